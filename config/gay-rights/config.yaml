@@ -1,0 +1,14 @@
+# Public support for gay rights by Frederick Solt and co-authors, from their published counts.
+title: Support for gay rights
+
+countries:
+  # The published fit took this second spelling for another country, and dropped its one year.
+  # Remove these lines to give Bosnia & Herzegovina its 2004 survey.
+  units: [Bosnia and Hercegovina]
+
+opinion:
+  gay-rights:
+    model: dcpo
+    anchor: approve4:2
+    min_years: 3
+    min_country_years: 5

@@ -1,0 +1,37 @@
+"""The `surveytao` command."""
+
+import logging
+from typing import Any
+
+import click
+
+from surveytao.cli.diagnose import diagnose
+from surveytao.cli.fit import fit
+from surveytao.cli.init import init
+from surveytao.cli.run import run
+from surveytao.cli.step import step
+from surveytao.cli.tabulate import tabulate
+from surveytao.errors import SurveytaoError
+
+
+class _Verbs(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (SurveytaoError, OSError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(
+    cls=_Verbs,
+    commands=[init, run, tabulate, fit, diagnose, step],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="surveytao")
+def main() -> None:
+    """Comparable public opinion from raw survey files."""
+    log = logging.getLogger("surveytao")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)

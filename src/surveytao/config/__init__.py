@@ -1,0 +1,1 @@
+"""A study's choices and sheets, as validated models. Nothing in them is ever evaluated."""

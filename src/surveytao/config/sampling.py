@@ -1,0 +1,35 @@
+"""How long to sample, and what counts as converged."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from surveytao.config.base import Settings
+
+
+class Gate(Settings):
+    max_rhat: float = Field(1.01, gt=1)
+    """The largest rank-normalised split R-hat allowed of any reported quantity."""
+    min_ess: float = Field(400, gt=0)
+    """The smallest bulk and tail effective sample size allowed."""
+    max_divergent_share: float = Field(0.001, ge=0, lt=1)
+    """The largest share of draws that may end in a divergence."""
+
+
+class Sampling(Gate):
+    seed: int = Field(1, ge=0, lt=2**63)
+    """The same seed gives the same draws, whatever the number of cores."""
+    chains: int = Field(4, ge=2, le=64)
+    """The number of chains."""
+    draws: int = Field(500, ge=10, le=100_000)
+    """Draws per chain before the gate is first tried."""
+    max_draws: int = Field(8000, ge=10, le=100_000)
+    """Draws per chain at which a fit that has not converged fails."""
+    target_accept: float = Field(0.8, gt=0.5, lt=1)
+    """NUTS's target acceptance rate at first. Divergences raise it."""
+
+    @model_validator(mode="after")
+    def _cap_allows_the_draws(self) -> Self:
+        if "draws" in self.model_fields_set and self.draws > self.max_draws:
+            raise ValueError(f"draws ({self.draws}) is more than max_draws ({self.max_draws})")
+        return self

@@ -1,0 +1,83 @@
+"""A study's config/config.yaml."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import field_validator
+
+from surveytao.config.base import Name, Settings
+from surveytao.config.opinion import Opinion
+from surveytao.errors import InputError
+
+CONFIG_FILE = Path("config/config.yaml")
+MAX_CONFIG_BYTES = 1_000_000
+
+
+class Countries(Settings):
+    aliases: dict[str, str] = {}
+    """Your files' labels, each with the country or unit that it means."""
+    units: list[str] = []
+    """Units of your own, such as provinces. Their names are used as they stand."""
+
+
+class Study(Settings):
+    title: str = "Public opinion"
+    """Heads the figures."""
+    simulate: bool = False
+    """Write the simulated example surveys to `results/simulated`, and mark figures as simulated."""
+    surveys: Path = Path("config/surveys.csv")
+    """The surveys sheet, as CSV or Excel."""
+    items: Path = Path("config/items.csv")
+    """The items sheet. A study of ready counts alone needs none."""
+    local: list[Path] = []
+    """Folders searched, by checksum, before anything is downloaded."""
+    countries: Countries = Countries()
+    """Labels beyond the built-in ones."""
+    opinion: dict[Name, Opinion] = {}
+    """Opinion models by name. Each writes `results/opinion/NAME`."""
+
+    @field_validator("opinion", mode="before")
+    @classmethod
+    def _bare_names_take_defaults(cls, entries: Any) -> Any:
+        if isinstance(entries, dict):
+            return {name: entry or {} for name, entry in entries.items()}
+        return entries
+
+    @field_validator("local", mode="before")
+    @classmethod
+    def _one_folder_will_do(cls, folders: Any) -> Any:
+        return [folders] if isinstance(folders, str) else folders
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves scalars as text for the models to convert, so that NO stays Norway and not False."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        mapping = super().construct_mapping(node, deep=True)
+        return {key: None if value in ("", "null", "~") else value for key, value in mapping.items()}
+
+
+def load_study(directory: Path = Path()) -> Study:
+    path = directory / CONFIG_FILE
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file. `surveytao init DIR` starts a study.")
+    if path.stat().st_size > MAX_CONFIG_BYTES:
+        raise InputError(f"{path}: a config may have at most {MAX_CONFIG_BYTES:,} bytes.")
+    try:
+        values = yaml.load(path.read_text(encoding="utf-8-sig"), _TextLoader) or {}
+    except UnicodeError:
+        raise InputError(f"{path}: the text is not UTF-8. Save it as UTF-8.") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}, line {line}: {error.problem}.") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path}: this is not YAML: {error}") from None
+    if isinstance(values, dict):
+        values = {key: value for key, value in values.items() if value is not None}
+    return Study.parse(values, str(path))

@@ -1,0 +1,1 @@
+"""Country labels resolved to stable ids by exact alias."""

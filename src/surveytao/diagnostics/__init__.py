@@ -1,0 +1,1 @@
+"""MCMC diagnostics: arrays in, numbers out. Draws lie along the last axis, chains before them."""

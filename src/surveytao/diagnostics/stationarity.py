@@ -1,0 +1,100 @@
+"""Tests of whether each chain has settled: Geweke (1992), and Heidelberger and Welch (1983)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from surveytao.arrays import Bools, Floats, Ints
+from surveytao.diagnostics.spectrum import as_series, compiled, spectrum_at_zero
+
+
+def _position(iteration: float, thin: int) -> float:
+    """Where an iteration, counted from 1, lies among the stored draws."""
+    return round((iteration - 1) / thin, 8)
+
+
+def geweke(draws: Floats, first: float = 0.1, last: float = 0.5, thin: int = 1) -> Floats:
+    """Each chain's z score for the mean of its first part against that of its last."""
+    n = draws.shape[-1]
+    span = (n - 1) * thin
+    end = math.floor(_position(math.ceil(1 + first * span), thin)) + 1
+    start = math.ceil(_position(math.floor(1 + span - last * span), thin))
+    difference = draws[..., :end].mean(-1, dtype=float) - draws[..., start:].mean(-1, dtype=float)
+    variance = spectrum_at_zero(draws, 0, end)[0] / end
+    variance += spectrum_at_zero(draws, start)[0] / (n - start)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return difference / np.sqrt(variance)
+
+
+def holm(p_values: Floats, level: float = 0.05) -> Bools:
+    """Which tests fail, when the chance of any false alarm among them all is at most `level`."""
+    ordered = np.sort(p_values[~np.isnan(p_values)])
+    limits = level / np.arange(len(ordered), 0, -1)
+    passing = ordered[ordered > limits]
+    return p_values < (passing[0] if len(passing) else math.inf)
+
+
+def cramer_von_mises_tail(statistic: Floats) -> Floats:
+    """The upper tail of the limiting distribution (Anderson and Darling 1952).
+
+    coda sums four terms, too few for a large statistic, and then passes the worst chains.
+    """
+    # Above 8 the tail is below 1e-17, and up to 8 sixteen terms reach that.
+    q = np.clip(statistic, 1e-3, 8)
+    total = np.where(np.isnan(q), math.nan, 0.0)
+    for k in range(16):
+        u = (4 * k + 1) ** 2 / (16 * q)
+        matters = u < 20
+        weight = math.gamma(k + 0.5) / math.factorial(k) * math.sqrt(4 * k + 1) / math.pi**1.5
+        total[matters] += weight * np.exp(-u[matters]) * special.kv(0.25, u[matters]) / np.sqrt(q[matters])
+    return np.clip(1 - total, 0, 1)
+
+
+@compiled
+def _bridge_area(series: Floats, which: Ints, first: int) -> Floats:
+    """The integral of the squared bridge of partial sums, for the chosen series."""
+    out = np.empty(len(which))
+    for k, s in enumerate(which):
+        x = series[s, first:]
+        total = bridge = area = 0.0
+        for i in range(len(x)):
+            total += x[i]
+        mean = total / len(x)
+        for i in range(len(x)):
+            bridge += x[i] - mean
+            area += bridge * bridge
+        out[k] = area / len(x) ** 2
+    return out
+
+
+class HeidelbergerWelch(NamedTuple):
+    """For a chain that is not stationary, `start`, `mean` and `half_width` are NaN."""
+
+    is_stationary: Bools
+    start: Floats  # the first iteration of the part that passed
+    p_value: Floats
+    is_precise: Bools  # the half-width is at most `precision` times the mean
+    mean: Floats
+    half_width: Floats
+
+
+def heidelberger_welch(
+    draws: Floats, precision: float = 0.1, level: float = 0.05, thin: int = 1
+) -> HeidelbergerWelch:
+    """Drop the start in tenths, up to the midpoint, until the rest passes as stationary."""
+    series, n = as_series(draws), draws.shape[-1]
+    midpoint = (1 + (n - 1) * thin) / 2
+    density, _ = spectrum_at_zero(series, math.ceil(_position(midpoint, thin)))
+    start, p_value, mean, half_width = np.full((4, len(series)), math.nan)
+    failing = np.flatnonzero(density > 0)
+    for iteration in np.arange(1, midpoint + 1e-9, n * thin / 10):
+        first = math.ceil(_position(iteration, thin))
+        p_value[failing] = cramer_von_mises_tail(_bridge_area(series, failing, first) / density[failing])
+        passed, failing = failing[p_value[failing] > level], failing[~(p_value[failing] > level)]
+        kept = series[passed, first:]
+        start[passed], mean[passed] = 1 + first * thin, kept.mean(axis=1)
+        half_width[passed] = 1.96 * np.sqrt(spectrum_at_zero(kept)[0] / (n - first))
+    results = ~np.isnan(start), start, p_value, half_width <= precision * np.abs(mean), mean, half_width
+    return HeidelbergerWelch(*(result.reshape(draws.shape[:-1]) for result in results))

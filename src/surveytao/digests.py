@@ -1,0 +1,59 @@
+"""SHA-256 digests of files, values and code. They decide what has to be run again."""
+
+import ast
+import hashlib
+import json
+import sys
+from functools import cache
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+
+
+def digest_file(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def digest_value(value: object) -> str:
+    """Digest anything that JSON can hold; the order of a mapping's keys does not matter."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _source(module: str) -> Path | None:
+    """A module's file. One of ours is found without being imported."""
+    top, *parts = module.split(".")
+    if top != _PACKAGE.name:
+        name = getattr(sys.modules.get(module), "__file__", None)
+        return Path(name) if name else None
+    path = _PACKAGE.joinpath(*parts).with_suffix(".py")
+    return path if parts and path.is_file() else None
+
+
+@cache
+def _read_module(path: Path) -> tuple[str, list[str]]:
+    """The digest of a module, without its comments and docstrings, and what it imports of ours."""
+    tree = ast.parse(path.read_bytes())
+    imports = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith(_PACKAGE.name):
+            imports += [str(node.module), *(f"{node.module}.{name.name}" for name in node.names)]
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
+            del node.body[0]
+    table = path.with_suffix(".csv")
+    return digest_value([ast.dump(tree), table.is_file() and digest_file(table)]), imports
+
+
+def digest_code(*modules: str) -> str:
+    """Digest these modules and every module of this package that they reach by imports.
+
+    A CSV file that shares a module's name counts as part of it.
+    """
+    found: dict[str, str] = {}
+    waiting = list(modules)
+    while waiting:
+        module = waiting.pop()
+        if module not in found and (path := _source(module)):
+            found[module], imports = _read_module(path)
+            waiting += imports
+    return digest_value(found)

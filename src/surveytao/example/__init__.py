@@ -1,0 +1,1 @@
+"""Simulated surveys for the default study."""

@@ -1,0 +1,119 @@
+"""Simulate respondents from a known truth, and save them as each programme would."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+from scipy.special import expit
+
+from surveytao.countries.registry import Registry
+from surveytao.example import programmes
+from surveytao.example.programmes import COUNTRIES, ITEMS, YEARS, Programme
+from surveytao.tables.writing import staged, write_csv
+
+NOTICE = "SIMULATED by surveytao. No real person or opinion is described."
+_SAMPLE_SIZES = (700, 1300)
+_NONRESPONSE = 0.04
+_SURVEY_ERROR = 0.12  # the sd of a question's own error in one sample, in logits
+
+
+class _World:
+    """The truth, and samples from it."""
+
+    def __init__(self, seed: int) -> None:
+        self.rng = rng = np.random.default_rng(seed)
+        shape = len(COUNTRIES), len(YEARS)
+        self.theta = rng.normal(0.9, 0.8, (shape[0], 1)) + rng.normal(0, 0.16, shape).cumsum(axis=1)
+        self.sigma = np.exp(rng.normal(-0.8, 0.4, (shape[0], 1)) + rng.normal(0, 0.05, shape).cumsum(axis=1))
+        self.delta = {name: rng.normal(0, item.bias_sd, shape[0]) for name, item in ITEMS.items()}
+
+    def truth(self) -> pd.DataFrame:
+        names = [country.name for country in Registry().resolve((row[0] for row in COUNTRIES), "the example")]
+        index = pd.MultiIndex.from_product([names, YEARS], names=["country", "year"])
+        columns = {"opinion": expit(self.theta - 1).ravel(), "polarisation": self.sigma.ravel()}
+        return pd.DataFrame(columns, index).reset_index()
+
+    def respondents(self, programme: Programme) -> pd.DataFrame:
+        """`country` (a position), `year`, `weight` and the programme's variables."""
+        samples = [
+            self._sample(programme, country, year)
+            for year in programme.waves
+            for country in programme.countries
+            if self.rng.random() < 0.85
+        ]
+        return pd.concat(samples, ignore_index=True)
+
+    def _sample(self, programme: Programme, country: int, year: int) -> pd.DataFrame:
+        rng, when = self.rng, YEARS.index(year)
+        size = rng.integers(*_SAMPLE_SIZES)
+        # Supporters are likelier to take part, and the weights undo that.
+        rank = rng.random(2 * size)
+        chance = 0.3 + 0.4 * rank
+        is_in = rng.random(2 * size) < chance
+        rank, weight = rank[is_in], 1 / chance[is_in]
+        sample = {"country": country, "year": year, "weight": (weight / weight.mean()).round(4)}
+        for question in programme.questions:
+            item = ITEMS[question.item]
+            distance = self.theta[country, when] - self.delta[question.item][country] - np.array(item.beta)
+            logit = distance / np.hypot(item.alpha, 1.7 * self.sigma[country, when])
+            above = expit(logit + rng.normal(0, _SURVEY_ERROR))
+            own_rank = np.where(rng.random(len(rank)) < 0.6, rank, rng.random(len(rank)))
+            answers = np.array(list(question.answers), object)[(own_rank[:, None] > 1 - above).sum(axis=1)]
+            is_silent = rng.random(len(rank)) < _NONRESPONSE
+            answers[is_silent] = rng.choice(np.array(list(question.missing), object), is_silent.sum())
+            sample[question.variable] = answers if year in question.only_in else np.nan
+        return pd.DataFrame(sample)
+
+
+def _labelling(programme: Programme) -> dict[str, dict[str, object]]:
+    return {
+        "column_labels": {question.variable: question.wording for question in programme.questions},
+        "variable_value_labels": {q.variable: q.answers | q.missing for q in programme.questions},
+    }
+
+
+def _write_spss(people: pd.DataFrame, programme: Programme, path: Path) -> None:
+    """English labels, and missing codes that the file declares."""
+    labelling = _labelling(programme)
+    labelling["variable_value_labels"]["COUNTRY"] = {k: row[0] for k, row in enumerate(COUNTRIES)}
+    people = people.rename(columns={"country": "COUNTRY", "year": "YEAR", "weight": "WEIGHT"}).astype(float)
+    missing = {question.variable: list(question.missing) for question in programme.questions}
+    pyreadstat.write_sav(people, path, file_label=NOTICE, missing_ranges=missing, **labelling)
+
+
+def _write_stata(people: pd.DataFrame, programme: Programme, path: Path) -> None:
+    """Spanish labels, tagged missing values, and weights that sum to a population."""
+    labelling = _labelling(programme)
+    labelling["variable_value_labels"]["pais"] = {k + 1: row[1] for k, row in enumerate(COUNTRIES)}
+    people = people.assign(country=people["country"] + 1, weight=people["weight"] * 25_000)
+    people = people.rename(columns={"country": "pais", "year": "anio", "weight": "factor"})
+    missing = {question.variable: list(question.missing) for question in programme.questions}
+    pyreadstat.write_dta(people, path, file_label=NOTICE, missing_user_values=missing, **labelling)
+
+
+def _write_csv(people: pd.DataFrame, path: Path) -> None:
+    """As a continental spreadsheet saves it, with ISO codes and undeclared missing codes."""
+    people = people.assign(country=[COUNTRIES[k][2] for k in people["country"]])
+    people = people.rename(columns={"country": "iso", "year": "wave_year", "weight": "wt"})
+    table = people.to_csv(index=False, sep=";", decimal=",", lineterminator="\n")
+    path.write_text(f"{NOTICE}\n{table}", encoding="utf-8")
+
+
+def _write_counts(people: pd.DataFrame, programme: Programme, path: Path) -> None:
+    (question,) = programme.questions
+    people = people.assign(country=[COUNTRIES[k][0] for k in people["country"]], item=question.item)
+    people = people[people[question.variable].isin(question.answers)].rename(columns={question.variable: "r"})
+    counts = people.groupby(["country", "year", "item", "r"], as_index=False).agg(n=("weight", "sum"))
+    write_csv(counts.round(1), path)
+
+
+def write_surveys(folder: Path, seed: int = 2027) -> None:
+    """Write `programmes.FILES`."""
+    world = _World(seed)
+    with staged(folder) as staging:
+        for programme, write in (programmes.WORLD, _write_spss), (programmes.IBERIAN, _write_stata), (programmes.YEARBOOK, _write_counts):
+            write(world.respondents(programme), programme, staging / programme.file)
+        _write_csv(world.respondents(programmes.PANEL), staging / programmes.PANEL.file)
+        write_csv(world.truth(), staging / "truth.csv", digits=6)
+        (staging / "README.txt").write_text(f"{NOTICE}\ntruth.csv holds the values behind them.\n", encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Group-level IRT: comparable country-year opinion from counts."""

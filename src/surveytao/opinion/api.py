@@ -1,0 +1,66 @@
+"""Fit an opinion model to a table of counts, without a study."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from surveytao.config.opinion import Opinion
+from surveytao.cores import available_cores
+from surveytao.errors import InputError
+from surveytao.opinion.fitting import sample_opinion
+from surveytao.opinion.labels import with_iso_codes
+from surveytao.opinion.plots import draw_estimates, draw_traces
+from surveytao.opinion.results import Fit
+from surveytao.tables.counts import read_counts
+from surveytao.tables.writing import staged
+
+
+def fit(
+    counts: str | Path | pd.DataFrame,
+    out: str | Path | None = None,
+    *,
+    model: str = "dcpo",
+    anchor: str | None = None,
+    min_years: int = 1,
+    min_country_years: int = 1,
+    cores: int | None = None,
+    **sampling: Any,
+) -> Fit:
+    """Fit counts with the columns `country, year, item, r, n`, and write the results to `out`.
+
+    Further keywords, such as `seed` and `max_draws`, are the config's `sampling` settings.
+
+    Raises:
+        InputError: The counts or a setting are wrong.
+        ConvergenceError: The gate was not passed. With `out`, the posterior is kept there.
+    """
+    choices = {"model": model, "anchor": anchor, "min_years": min_years, "min_country_years": min_country_years}
+    settings = Opinion.parse(choices | {"sampling": sampling})
+    table = with_iso_codes(read_counts(Path(counts) if isinstance(counts, str) else counts))
+    if out is not None:
+        try:  # find out now, not after sampling
+            with staged(Path(out)):
+                pass
+        except OSError as error:
+            raise InputError(f"{out}: results cannot be written there: {error.strerror}.") from None
+    result = Fit(sample_opinion(table, settings, cores or available_cores()))
+    if out is None:
+        result.require_convergence()
+    else:
+        publish(result, Path(out))
+        draw_figures(Path(out))
+    return result
+
+
+def publish(result: Fit, out: Path) -> None:
+    """Write a fit's files. If it did not converge, draw its traces and raise."""
+    folder = result.write(out)
+    if not result.diagnostics["converged"]:
+        draw_traces(folder)
+        result.require_convergence(folder)
+
+
+def draw_figures(folder: Path, title: str = "Public opinion", is_simulated: bool = False) -> None:
+    draw_estimates(folder, title, is_simulated)
+    draw_traces(folder)

@@ -1,0 +1,170 @@
+"""Dynamic Comparative Public Opinion (Solt 2020). docs/dcpo.md has the equations.
+
+For country k, year t, item q and cut c, with y of n respondents above the cut:
+
+    eta = logistic((theta[k,t] - beta[q,c] - delta[k,q]) / sqrt(alpha[q]^2 + (1.7 sigma[k,t])^2))
+    y ~ BetaBinomial(n, phi eta, phi (1 - eta))
+
+The likelihood cannot see the origin or the size of the latent scale. So the model below measures
+everything from the anchor, in multiples of a free `unit`, and carries the priors over exactly.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+import xarray as xr
+from scipy.special import expit
+
+from surveytao.arrays import Floats
+from surveytao.config.opinion import Anchor
+from surveytao.errors import InputError
+from surveytao.opinion.panel import CELL, Panel
+from surveytao.opinion.walks import Staircases, Walks
+from surveytao.posterior.convergence import Report
+from surveytao.sampling.beta_binomial import cumulative_beta_binomial
+from surveytao.sampling.target import Target
+
+ANCHOR_BETA = 1.0
+_SCALARS = ("sd_theta_evolve", "sd_sigma_evolve", "sd_delta", "phi")
+
+
+def prepare(panel: Panel) -> tuple[Target, Report]:
+    sites = panel.counts[["country", "year", "iso3"]].drop_duplicates(["country", "year"])
+    return build(cumulative_counts(panel.counts), sites, panel.anchor)
+
+
+def cumulative_counts(counts: pd.DataFrame) -> pd.DataFrame:
+    """`country, year, item, cut, y, n`, as the DCPO package makes them.
+
+    Surveys that share a country, year and item are added up, counts are rounded, and a cut is left
+    out if y = 0 or nobody gave the response just above it.
+    """
+    pooled = counts[counts["n"] > 0].groupby([*CELL, "r"], as_index=False)["n"].sum()
+    above = pooled[::-1].groupby(CELL)["n"].cumsum().round()
+    total = pooled.groupby(CELL)["n"].transform("sum").round()
+    cuts = pooled[CELL].assign(cut=pooled["r"] - 1, y=np.minimum(above, total), n=total)
+    return cuts[(cuts["cut"] > 0) & (cuts["y"] > 0)].reset_index(drop=True)
+
+
+def biased_pairs(cells: pd.DataFrame, anchor: Anchor) -> pd.DataFrame:
+    """The country-items with a raw delta: asked in 2+ years, in each of 3+ countries."""
+    years = cells[cells["item"] != anchor.item].groupby(["country", "item"], as_index=False).size()
+    repeated = years[years["size"] >= 2]
+    return repeated[repeated.groupby("item")["country"].transform("size") >= 3][["country", "item"]]
+
+
+def _position(table: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
+    """Where each of `rows` stands in `table`, by the table's columns; -1 if nowhere."""
+    return pd.MultiIndex.from_frame(table).get_indexer(pd.MultiIndex.from_frame(rows[table.columns]))
+
+
+def build(rows: pd.DataFrame, sites: pd.DataFrame, anchor: Anchor) -> tuple[Target, Report]:
+    """The model of `cumulative_counts`. `sites` lists the observed country-years in order."""
+    cells = rows.drop_duplicates(CELL)
+    highest = rows.groupby("item")["cut"].max()
+    items = highest.index
+    cuts = pd.DataFrame([(q, c) for q, top in highest.items() for c in range(1, top + 1)], columns=["item", "cut"])
+    pairs = biased_pairs(cells, anchor)
+    is_anchor = ((cuts["item"] == anchor.item) & (cuts["cut"] == anchor.cut)).to_numpy()
+    if not is_anchor.any():
+        raise InputError(f"The counts above the anchor {anchor} round to nothing. Choose another.")
+    is_first = (cuts["cut"] == 1).to_numpy() & ~is_anchor
+    is_start = is_first | is_anchor
+    cut_item, cell_item = items.get_indexer(cuts["item"]), items.get_indexer(cells["item"])
+    row_cut = _position(cuts, rows)
+
+    sizes = {"item": len(items), "pair": len(pairs), "first_cut": is_first.sum(), "later_cut": (~is_start).sum()}
+    with pm.Model(coords={name: range(size) for name, size in sizes.items()}, check_bounds=False) as model:
+        walks = Walks(sites)
+        log_unit = pm.Flat("log_unit")
+        one = pt.exp(-log_unit)  # the published scale's 1, in units
+        zero = -ANCHOR_BETA * one  # and its 0, seen from the anchor
+
+        sd_theta = pm.HalfNormal("sd_theta", one, initval=0.2)
+        sd_sigma = pm.HalfNormal("sd_sigma", 1, initval=0.1)
+        theta = walks.declare("theta", zero, one, sd_theta)
+        sigma = pt.exp(walks.declare("log_sigma", -log_unit, 1, sd_sigma))
+
+        # Centring an item's deltas shifts all of its cuts alike. Each threshold, beta less the mean
+        # raw delta, absorbs that shift, so that countries meet only through the item parameters.
+        sd_bias = pm.HalfNormal("sd_bias", one, initval=0.3)
+        bias = pm.Normal("bias", 0, sd_bias, dims="pair")
+        alpha = pm.HalfNormal("dispersion", one, dims="item")
+        pair_item = pm.Data("pair_item", items.get_indexer(pairs["item"]))
+        mean_bias = pt.zeros_like(alpha)[pair_item].inc(bias) / pm.Data("countries", float(len(walks.countries)))
+        first = pm.Normal("first", zero - mean_bias[pm.Data("first_item", cut_item[is_first])], one, dims="first_cut")
+        rise = pm.HalfNormal("rise", one, dims="later_cut")
+        start = pm.Data("start", np.where(is_anchor, 0, np.cumsum(is_first))[is_start])
+        threshold = Staircases("cut", is_start).climb(_zero_then(first)[start], rise)
+
+        site = pm.Data("site", _position(sites[["country", "year"]], cells))
+        item = pm.Data("cell_item", cell_item)
+        phi = pm.Gamma("concentration", 4, 0.1)
+        likelihood = cumulative_beta_binomial(
+            theta[site] - _zero_then(bias)[pm.Data("pair_or_zero", _position(pairs, cells) + 1)],
+            1 / pt.sqrt((alpha**2)[item] + ((1.7 * sigma) ** 2)[site]),
+            threshold,
+            phi,
+            cell=pm.Data("cell", _position(cells[CELL], rows)),
+            cut=pm.Data("cut", row_cut),
+            y=pm.Data("y", rows["y"].to_numpy(float)),
+            n=pm.Data("n", cells["n"].to_numpy(float)),
+        )
+        pm.Potential("likelihood", likelihood)
+
+        # The unit is an auxiliary variable, log-normal around the typical size of the parameters.
+        # It integrates out, and it turns the posterior's longest ridge into one straight axis.
+        cut_share = pm.Data("cut_share", np.bincount(row_cut) / len(rows))
+        item_share = pm.Data("item_share", np.bincount(cell_item) / len(cells))
+        spread = (cut_share * threshold**2).sum() - (cut_share * threshold).sum() ** 2
+        size = spread + 0.2 * (item_share * alpha**2).sum() + (0.3 * one) ** 2
+        pm.Potential("unit", -0.5 * pm.Data("rows", float(len(rows))) * (0.5 * pt.log(size)) ** 2)
+
+        published = {
+            "theta": ANCHOR_BETA + theta / one,
+            "log_sigma": pt.log(sigma) + log_unit,
+            "alpha": alpha / one,
+            "beta": ANCHOR_BETA + (threshold + mean_bias[pm.Data("cut_item", cut_item)]) / one,
+            "delta": (bias - mean_bias[pair_item]) / one,
+            **dict(zip(_SCALARS, (sd_theta / one, sd_sigma, sd_bias / one, phi), strict=True)),
+        }
+        for name, value in published.items():
+            pm.Deterministic(name, value)
+
+    coords = {
+        **_labelled("country_year", walks.span, "{country} {year}"),
+        **_labelled("item_cut", cuts.add_prefix("cut_").rename(columns={"cut_cut": "cut"}), "{cut_item}:{cut}"),
+        **_labelled("country_item", pairs.add_prefix("delta_"), "{delta_country} {delta_item}"),
+        "item": items.to_numpy(object),
+    }
+    template = xr.Dataset(coords=coords)
+
+    def report(draws: Mapping[str, Floats], rng: np.random.Generator) -> xr.Dataset:
+        theta = walks.fill(draws["theta"], draws["sd_theta_evolve"], rng)
+        log_sigma = walks.fill(draws["log_sigma"], draws["sd_sigma_evolve"], rng)
+        return template.assign(
+            opinion=(("draw", "country_year"), expit(theta - ANCHOR_BETA)),
+            polarisation=(("draw", "country_year"), np.exp(log_sigma)),
+            alpha=(("draw", "item"), draws["alpha"]),
+            beta=(("draw", "item_cut"), draws["beta"]),
+            delta=(("draw", "country_item"), draws["delta"]),
+            **{name: ("draw", draws[name]) for name in _SCALARS},
+        )
+
+    groups = walks.groups("theta") | walks.groups("log_sigma")
+    return Target(model, groups | {"bias": walks.countries.get_indexer(pairs["country"])}), report
+
+
+def _zero_then(values: Any) -> Any:
+    return pt.concatenate([[0.0], values])
+
+
+def _labelled(dim: str, table: pd.DataFrame, label: str) -> dict[str, Any]:
+    """Coordinates for a dimension: a readable label for each row, and the table's columns."""
+    labels = np.array([label.format_map(row) for row in table.to_dict("records")], str)
+    columns = {name: column.to_numpy(str if column.dtype == "str" else None) for name, column in table.items()}
+    return {dim: labels} | {str(name): (dim, values) for name, values in columns.items()}

@@ -1,0 +1,115 @@
+"""Choose the counts to fit: filters, the anchor, and what is linked to it."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from surveytao.config.opinion import Anchor, Opinion
+from surveytao.errors import InputError, listing, suggest
+
+log = logging.getLogger(__name__)
+
+CELL = ["country", "year", "item"]
+MAX_COUNTRIES, MAX_CUTS, MAX_COUNTRY_YEARS = 5_000, 3_000, 100_000
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The counts that a model sees, and the countries and items left out, by reason."""
+
+    counts: pd.DataFrame
+    anchor: Anchor
+    left_out: dict[str, list[str]]
+
+
+def select_panel(counts: pd.DataFrame, settings: Opinion) -> Panel:
+    """Each filter applies once, countries first. Whatever is left out is named in the log."""
+    left_out: dict[str, list[str]] = {}
+
+    def keep(is_kept: pd.Series, column: str, reason: str, level: int = logging.INFO) -> pd.DataFrame:
+        if dropped := sorted(set(counts[column]) - set(counts[column][is_kept])):
+            left_out[reason] = dropped
+            log.log(level, "Leaving out %s: %s.", reason, listing(dropped, 50))
+        if not is_kept.any():
+            raise InputError(f"Nothing is left to fit after leaving out {reason}.")
+        return counts[is_kept]
+
+    counts = counts.sort_values([*CELL, "r", "survey"])
+    counts = keep(counts.groupby(["survey", *CELL])["n"].transform("sum") > 0, "country", "countries without responses")
+    years = counts.groupby("country")["year"].transform("nunique")
+    counts = keep(years >= settings.min_years, "country", f"countries seen in fewer than {settings.min_years} years")
+    seen = counts.drop_duplicates(CELL)["item"].value_counts()
+    counts = keep(
+        counts["item"].map(seen) >= settings.min_country_years,
+        "item",
+        f"items seen in fewer than {settings.min_country_years} country-years",
+    )
+    highest = counts["r"].where(counts["n"] >= 0.5, 0).groupby(counts["item"]).transform("max")
+    counts = keep(highest > 1, "item", "items to which everyone gave the lowest response")
+    is_linked = _is_linked(counts)
+    keep(is_linked, "item", "items that no shared country links to the rest", logging.WARNING)
+    counts = keep(is_linked, "country", "countries that no shared item links to the rest", logging.WARNING)
+    _refuse_if_too_large(counts)
+
+    if settings.anchor is None:
+        anchor = choose_anchor(counts)
+        log.info("Anchor: %s, the most even cut of the most-asked item", anchor)
+    else:
+        anchor = _find_anchor(counts, Anchor.parse(settings.anchor), left_out)
+    return Panel(counts, anchor, left_out)
+
+
+def _is_linked(counts: pd.DataFrame) -> pd.Series:
+    """Rows in the largest set of countries and items that shared questions connect.
+
+    The rest would get a level from the prior alone, and look comparable without being so.
+    """
+    (country, countries), (item, items) = pd.factorize(counts["country"]), pd.factorize(counts["item"])
+    size = len(countries) + len(items)
+    graph = coo_array((np.ones(len(counts)), (country, len(countries) + item)), (size, size))
+    component = connected_components(graph, directed=False)[1][country]
+    questions = np.bincount(component[~counts.duplicated(CELL).to_numpy()])
+    return pd.Series(component == questions.argmax(), counts.index)
+
+
+def _refuse_if_too_large(counts: pd.DataFrame) -> None:
+    spans = counts.groupby("country")["year"].agg(["min", "max"])
+    for name, size, limit in [
+        ("countries", len(spans), MAX_COUNTRIES),
+        ("cuts over all items", (counts.groupby("item")["r"].max() - 1).sum(), MAX_CUTS),
+        ("country-years", (spans["max"] - spans["min"] + 1).sum(), MAX_COUNTRY_YEARS),
+    ]:
+        if size > limit:
+            raise InputError(f"The counts have {size:,} {name}; a fit can take {limit:,}.")
+
+
+def _share_above(counts: pd.DataFrame, item: str) -> pd.Series:
+    """The pooled share above each cut of an item that has responses just above it."""
+    n = counts[(counts["item"] == item) & (counts["n"] > 0)].groupby("r")["n"].sum()
+    above = n[::-1].cumsum()[::-1] / n.sum()
+    return above.set_axis(above.index - 1).drop(0, errors="ignore")
+
+
+def choose_anchor(counts: pd.DataFrame) -> Anchor:
+    """The item asked in the most country-years (ties by name), at its cut nearest an even split."""
+    item = str(counts.drop_duplicates(CELL).groupby("item").size().idxmax())
+    return Anchor(item, int((_share_above(counts, item) - 0.5).abs().idxmin()))
+
+
+def _find_anchor(counts: pd.DataFrame, anchor: Anchor, left_out: dict[str, list[str]]) -> Anchor:
+    items = {item.casefold(): item for item in counts["item"].unique()}
+    if (item := items.get(anchor.item.casefold())) is None:
+        for reason, names in left_out.items():
+            if anchor.item in names:
+                raise InputError(f"The anchor {anchor.item} is among the {reason}.")
+        raise InputError(f"The anchor {anchor.item!r} is not among the items to fit.{suggest(anchor.item, items.values())}")
+    if anchor.cut not in (cuts := _share_above(counts, item).index):
+        raise InputError(
+            f"The anchor {item} has no responses just above cut {anchor.cut}. Its cuts are "
+            f"{listing(cuts)}; cut c lies between responses c and c + 1."
+        )
+    return Anchor(item, anchor.cut)

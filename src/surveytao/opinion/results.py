@@ -1,0 +1,134 @@
+"""The tables of a fit, and publishing them if it passes the gate."""
+
+import json
+import shutil
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xarray as xr
+
+from surveytao.config.sampling import Sampling
+from surveytao.errors import ConvergenceError
+from surveytao.posterior.diagnosis import diagnose_draws
+from surveytao.posterior.files import write_posterior
+from surveytao.posterior.gate import advice
+from surveytao.posterior.summaries import summarise
+from surveytao.tables.writing import staged, to_json, write_csv
+
+UNCONVERGED = "unconverged"
+DIGITS = 6
+_ROWS_PER_GROUP = 1_000_000
+_FIGURES = ["mean", "sd", "q10", "q90"]
+
+
+class Fit:
+    """A fitted opinion model. Its tables raise `ConvergenceError` unless it passed the gate.
+
+    Attributes:
+        posterior: The ArviZ tree, with `posterior` and `sample_stats`.
+        diagnosis: Every diagnostic of every reported quantity.
+        diagnostics: The contents of diagnostics.json.
+    """
+
+    def __init__(self, posterior: xr.DataTree) -> None:
+        self.posterior = posterior
+        self._draws, statistics = (posterior[name].to_dataset() for name in ("posterior", "sample_stats"))
+        made = statistics.attrs
+        settings = Sampling.model_validate_json(made["settings"])
+        self.diagnosis = diagnose_draws(self._draws, statistics, settings)
+        self.diagnostics: dict[str, Any] = {
+            **self.diagnosis.summary,
+            "cpu_seconds": round(float(made["cpu_seconds"]), 2),
+            **json.loads(self._draws.attrs["fit"]),
+            "sampling": settings.model_dump(),
+            "final_target_accept": float(made["target_accept"]),
+            "discarded_draws": int(made["discarded_draws"]),
+            "restarts": json.loads(made["restarts"]),
+        }
+
+    def require_convergence(self, kept_in: Path | None = None) -> None:
+        if failures := self.diagnosis.verdict.failures:
+            raise ConvergenceError(
+                f"The fit did not converge in {self.diagnostics['draws']} draws a chain, so it has no estimates.\n"
+                + "".join(f"  - {failure}\n" for failure in failures)
+                + f"{advice(self.diagnosis.verdict)} You can also leave out sparse countries and "
+                "items (--min-years, --min-country-years), check that every item runs in the same "
+                "direction, or anchor on an item that more countries were asked."
+                + (f"\nThe posterior, diagnostics and trace plots are in {kept_in}." if kept_in else "")
+            )
+
+    def _summarise(self, name: str) -> pd.DataFrame:
+        self.require_convergence()
+        return summarise(self._draws[name])
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """Opinion and polarisation for each country, from its first to its last observed year."""
+        opinion, polarisation = self._summarise("opinion"), self._summarise("polarisation")
+        polarisation = polarisation[_FIGURES].add_prefix("polarisation_").rename(columns={"polarisation_mean": "polarisation"})
+        return pd.concat([opinion[["country", "year", *_FIGURES, "iso3", "observed"]], polarisation], axis=1)
+
+    @cached_property
+    def items(self) -> pd.DataFrame:
+        """Each item's dispersion, `alpha`, and the difficulty, `beta`, of each of its cuts."""
+        alpha = self._summarise("alpha").assign(parameter="alpha", item=self._draws["item"].to_numpy())
+        beta = self._summarise("beta").assign(parameter="beta").rename(columns={"cut_item": "item"})
+        both = pd.concat([alpha, beta]).sort_values("item", kind="stable", ignore_index=True)
+        return both.astype({"cut": "Int64"})[["item", "parameter", "cut", *_FIGURES]]
+
+    @cached_property
+    def item_bias(self) -> pd.DataFrame:
+        """`delta`, for each country and item that has one of its own."""
+        table = self._summarise("delta").rename(columns=lambda name: name.removeprefix("delta_"))
+        return table[["country", "item", *_FIGURES]]
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """The model's scalar parameters."""
+        names = [str(name) for name, values in self._draws.data_vars.items() if values.ndim == 2]
+        table = pd.concat(map(self._summarise, names), ignore_index=True)
+        return table.assign(parameter=names)[["parameter", *_FIGURES]]
+
+    def write(self, out: Path) -> Path:
+        """Write the fit's files and return their folder.
+
+        An unconverged fit writes only its posterior and diagnostics. If `out` holds earlier
+        estimates they stay whole, and these files go to a folder inside it.
+        """
+        is_converged = self.diagnostics["converged"]
+        folder = out / UNCONVERGED if not is_converged and (out / "estimates.csv").exists() else out
+        with staged(folder) as staging:
+            write_posterior(self.posterior, staging / "posterior.nc")
+            (staging / "diagnostics.json").write_text(to_json(self.diagnostics), encoding="utf-8")
+            write_csv(self.diagnosis.table(), staging / "diagnostics.csv", DIGITS)
+            if is_converged:
+                for name in "estimates", "items", "item_bias", "parameters":
+                    write_csv(getattr(self, name), staging / f"{name}.csv", DIGITS)
+                self._write_draws(staging / "draws.parquet")
+        if is_converged and (out / UNCONVERGED / "diagnostics.json").exists():
+            shutil.rmtree(out / UNCONVERGED)
+        return folder
+
+    def _write_draws(self, path: Path) -> None:
+        """Long draws. One `draw` id is one joint draw of all countries and years."""
+        count = self._draws.sizes["chain"] * self._draws.sizes["draw"]
+        values = {name: self._draws[name].to_numpy().reshape(count, -1) for name in ("opinion", "polarisation")}
+        country, countries = pd.factorize(self.estimates["country"])
+        year, step = self.estimates["year"].to_numpy(np.int32), max(1, _ROWS_PER_GROUP // count)
+
+        def rows(part: slice) -> pa.Table:
+            names = pa.DictionaryArray.from_arrays(np.repeat(country[part].astype(np.int32), count), list(countries))
+            ids = np.tile(np.arange(1, count + 1, dtype=np.int32), len(year[part]))
+            draws = {name: matrix[:, part].T.ravel() for name, matrix in values.items()}
+            return pa.table({"country": names, "year": np.repeat(year[part], count), "draw": ids, **draws})
+
+        # Without Arrow's own schema in the file, country reads back as plain text.
+        options = {"use_dictionary": ["country", "year", "draw"], "store_schema": False}
+        with pq.ParquetWriter(path, rows(slice(0)).schema, **options) as writer:
+            for first in range(0, len(year), step):
+                writer.write_table(rows(slice(first, first + step)))

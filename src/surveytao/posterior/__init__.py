@@ -1,0 +1,1 @@
+"""Sampling until the gate is passed, and diagnosing and summarising the draws."""

@@ -1,0 +1,36 @@
+"""Diagnose draws from any sampler."""
+
+from pathlib import Path
+
+import pandas as pd
+import xarray as xr
+
+from surveytao.config.sampling import Gate
+from surveytao.errors import InputError
+from surveytao.posterior.diagnosis import Diagnosis, diagnose_draws
+from surveytao.posterior.files import open_posterior, read_chains
+
+MIN_DRAWS = 10
+
+
+def diagnose(chains: str | Path | pd.DataFrame | xr.Dataset | xr.DataTree, *, thin: int = 1) -> Diagnosis:
+    """Diagnose an ArviZ posterior, or a table with `chain`, `draw` and a column per parameter.
+
+    Either may be a file. Give `thin` if only every so many iterations were stored.
+    """
+    source = Path(chains) if isinstance(chains, str) else chains
+    where = source if isinstance(source, Path) else "the draws"
+    if isinstance(source, Path) and source.suffix.lower() in {".nc", ".nc4", ".netcdf", ".h5"}:
+        source = open_posterior(source)
+    statistics = xr.Dataset()
+    if isinstance(source, xr.DataTree):
+        if "sample_stats" in source.children:
+            statistics = source["sample_stats"].to_dataset()
+        posterior = source.children.get("posterior", source).to_dataset()
+    else:
+        posterior = source if isinstance(source, xr.Dataset) else read_chains(source)
+    if not any({"chain", "draw"} <= set(values.dims) for values in posterior.data_vars.values()):
+        raise InputError(f"{where}: no variable has the dimensions chain and draw.")
+    if posterior.sizes["draw"] < MIN_DRAWS or thin < 1:
+        raise InputError(f"{where}: chains need at least {MIN_DRAWS} draws, and thin must be 1 or more.")
+    return diagnose_draws(posterior, statistics, Gate(), thin)

@@ -1,0 +1,154 @@
+"""Every diagnostic of every quantity in a posterior, with labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import special
+
+from surveytao.arrays import Floats
+from surveytao.config.sampling import Gate
+from surveytao.diagnostics import gelman_rubin, raftery_lewis, spectrum, stationarity
+from surveytao.posterior.gate import Verdict, judge, rank_table
+from surveytao.posterior.quantities import is_constant, quantities
+
+LAGS = (1, 5, 10, 50)
+LEVEL = 0.05
+MAX_MULTIVARIATE = 500
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """The gate's verdict, figures for the posterior as a whole, and those of each quantity.
+
+    `details` has the dimension `parameter`, and `chain` for the tests that look at one chain.
+    """
+
+    verdict: Verdict
+    summary: dict[str, Any]
+    details: xr.Dataset
+
+    def table(self) -> pd.DataFrame:
+        """One row a quantity, worst first, showing its worst chain in each test."""
+        columns = {}
+        for name, values in self.details.data_vars.items():
+            if "chain" not in values.dims:
+                columns[name] = values.to_numpy()
+            elif values.dtype == bool:
+                columns[f"chains_{name}"] = values.sum("chain").to_numpy()
+            elif name != "heidel_mean":
+                badness = np.nan_to_num(-values if name == "heidel_p" else np.abs(values), nan=np.inf)
+                columns[name] = np.take_along_axis(values.to_numpy(), badness.argmax(1)[:, None], 1)[:, 0]
+        table = pd.DataFrame({"parameter": self.details["parameter"].to_numpy(), **columns})
+        return table.sort_values(["is_constant", "rhat"], ascending=[True, False], na_position="first", ignore_index=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary, with every quantity's figures under `parameters`."""
+        columns = {name: values.to_numpy().tolist() for name, values in self.details.data_vars.items()}
+        names = self.details["parameter"].to_numpy().tolist()
+        each = {name: {key: column[k] for key, column in columns.items()} for k, name in enumerate(names)}
+        return self.summary | {"parameters": each}
+
+
+def _classic(draws: Floats, thin: int) -> dict[str, np.ndarray]:
+    whole = gelman_rubin.gelman_rubin(draws)
+    half = gelman_rubin.gelman_rubin(gelman_rubin.second_half(draws, thin))
+    heidel = stationarity.heidelberger_welch(draws, level=LEVEL, thin=thin)
+    raftery = raftery_lewis.raftery_lewis(draws, thin=thin)
+    correlations = spectrum.autocorrelation(draws, LAGS)
+    return {
+        "mean": draws.mean(axis=(1, 2)),
+        "sd": draws.std(axis=(1, 2), ddof=1),
+        "gelman_rubin": whole.point,
+        "gelman_rubin_upper": whole.upper,
+        "gelman_rubin_second_half": half.point,
+        "gelman_rubin_second_half_upper": half.upper,
+        "ess_classic": spectrum.effective_size(draws),
+        **{f"autocorrelation_{lag}": correlations[:, k] for k, lag in enumerate(LAGS)},
+        "geweke_z": stationarity.geweke(draws, thin=thin),
+        "heidel_stationary": heidel.is_stationary,
+        "heidel_start": heidel.start,
+        "heidel_p": heidel.p_value,
+        "heidel_precise": heidel.is_precise,
+        "heidel_mean": heidel.mean,
+        "heidel_half_width": heidel.half_width,
+        "raftery_burn_in": raftery.burn_in,
+        "raftery_total": raftery.total,
+        "raftery_dependence": raftery.dependence,
+    }
+
+
+def _multivariate(posterior: xr.Dataset, count: int, thin: int) -> dict[str, Any]:
+    """Over all quantities if they are few, and otherwise over the scalar parameters."""
+    if count > MAX_MULTIVARIATE:
+        posterior = posterior[[name for name, values in posterior.data_vars.items() if values.ndim == 2]]
+    batches = [draws[~is_constant(draws)] for _, draws in quantities(posterior)] if len(posterior) else []
+    size = sum(map(len, batches))
+    if not 2 <= size <= MAX_MULTIVARIATE:
+        return {"parameters": 0}
+    draws = np.concatenate(batches)
+    whole, half = map(gelman_rubin.multivariate_gelman_rubin, (draws, gelman_rubin.second_half(draws, thin)))
+    return {"parameters": size, **whole._asdict(), "second_half": half._asdict()}
+
+
+def _tree_depth(statistics: xr.Dataset) -> dict[str, int | None]:
+    """PyMC and nutpie name these differently."""
+    depth = statistics.get("tree_depth", statistics.get("depth"))
+    at_limit = statistics.get("reached_max_treedepth", statistics.get("maxdepth_reached"))
+    return {
+        "max_tree_depth": None if depth is None else int(depth.max()),
+        "draws_at_max_tree_depth": None if at_limit is None else int(at_limit.sum()),
+    }
+
+
+def diagnose_draws(posterior: xr.Dataset, statistics: xr.Dataset, gate: Gate, thin: int = 1) -> Diagnosis:
+    """Only R-hat, ESS and divergences decide the verdict. The classic tests are for reading."""
+    ranks = rank_table(posterior)
+    diverging = statistics["diverging"].to_numpy() if "diverging" in statistics else None
+    verdict = judge(ranks, diverging, gate)
+    with np.errstate(invalid="ignore"):
+        batches = [_classic(draws, thin) for _, draws in quantities(posterior)]
+    figures = {name: column.to_numpy() for name, column in ranks.items()}
+    figures |= {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+    varying = ~figures["is_constant"]
+    geweke_p = np.where(varying[:, None], 2 * special.ndtr(-np.abs(figures["geweke_z"])), np.nan)
+    figures["geweke_failed"] = stationarity.holm(geweke_p, LEVEL)
+    tests = int(np.isfinite(geweke_p).sum())
+
+    def largest(name: str) -> float:
+        return float(pd.Series(figures[name][varying].ravel()).max())
+
+    summary = {
+        "converged": not verdict.failures,
+        "max_rhat": verdict.max_rhat,
+        "min_ess_bulk": verdict.min_ess_bulk,
+        "min_ess_tail": verdict.min_ess_tail,
+        "divergences": verdict.divergences,
+        **_tree_depth(statistics),
+        "failures": verdict.failures,
+        "chains": posterior.sizes["chain"],
+        "draws": posterior.sizes["draw"],
+        "quantities": int(varying.sum()),
+        "max_gelman_rubin": largest("gelman_rubin"),
+        "max_gelman_rubin_upper": largest("gelman_rubin_upper"),
+        "multivariate_gelman_rubin": _multivariate(posterior, len(ranks), thin),
+        "geweke": {
+            "tests": tests,
+            "significant": int((geweke_p < LEVEL).sum()),
+            "expected_by_chance": round(LEVEL * tests, 1),
+            "failed_after_holm": int(figures["geweke_failed"].sum()),
+        },
+        "heidelberger_welch": {
+            "tests": figures["heidel_stationary"][varying].size,
+            "not_stationary": int((~figures["heidel_stationary"][varying]).sum()),
+        },
+        "raftery_lewis": {
+            "minimum_draws": raftery_lewis.raftery_lewis(np.empty((0, 0))).minimum,
+            "max_total": largest("raftery_total"),
+        },
+    }
+    variables = {name: (("parameter", "chain")[: values.ndim], values) for name, values in figures.items()}
+    return Diagnosis(verdict, summary, xr.Dataset(variables, {"parameter": ranks.index.to_numpy(object)}))

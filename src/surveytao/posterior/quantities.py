@@ -1,0 +1,30 @@
+"""Lay a posterior out as named scalar quantities."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+import xarray as xr
+
+from surveytao.arrays import Floats
+
+_BATCH_VALUES = 2**22
+
+
+def quantities(posterior: xr.Dataset) -> Iterator[tuple[list[str], Floats]]:
+    """Yield names and draws shaped (quantity, chain, draw), in batches of bounded size."""
+    step = max(1, _BATCH_VALUES // (posterior.sizes["chain"] * posterior.sizes["draw"]))
+    for name, variable in posterior.data_vars.items():
+        if not {"chain", "draw"} <= set(variable.dims) or not variable.size:
+            continue
+        variable = variable.transpose("chain", "draw", ...)
+        labels = product(*(variable[dim].to_numpy().astype(str) for dim in variable.dims[2:]))
+        names = [f"{name}[{', '.join(label)}]" if label else str(name) for label in labels]
+        draws = np.moveaxis(variable.to_numpy().reshape(*variable.shape[:2], -1), 2, 0)
+        for first in range(0, len(names), step):
+            yield names[first : first + step], np.ascontiguousarray(draws[first : first + step], float)
+
+
+def is_constant(draws: Floats) -> np.ndarray:
+    """Which quantities are fixed, such as an anchor. They have nothing to converge to."""
+    return np.isfinite(draws[:, 0, 0]) & (draws == draws[:, :1, :1]).all(axis=(1, 2))

@@ -1,0 +1,1 @@
+"""Getting files that a study names by address and checksum."""

@@ -1,0 +1,135 @@
+"""Compile a PyMC model to one function of a flat vector, which runs without the GIL.
+
+This module and fused.py hold all use of PyTensor's internals.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.distributions.transforms import log as log_transform
+from pymc.pytensorf import compile as compile_graph
+from pytensor.compile import Mode, get_mode
+from pytensor.graph import Constant, graph_replace, rewrite_graph, vectorize_graph
+from pytensor.link.numba.cache import compile_numba_function_src
+from pytensor.link.numba.linker import NumbaLinker
+from pytensor.tensor.elemwise import DimShuffle
+
+from surveytao.arrays import Floats
+from surveytao.digests import digest_code, digest_value
+from surveytao.sampling import linear, straightening
+from surveytao.sampling.coordinates import Coordinates
+from surveytao.sampling.curvature import Arrow, LogDensity
+from surveytao.sampling.target import Target
+
+# Source text, because PyTensor's cache can key only a function that it compiled from text.
+_IN_COORDINATES = """
+def log_density(z, whitening, bend, axes, *data):
+    u = linear.forward(z, *whitening)
+    w, slope, log_jacobian = straightening.forward(u, *bend)
+    value, by_x = model(linear.forward(w, *axes), *data)
+    positive, _, effects, _, share = bend
+    by_u = straightening.backward(linear.backward(by_x, *axes), u, w, slope, positive, effects, share)
+    return value.item() + log_jacobian, linear.backward(by_u, *whitening)
+"""
+
+
+class _CoordinateLinker(NumbaLinker):
+    """Puts the change of variables around the graph, in one cached function."""
+
+    def jit_compile(self, fn_and_cache: tuple[Any, str | None]) -> Any:
+        model, key = fn_and_cache
+        if key is not None:
+            key = digest_value([key, digest_code(__name__)])
+        names = {"__name__": __name__, "model": model, "linear": linear, "straightening": straightening}
+        function = compile_numba_function_src(_IN_COORDINATES, "log_density", names, cache_key=key)
+        return numba.njit(function, nogil=True, cache=key is not None, no_cfunc_wrapper=True)
+
+
+def _varying_effects(model: pm.Model) -> dict[str, str]:
+    """Find each `Normal(0, sd)` whose sd is a positive free scalar, and name that sd."""
+
+    def unbroadcast(parameter: Any) -> Any:
+        while parameter.owner and isinstance(parameter.owner.op, DimShuffle):
+            parameter = parameter.owner.inputs[0]
+        return parameter
+
+    found = {}
+    for rv in model.free_RVs:
+        if isinstance(rv.owner.op, pm.Normal) and model.rvs_to_transforms[rv] is None:
+            mean, sd = map(unbroadcast, rv.owner.op.dist_params(rv.owner))
+            is_centred = isinstance(mean, Constant) and not mean.data.any()
+            if is_centred and sd.ndim == 0 and model.rvs_to_transforms.get(sd) is log_transform:
+                found[rv.name] = sd.name
+    return found
+
+
+class Density:
+    """A target's posterior over x, the vector of PyMC's unconstrained values.
+
+    Attributes:
+        start: PyMC's initial point.
+        slices: Where each free variable lies in x.
+        arrow: The blocks and the border.
+        positive, effects: As in `Straightening`.
+    """
+
+    def __init__(self, target: Target) -> None:
+        model = target.model
+        with pytensor.config.change_flags(mode="FAST_COMPILE"):
+            initial = model.initial_point(random_seed=0)
+        values = {rv.name: model.rvs_to_values[rv] for rv in model.free_RVs}
+        starts = [initial[value.name] for value in values.values()]
+        edges = np.cumsum([0, *(start.size for start in starts)])
+        self.start: Floats = np.concatenate(starts, axis=None, dtype=float)
+        self.slices = {name: slice(*edges[k : k + 2]) for k, name in enumerate(values)}
+
+        group, is_positive = np.full(edges[-1], -1), np.zeros(edges[-1], bool)
+        for name, part in self.slices.items():
+            group[part] = np.ravel(target.groups.get(name, -1))
+            is_positive[part] = model.rvs_to_transforms[model[name]] is log_transform
+        self.arrow, self.positive = Arrow.of(group), np.flatnonzero(is_positive)
+        effects = [
+            (self.slices[name].start, self.slices[name].stop, self.slices[sd].start)
+            for name, sd in _varying_effects(model).items()
+        ]
+        self.effects = np.array(effects, np.int64).reshape(-1, 3)
+
+        # Sizes are inputs, not constants, so that one compiled function serves every data set.
+        x, bounds = pt.dvector("x"), pytensor.shared(edges, shape=edges.shape)
+        from_x = {}
+        for k, (value, start) in enumerate(zip(values.values(), starts, strict=True)):
+            part = x[bounds[k] : bounds[k + 1]] if value.ndim else x[bounds[k]]
+            if value.ndim > 1:
+                part = part.reshape(pytensor.shared(np.array(start.shape), shape=(value.ndim,)))
+            from_x[value] = value.type.filter_variable(part)
+
+        logp = rewrite_graph(model.logp(), include=["canonicalize", "stabilize"])
+        by_value = pt.grad(logp, list(values.values()), disconnected_inputs="ignore")
+        gradient = pt.concatenate([part.ravel() for part in by_value])
+        mode = Mode(_CoordinateLinker(), get_mode("NUMBA").provided_optimizer)
+        with model:
+            compiled = compile_graph([x], graph_replace([logp, gradient], from_x), mode=mode)
+        self._function = compiled.vm.jit_fn
+        self._data = [np.asarray(cell.storage[0]) for cell in compiled.input_storage[1:]]
+
+        # NumPy on whole batches is as quick here as compiled code, and needs no compiling.
+        kept = model.deterministics or model.free_RVs
+        graphs = graph_replace(model.replace_rvs_by_values(kept), from_x, strict=False)
+        points = pt.dmatrix("points")
+        batched = vectorize_graph(graphs, {x: points})
+        self._names = [variable.name for variable in kept]
+        self._expand = pytensor.function([points], batched, mode="FAST_COMPILE")
+
+    def under(self, coordinates: Coordinates) -> LogDensity:
+        """The log-density and its gradient as a function of z."""
+        # Numba recognises plain tuples much faster than named ones.
+        function, rest = self._function, (*map(tuple, coordinates), *self._data)
+        return lambda z: function(z, *rest)
+
+    def expand(self, points: Floats) -> dict[str, Floats]:
+        """The model's deterministics at each point, or its free variables if it has none."""
+        return dict(zip(self._names, self._expand(points), strict=True))

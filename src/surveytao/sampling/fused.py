@@ -1,0 +1,53 @@
+"""A PyTensor Op around any numba kernel that returns a log-density and its gradient together."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.gradient import DisconnectedType, grad_undefined
+from pytensor.graph import Apply, Op
+from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
+
+from surveytao.digests import digest_code
+
+
+class FusedLogDensity(Op):
+    """Calls `kernel(*parameters, *data)`, which returns `(value, *gradients)`.
+
+    The first `n_parameters` inputs are differentiable. Scalars arrive and leave as
+    zero-dimensional arrays.
+    """
+
+    __props__ = ("kernel", "n_parameters")
+    default_output = 0
+
+    def __init__(self, kernel: Callable[..., Any], n_parameters: int) -> None:
+        self.kernel = kernel
+        self.n_parameters = n_parameters
+
+    def __str__(self) -> str:
+        return self.kernel.__name__
+
+    def make_node(self, *inputs: Any) -> Apply:
+        tensors = [pt.as_tensor(value) for value in inputs]
+        gradients = [tensor.type() for tensor in tensors[: self.n_parameters]]
+        return Apply(self, tensors, [pt.dscalar(), *gradients])
+
+    def perform(self, node: Apply, inputs: Sequence[Any], output_storage: Any) -> None:
+        results = self.kernel(*map(np.asarray, inputs))
+        for cell, result in zip(output_storage, results, strict=True):
+            cell[0] = result
+
+    def pullback(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Any) -> Any:
+        if not all(isinstance(other.type, DisconnectedType) for other in cotangents[1:]):
+            raise NotImplementedError(f"{self} has no second derivatives")
+        return [cotangents[0] * gradient for gradient in outputs[1:]] + [
+            grad_undefined(self, k, inputs[k]) for k in range(self.n_parameters, len(inputs))
+        ]
+
+
+@register_funcify_and_cache_key(FusedLogDensity)
+def _to_numba(op: FusedLogDensity, **_: Any) -> tuple[Callable[..., Any], str]:
+    # Numba's own cache would miss an edit to the special functions that a kernel inlines.
+    return op.kernel, f"{op}_{digest_code(op.kernel.__module__)}"

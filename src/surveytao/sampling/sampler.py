@@ -1,0 +1,112 @@
+"""Parallel chains that warm up, then continue for as many draws as they are asked."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from surveytao.arrays import Floats
+from surveytao.errors import ConvergenceError
+from surveytao.progress import progress_bar
+from surveytao.sampling import adaptation
+from surveytao.sampling.density import Density
+from surveytao.sampling.nuts import Chain, Run, StuckChainError, run_chain
+
+log = logging.getLogger(__name__)
+
+# Short runs, each in coordinates learnt from the one before, and the Hessians to average after it.
+PILOT = ((Run(20, 20, max_depth=5), 3), (Run(20, 20, max_depth=5), 6), (Run(30, 30, max_depth=6), 12))
+TUNE = 100
+MAX_RESTARTS = 5
+_JITTER = 0.3
+_MAX_REMEMBERED = 1600
+_BATCH = 250
+
+
+class Sampler:
+    """Chains start apart and stay independent; they share only the coordinates.
+
+    The draws depend on the seed and on the order of calls, never on `cores`.
+    """
+
+    def __init__(self, density: Density, chains: int, seed: int, cores: int) -> None:
+        self.density = density
+        self.coordinates = adaptation.first_guess(density)
+        self.restarts: list[str] = []
+        self._cores = cores
+        self._rngs = np.random.default_rng(seed).spawn(chains)
+        self._recent = density.start[None]
+        self._positions = np.array([self._fresh_start(rng) for rng in self._rngs])
+        self._is_cancelled = threading.Event()
+
+    def warm_up(self) -> None:
+        total = len(self._rngs) * sum(run.tune + run.draws for run, _ in PILOT)
+        with progress_bar("Warming up", total) as advance:
+            for run, hessians in PILOT:
+                self._advance(run, advance)
+                self.adapt(hessians)
+
+    def adapt(self, hessians: int = 24) -> None:
+        """Learn new coordinates from the latest run."""
+        with self._workers() as pool:
+            self.coordinates = adaptation.learn(self.density, self._recent, hessians, pool)
+
+    def draw(self, draws: int, target_accept: float = 0.8) -> list[Chain]:
+        """Continue each chain, after a short tuning of its step size. Points are values of x."""
+        run = Run(TUNE, draws, 8 if target_accept <= 0.8 else 10, target_accept)
+        label = f"Sampling {len(self._rngs)} chains of {draws} draws"
+        with progress_bar(label, len(self._rngs) * (TUNE + draws)) as advance:
+            return self._advance(run, advance)
+
+    @contextmanager
+    def _workers(self) -> Iterator[Executor]:
+        # Threads inside BLAS would fight the chains, and would make rounding depend on the cores.
+        with threadpool_limits(1), ThreadPoolExecutor(self._cores) as pool:
+            try:
+                yield pool
+            except BaseException:
+                self._is_cancelled.set()
+                pool.shutdown(cancel_futures=True)
+                raise
+
+    def _fresh_start(self, rng: np.random.Generator) -> Floats:
+        z = self.coordinates.from_model(rng.choice(self._recent)[None])
+        return self.coordinates.to_model(z + rng.uniform(-_JITTER, _JITTER, z.shape))[0]
+
+    def _advance(self, run: Run, advance: Callable[[], None]) -> list[Chain]:
+        def on_draw() -> None:
+            if self._is_cancelled.is_set():
+                raise CancelledError
+            advance()
+
+        with self._workers() as pool:
+            chains = list(pool.map(lambda k: self._run(k, run, on_draw), range(len(self._rngs))))
+        self._positions = np.array([chain.points[-1] for chain in chains])
+        thin = -(-run.draws * len(chains) // _MAX_REMEMBERED)
+        self._recent = np.concatenate([chain.points[::thin] for chain in chains])
+        return chains
+
+    def _run(self, k: int, run: Run, on_draw: Callable[[], None]) -> Chain:
+        rng, start = self._rngs[k], self._positions[k]
+        log_density = self.density.under(self.coordinates)
+        for _ in range(MAX_RESTARTS + 1):
+            z = self.coordinates.from_model(start[None])[0]
+            try:
+                chain = run_chain(log_density, z, run, int(rng.integers(2**62)), on_draw)
+            except StuckChainError as cause:
+                self.restarts.append(f"chain {k + 1}: {cause}")
+                log.warning("Restarting chain %d from another point: %s.", k + 1, cause)
+                start = self._fresh_start(rng)
+                continue
+            for first in range(0, run.draws, _BATCH):
+                batch = chain.points[first : first + _BATCH]
+                batch[:] = self.coordinates.to_model(batch)
+            return chain
+        raise ConvergenceError(
+            f"Chain {k + 1} stuck from {MAX_RESTARTS + 1} different starts. "
+            "The model may give these data no probability; look for impossible values in them."
+        )

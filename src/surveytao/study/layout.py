@@ -1,0 +1,13 @@
+"""Where a study keeps things, from its own folder."""
+
+from pathlib import Path
+
+RESULTS = Path("results")
+SIMULATED = RESULTS / "simulated"
+INGESTED = RESULTS / "ingested"
+HARMONISED = RESULTS / "harmonised"
+OPINION = RESULTS / "opinion"
+WORK = RESULTS / ".work"
+
+# Folders to search before downloading, beyond the config's, separated as in PATH.
+LOCAL_VARIABLE = "SURVEYTAO_LOCAL"

@@ -1,0 +1,37 @@
+"""Response codes, spelt one way whether they come from a sheet or from a data file."""
+
+import re
+
+MAX_RANGE = 1000
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)")
+_RANGE = re.compile(r"(-?\d{1,9})\s*(?::|\.\.)\s*(-?\d{1,9})")
+
+
+def to_code(value: object) -> str:
+    """Make 4, 4.0 and "04" one code, and text lower case. An empty cell is ""."""
+    if isinstance(value, str):
+        text = value.strip().replace("\u2212", "-")
+        if not _NUMBER.fullmatch(text):
+            return text.casefold()
+        value = float(text.replace(",", "."))
+    if isinstance(value, float):
+        return "" if value != value else f"{value + 0.0:.15g}"
+    return "" if value is None else str(value).casefold()
+
+
+def parse_codes(text: str) -> tuple[str, ...]:
+    """Read a list such as `4,3,2,1`, `4 3 2 1`, `1:10`, `.a; .b` or `agree, disagree`."""
+    codes: list[str] = []
+    for entry in re.split(r"[,;]", text.replace("\u2212", "-")):
+        words = entry.split()
+        is_numeric = all(_NUMBER.fullmatch(word) or _RANGE.fullmatch(word) for word in words)
+        for word in words if is_numeric else [entry.strip()]:
+            if ends := _RANGE.fullmatch(word):
+                first, last = map(int, ends.groups())
+                if abs(last - first) >= MAX_RANGE:
+                    raise ValueError(f"the range {word} has more than {MAX_RANGE} codes")
+                step = 1 if last >= first else -1
+                codes += map(str, range(first, last + step, step))
+            else:
+                codes.append(to_code(word))
+    return tuple(codes)

@@ -1,0 +1,88 @@
+"""The counts table, which harmonising writes and the opinion models read."""
+
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from surveytao.errors import InputError
+from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse, within
+from surveytao.tables.text_table import column_key, read_text_table
+
+REQUIRED = ["country", "year", "item", "r", "n"]
+QUESTION = ["survey", "country", "year", "item"]
+COLUMNS = [*QUESTION, "r", "n", "n_effective"]
+MAX_CATEGORIES = 101
+MAX_COUNT = 1e9
+
+
+def read_counts(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.DataFrame:
+    """Read and check counts from a CSV, Excel or Parquet file, or from a data frame.
+
+    Without a `survey` column each question is one sample, and without `n_effective` its
+    effective size is its total. An `iso3` column is kept. The index holds the row numbers.
+    """
+    table = _load(source, encoding).rename(columns=column_key)
+    where = table.attrs["source"]
+    if missing := [name for name in REQUIRED if name not in table]:
+        raise InputError(f"{where}: there is no column {missing[0]!r}.")
+    if table.empty:
+        raise InputError(f"{where}: there are no rows of counts.")
+    if table.columns.has_duplicates:
+        raise InputError(f"{where}: two columns are named {table.columns[table.columns.duplicated()][0]!r}.")
+
+    def text(name: str) -> pd.Series:
+        return table[name].astype("str").fillna("").str.strip()
+
+    counts = pd.DataFrame(
+        {
+            "survey": text("survey") if "survey" in table else "",
+            "country": _labels(text("country")),
+            "year": within(table["year"], MIN_YEAR, MAX_YEAR, whole=True),
+            "item": _labels(text("item")),
+            "r": within(table["r"], 1, MAX_CATEGORIES, whole=True),
+            "n": within(table["n"], 0, MAX_COUNT),
+        }
+    )
+    counts.attrs = table.attrs
+    refuse_repeats(counts)
+    totals = counts.groupby(QUESTION)["n"].transform("sum")
+    if totals.median() < 2:
+        raise InputError(f"{where}: n adds up to under 2 for most questions. It must count people, not shares.")
+    has_sizes = "n_effective" in table
+    counts["n_effective"] = within(table["n_effective"], 0, MAX_COUNT) if has_sizes else totals
+    if "iso3" in table:
+        counts["iso3"] = text("iso3")
+    return counts
+
+
+def refuse_repeats(counts: pd.DataFrame) -> None:
+    if (repeated := counts.duplicated([*QUESTION, "r"])).any():
+        refuse(
+            counts["r"],
+            repeated,
+            "an earlier row has the same survey, country, year, item and r. If these are "
+            "different samples, tell them apart in a survey column",
+        )
+
+
+def _load(source: Path | pd.DataFrame, encoding: str | None) -> pd.DataFrame:
+    if isinstance(source, pd.DataFrame):
+        table, where = source, "the counts"
+    elif source.suffix.lower() == ".parquet":
+        try:
+            table, where = pd.read_parquet(source), str(source)
+        except (OSError, pa.ArrowInvalid) as error:
+            raise InputError(f"{source}: cannot be read as Parquet: {error}") from None
+    else:
+        return read_text_table(source, REQUIRED, encoding=encoding)
+    table = table.set_axis(pd.RangeIndex(1, len(table) + 1))
+    table.attrs = {"source": where}
+    return table
+
+
+def _labels(column: pd.Series) -> pd.Series:
+    """Insist on a label, and spell those that differ only in letter case as the first does."""
+    if (column == "").any():
+        refuse(column, column == "", "every row needs one")
+    return column.groupby(column.str.normalize("NFC").str.lower()).transform("first")

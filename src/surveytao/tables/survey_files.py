@@ -1,0 +1,103 @@
+"""Read the needed variables of a respondent-level file, with their labels and missing codes."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+
+from surveytao.errors import InputError, suggest
+from surveytao.tables.codes import to_code
+from surveytao.tables.text_table import column_key, read_text_table
+
+FORMATS = {".sav": "spss", ".zsav": "spss", ".dta": "stata", ".csv": "csv", ".tsv": "csv", ".txt": "csv", ".xlsx": "csv"}
+
+
+@dataclass(frozen=True)
+class SurveyData:
+    """Variables under their lower-case names; the index holds row numbers.
+
+    `labels` and `missing` give each variable's value labels, and the codes that the file itself
+    declares missing, spelt by `to_code`.
+    """
+
+    table: pd.DataFrame
+    labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    missing: Mapping[str, Collection[str]] = field(default_factory=dict)
+
+    def to_parquet(self, path: Path) -> None:
+        table = self.table.copy(deep=False)
+        table.attrs = self.table.attrs | {"labels": self.labels, "missing": self.missing}
+        table.to_parquet(path)
+
+
+def read_survey(
+    path: Path, variables: Collection[str], file_format: str | None = None, encoding: str | None = None
+) -> SurveyData:
+    """Names match in any letter case. Without a format, the file's extension gives it."""
+    wanted = list(dict.fromkeys(map(column_key, variables)))
+    file_format = file_format or FORMATS.get(path.suffix.lower())
+    if file_format is None:
+        raise InputError(f"{path}: unknown kind of file. Surveys can be {', '.join(FORMATS)}.")
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file.")
+    if file_format == "csv":
+        data = SurveyData(read_text_table(path, wanted, only=True, encoding=encoding))
+    else:
+        data = _read_labelled(path, wanted, file_format, encoding)
+    if data.table.empty:
+        raise InputError(f"{path}: there are no respondents.")
+    return data
+
+
+def _read_labelled(path: Path, wanted: list[str], file_format: str, encoding: str | None) -> SurveyData:
+    reader: Any = pyreadstat.read_dta if file_format == "stata" else pyreadstat.read_sav
+
+    def read(**options: Any) -> tuple[dict[str, Any], Any]:
+        try:
+            return reader(path, encoding=encoding, user_missing=True, output_format="dict", **options)
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+            is_text = isinstance(error, UnicodeError) or "encoding" in str(error) or "character set" in str(error)
+            advice = " Give the file's encoding, such as latin1 or windows-1252." * is_text
+            raise InputError(f"{path}: cannot be read as {file_format}: {error}.{advice}") from None
+
+    present = read(metadataonly=True)[1].column_names
+    names = {}
+    for key in wanted:
+        matches = [name for name in present if column_key(name) == key]
+        if not matches:
+            raise InputError(f"{path}: there is no variable {key!r}.{suggest(key, present)}")
+        if len(matches) > 1:
+            raise InputError(f"{path}: the variables {' and '.join(matches)} differ only in case.")
+        names[key] = matches[0]
+    columns, meta = read(usecols=list(names.values()), disable_datetime_conversion=True)
+
+    table, labels, missing = {}, {}, {}
+    for key, name in names.items():
+        # Stata's tagged missing values arrive as bare letters among the numbers.
+        tags = {tag: f".{tag}" for tag in meta.missing_user_values.get(name, [])}
+        is_text = meta.readstat_variable_types[name] == "string"
+        if tags:
+            values = pd.Series(columns[name], dtype=object)
+            spelling = {value: tags.get(value) or to_code(value) for value in values.dropna().unique()}
+            table[key] = values.map(spelling).fillna("").astype("str")
+        elif is_text:
+            table[key] = pd.Series(columns[name], dtype="str").fillna("").str.strip()
+        else:
+            table[key] = pd.Series(np.array(columns[name], dtype=float))
+        labels[key] = {
+            tags.get(value) or to_code(value): label
+            for value, label in meta.variable_value_labels.get(name, {}).items()
+        }
+        missing[key] = list(tags.values()) + [
+            to_code(value)
+            for limits in meta.missing_ranges.get(name, [])
+            for value in table[key][table[key].between(limits["lo"], limits["hi"])].unique()
+        ]
+    frame = pd.DataFrame(table)
+    frame.index += 1
+    frame.attrs = {"source": str(path)}
+    return SurveyData(frame, labels, missing)

@@ -1,0 +1,5 @@
+cores: all
+rerun-incomplete: true
+# One failed fit should not cost the others.
+keep-going: true
+scheduler: greedy
