@@ -14,9 +14,24 @@ if TYPE_CHECKING:
     from surveytao.posterior.api import diagnose
     from surveytao.study.api import init, run
 
-__all__ = ["ConvergenceError", "InputError", "SurveytaoError", "diagnose", "fit", "init", "run", "tabulate"]
+__all__ = [
+    "ConvergenceError",
+    "InputError",
+    "SurveytaoError",
+    "diagnose",
+    "fit",
+    "init",
+    "run",
+    "tabulate",
+]
 
-_HOMES = {"tabulate": "harmonise", "fit": "opinion", "diagnose": "posterior", "init": "study", "run": "study"}
+_HOMES = {
+    "tabulate": "harmonise",
+    "fit": "opinion",
+    "diagnose": "posterior",
+    "init": "study",
+    "run": "study",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -38,7 +38,9 @@ def _read_module(path: Path) -> tuple[str, list[str]]:
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and (node.module or "").startswith(_PACKAGE.name):
             imports += [str(node.module), *(f"{node.module}.{name.name}" for name in node.names)]
-        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
+            node
+        ):
             del node.body[0]
     table = path.with_suffix(".csv")
     return digest_value([ast.dump(tree), table.is_file() and digest_file(table)]), imports

@@ -7,7 +7,9 @@ import surveytao
 
 @click.command()
 @click.argument("chains", type=click.Path(path_type=Path))
-@click.option("--json", "as_json", is_flag=True, help="Print one object, with every chain's figures.")
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print one object, with every chain's figures."
+)
 @click.option("--thin", type=click.IntRange(1), default=1, help="Iterations for each stored draw.")
 def diagnose(chains: Path, as_json: bool, thin: int) -> None:
     """Run the MCMC diagnostics on draws from any sampler.

@@ -6,8 +6,16 @@ import surveytao
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
-@click.argument("arguments", metavar="[TARGET] [SNAKEMAKE OPTIONS]", nargs=-1, type=click.UNPROCESSED)
-@click.option("--directory", default=".", type=click.Path(path_type=Path), metavar="DIR", help="The study; by default, here.")
+@click.argument(
+    "arguments", metavar="[TARGET] [SNAKEMAKE OPTIONS]", nargs=-1, type=click.UNPROCESSED
+)
+@click.option(
+    "--directory",
+    default=".",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The study; by default, here.",
+)
 @click.option(
     "--local",
     multiple=True,

@@ -34,7 +34,9 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise InputError("\n".join(_explain(fault, where) for fault in error.errors()[:20])) from None
+            raise InputError(
+                "\n".join(_explain(fault, where) for fault in error.errors()[:20])
+            ) from None
 
 
 def _explain(fault: Any, where: str) -> str:
@@ -44,6 +46,8 @@ def _explain(fault: Any, where: str) -> str:
     elif NAME_PATTERN in fault["msg"]:
         cause = "a name may have only letters, digits, _ . and -, and starts with a letter or digit"
     elif not (cause := _PLAIN_WORDS.get(fault["type"], "")):
-        given = repr(fault["input"])[:60] if isinstance(fault["input"], str | int | float) else "this"
+        given = (
+            repr(fault["input"])[:60] if isinstance(fault["input"], str | int | float) else "this"
+        )
         cause = f"{fault['msg'].replace('Input', 'it', 1)}, not {given}"
     return ": ".join(filter(None, [where, key, f"{cause}."]))

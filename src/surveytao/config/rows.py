@@ -20,7 +20,11 @@ def _codes(value: Any) -> Any:
 
 
 def _list(value: Any) -> Any:
-    return [part.strip() for part in value.split(";") if part.strip()] if isinstance(value, str) else value
+    return (
+        [part.strip() for part in value.split(";") if part.strip()]
+        if isinstance(value, str)
+        else value
+    )
 
 
 def _lower(value: Any) -> Any:

@@ -23,13 +23,13 @@ class Sampling(Gate):
     """The number of chains."""
     draws: int = Field(500, ge=10, le=100_000)
     """Draws per chain before the gate is first tried."""
-    max_draws: int = Field(8000, ge=10, le=100_000)
-    """Draws per chain at which a fit that has not converged fails."""
+    max_draws: int | None = Field(None, ge=10, le=100_000)
+    """Draws per chain at which an unconverged fit fails. By default 5,000 to 40,000, by size."""
     target_accept: float = Field(0.8, gt=0.5, lt=1)
     """NUTS's target acceptance rate at first. Divergences raise it."""
 
     @model_validator(mode="after")
     def _cap_allows_the_draws(self) -> Self:
-        if "draws" in self.model_fields_set and self.draws > self.max_draws:
+        if "draws" in self.model_fields_set and self.draws > (self.max_draws or self.draws):
             raise ValueError(f"draws ({self.draws}) is more than max_draws ({self.max_draws})")
         return self

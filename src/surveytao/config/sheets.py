@@ -34,15 +34,22 @@ class Survey:
         if self.row.path:
             return self.row.path
         suffixes = "".join(Path(urlsplit(self.row.url or "").path).suffixes[-2:])
-        return DOWNLOADS / f"{self.row.survey}-{str(self.row.sha256)[:12]}{re.sub(r'[^.A-Za-z0-9]', '', suffixes)}"
+        return (
+            DOWNLOADS
+            / f"{self.row.survey}-{str(self.row.sha256)[:12]}{re.sub(r'[^.A-Za-z0-9]', '', suffixes)}"
+        )
 
 
 def _read_rows[Row: Settings](path: Path, model: type[Row]) -> dict[str, Row]:
     """Each row, under the words that say where it is."""
     required = [name for name, spec in model.model_fields.items() if spec.is_required()]
-    table = read_text_table(path, required).rename(columns=lambda name: re.sub(r"[ -]", "_", column_key(name)))
+    table = read_text_table(path, required).rename(
+        columns=lambda name: re.sub(r"[ -]", "_", column_key(name))
+    )
     if table.columns.has_duplicates:
-        raise InputError(f"{path}: two columns are named {table.columns[table.columns.duplicated()][0]!r}.")
+        raise InputError(
+            f"{path}: two columns are named {table.columns[table.columns.duplicated()][0]!r}."
+        )
     for name in table.columns:
         # A column that was meant as `weight` must not be passed over.
         if name not in model.model_fields and not name.startswith("note"):
@@ -75,7 +82,9 @@ def load_surveys(study: Study) -> list[Survey]:
 
     def find(name: str, where: str) -> Survey:
         if name.casefold() not in surveys:
-            raise InputError(f"{where}: {study.surveys} has no survey {name!r}.{suggest(name, surveys)}")
+            raise InputError(
+                f"{where}: {study.surveys} has no survey {name!r}.{suggest(name, surveys)}"
+            )
         return surveys[name.casefold()]
 
     raw = [survey for survey in surveys.values() if survey.row.format != "counts"]
@@ -92,12 +101,16 @@ def load_surveys(study: Study) -> list[Survey]:
             )
         for other in survey.items:
             if other.item == model.item or column_key(other.variable) == column_key(item.variable):
-                raise InputError(f"{where}: {item.survey} already has {other.item} from {other.variable}.")
+                raise InputError(
+                    f"{where}: {item.survey} already has {other.item} from {other.variable}."
+                )
         survey.items.append(item.model_copy(update={"item": model.item}))
 
     for survey in raw:
         if not survey.items:
-            raise InputError(f"{survey.origin}: {study.items} has no items for {survey.row.survey}.")
+            raise InputError(
+                f"{survey.origin}: {study.items} has no items for {survey.row.survey}."
+            )
     for survey in surveys.values():
         for other_row in (find(name, survey.origin).row for name in survey.row.overlaps):
             if survey.row.survey.casefold() in map(str.casefold, other_row.overlaps):

@@ -57,10 +57,14 @@ class _TextLoader(yaml.BaseLoader):
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
+                raise yaml.MarkedYAMLError(
+                    problem=f"{key.value} is set twice", problem_mark=key.start_mark
+                )
             seen.add(str(key.value))
         mapping = super().construct_mapping(node, deep=True)
-        return {key: None if value in ("", "null", "~") else value for key, value in mapping.items()}
+        return {
+            key: None if value in ("", "null", "~") else value for key, value in mapping.items()
+        }
 
 
 def load_study(directory: Path = Path()) -> Study:

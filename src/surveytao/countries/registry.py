@@ -34,8 +34,13 @@ def _built_in() -> dict[str, Country]:
     names, aliases = {}, defaultdict(list)
     for iso in pycountry.countries:
         names[iso.alpha_3] = territories[0].get(iso.alpha_2, iso.name)
-        aliases[iso.alpha_3] += [iso.alpha_2, *(known.get(iso.alpha_2, "") for known in territories)]
-        aliases[iso.alpha_3] += [getattr(iso, kind, "") for kind in ("name", "official_name", "common_name")]
+        aliases[iso.alpha_3] += [
+            iso.alpha_2,
+            *(known.get(iso.alpha_2, "") for known in territories),
+        ]
+        aliases[iso.alpha_3] += [
+            getattr(iso, kind, "") for kind in ("name", "official_name", "common_name")
+        ]
     with Path(__file__).with_suffix(".csv").open(encoding="utf-8") as stream:
         for row in csv.DictReader(stream):
             names[row["id"]] = row["name"] or names[row["id"]]
@@ -67,7 +72,10 @@ class Registry:
         found = [(label, self.find(label)) for label in labels]
         if unknown := dict.fromkeys(label for label, country in found if country is None):
             names = {country.name for country in (_built_in() | self.additions).values()}
-            lines = [f"  {label[:80]!r}.{suggest(label[:80], sorted(names))}" for label in list(unknown)[:20]]
+            lines = [
+                f"  {label[:80]!r}.{suggest(label[:80], sorted(names))}"
+                for label in list(unknown)[:20]
+            ]
             raise InputError(
                 f"{where}: {len(unknown)} unknown country label{'s' * (len(unknown) > 1)}:\n"
                 + "\n".join(lines)

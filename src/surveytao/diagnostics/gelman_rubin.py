@@ -49,7 +49,9 @@ def gelman_rubin(draws: Floats, confidence: float = 0.95) -> ScaleReduction:
         freedom = 2 * pooled**2 / var_pooled
         correction = 1 + 2 / (freedom + 1)
         excess = inflation * between / within / n
-        quantile = special.fdtri(m - 1, np.minimum(2 * within**2 / var_within, 1e12), (1 + confidence) / 2)
+        quantile = special.fdtri(
+            m - 1, np.minimum(2 * within**2 / var_within, 1e12), (1 + confidence) / 2
+        )
         return ScaleReduction(
             np.sqrt(correction * ((n - 1) / n + excess)),
             np.sqrt(correction * ((n - 1) / n + quantile * excess)),

@@ -39,7 +39,9 @@ def _transitions(series: Floats, cutoff: Floats) -> Floats:
                     after = counts[triple & 3] + counts[triple | 4]
                     b = triple & 2
                     middle = counts[b] + counts[b + 1] + counts[b + 4] + counts[b + 5]
-                    deviance += 2 * counts[triple] * math.log(counts[triple] * middle / (before * after))
+                    deviance += (
+                        2 * counts[triple] * math.log(counts[triple] * middle / (before * after))
+                    )
             if deviance < 2 * math.log(len(x) - 2):  # BIC prefers the first-order chain
                 pairs = counts[:4] + counts[4:]
                 pairs[opening] += 1
@@ -71,7 +73,9 @@ def raftery_lewis(
         unknown = np.full(draws.shape[:-1], math.nan)
         return RunLength(unknown, unknown, minimum, unknown)
     series = as_series(draws)
-    step, enter, leave = _transitions(series, _quantile(series, quantile)).reshape(3, *draws.shape[:-1])
+    step, enter, leave = _transitions(series, _quantile(series, quantile)).reshape(
+        3, *draws.shape[:-1]
+    )
     with np.errstate(invalid="ignore", divide="ignore"):
         both = enter + leave
         burn_in = np.log(tolerance * both / np.maximum(enter, leave)) / np.log(np.abs(1 - both))

@@ -133,6 +133,12 @@ def rank_diagnostics(draws: Floats) -> RankDiagnostics:
         split = np.delete(batch, half, axis=2).reshape(len(batch), -1) if n % 2 else whole
         orders = np.argsort(split, axis=1)
         # An odd chain's middle draw is left out of the halves, but counts towards the quantiles.
-        tails = np.sort(whole)[:, cutoffs] if n % 2 else np.take_along_axis(whole, orders[:, cutoffs], 1)
-        out[:, first : first + step] = _diagnose(split, orders, np.ascontiguousarray(tails), 2 * m, table)
+        tails = (
+            np.sort(whole)[:, cutoffs]
+            if n % 2
+            else np.take_along_axis(whole, orders[:, cutoffs], 1)
+        )
+        out[:, first : first + step] = _diagnose(
+            split, orders, np.ascontiguousarray(tails), 2 * m, table
+        )
     return RankDiagnostics(*out)

@@ -48,7 +48,9 @@ def cramer_von_mises_tail(statistic: Floats) -> Floats:
         u = (4 * k + 1) ** 2 / (16 * q)
         matters = u < 20
         weight = math.gamma(k + 0.5) / math.factorial(k) * math.sqrt(4 * k + 1) / math.pi**1.5
-        total[matters] += weight * np.exp(-u[matters]) * special.kv(0.25, u[matters]) / np.sqrt(q[matters])
+        total[matters] += (
+            weight * np.exp(-u[matters]) * special.kv(0.25, u[matters]) / np.sqrt(q[matters])
+        )
     return np.clip(1 - total, 0, 1)
 
 
@@ -91,10 +93,19 @@ def heidelberger_welch(
     failing = np.flatnonzero(density > 0)
     for iteration in np.arange(1, midpoint + 1e-9, n * thin / 10):
         first = math.ceil(_position(iteration, thin))
-        p_value[failing] = cramer_von_mises_tail(_bridge_area(series, failing, first) / density[failing])
+        p_value[failing] = cramer_von_mises_tail(
+            _bridge_area(series, failing, first) / density[failing]
+        )
         passed, failing = failing[p_value[failing] > level], failing[~(p_value[failing] > level)]
         kept = series[passed, first:]
         start[passed], mean[passed] = 1 + first * thin, kept.mean(axis=1)
         half_width[passed] = 1.96 * np.sqrt(spectrum_at_zero(kept)[0] / (n - first))
-    results = ~np.isnan(start), start, p_value, half_width <= precision * np.abs(mean), mean, half_width
+    results = (
+        ~np.isnan(start),
+        start,
+        p_value,
+        half_width <= precision * np.abs(mean),
+        mean,
+        half_width,
+    )
     return HeidelbergerWelch(*(result.reshape(draws.shape[:-1]) for result in results))

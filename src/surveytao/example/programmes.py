@@ -93,7 +93,11 @@ IBERIAN = Programme(
             "p3",
             "prefer3",
             "¿Con cuál frase sobre la democracia está más de acuerdo?",
-            {2: "A veces es mejor un gobierno autoritario", 3: "Da lo mismo", 1: "Siempre es preferible"},
+            {
+                2: "A veces es mejor un gobierno autoritario",
+                3: "Da lo mismo",
+                1: "Siempre es preferible",
+            },
             _DK_STATA,
         ),
         Question(
@@ -117,7 +121,9 @@ PANEL = Programme(
             dict.fromkeys((5, 4, 3, 2, 1), ""),
             {-1: "", -2: ""},
         ),
-        Question("army_rule", "army2", "Should the army govern?", {"yes": "", "no": ""}, {"unsure": ""}),
+        Question(
+            "army_rule", "army2", "Should the army govern?", {"yes": "", "no": ""}, {"unsure": ""}
+        ),
     ),
 )
 # Only its tables were "published".
@@ -128,4 +134,8 @@ YEARBOOK = Programme(
     (Question("army", "army2", "Should the army govern?", {1: "", 2: ""}, {9: ""}),),
 )
 
-FILES = (*(programme.file for programme in (WORLD, IBERIAN, PANEL, YEARBOOK)), "truth.csv", "README.txt")
+FILES = (
+    *(programme.file for programme in (WORLD, IBERIAN, PANEL, YEARBOOK)),
+    "truth.csv",
+    "README.txt",
+)

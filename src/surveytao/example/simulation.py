@@ -25,11 +25,16 @@ class _World:
         self.rng = rng = np.random.default_rng(seed)
         shape = len(COUNTRIES), len(YEARS)
         self.theta = rng.normal(0.9, 0.8, (shape[0], 1)) + rng.normal(0, 0.16, shape).cumsum(axis=1)
-        self.sigma = np.exp(rng.normal(-0.8, 0.4, (shape[0], 1)) + rng.normal(0, 0.05, shape).cumsum(axis=1))
+        self.sigma = np.exp(
+            rng.normal(-0.8, 0.4, (shape[0], 1)) + rng.normal(0, 0.05, shape).cumsum(axis=1)
+        )
         self.delta = {name: rng.normal(0, item.bias_sd, shape[0]) for name, item in ITEMS.items()}
 
     def truth(self) -> pd.DataFrame:
-        names = [country.name for country in Registry().resolve((row[0] for row in COUNTRIES), "the example")]
+        names = [
+            country.name
+            for country in Registry().resolve((row[0] for row in COUNTRIES), "the example")
+        ]
         index = pd.MultiIndex.from_product([names, YEARS], names=["country", "year"])
         columns = {"opinion": expit(self.theta - 1).ravel(), "polarisation": self.sigma.ravel()}
         return pd.DataFrame(columns, index).reset_index()
@@ -55,13 +60,19 @@ class _World:
         sample = {"country": country, "year": year, "weight": (weight / weight.mean()).round(4)}
         for question in programme.questions:
             item = ITEMS[question.item]
-            distance = self.theta[country, when] - self.delta[question.item][country] - np.array(item.beta)
+            distance = (
+                self.theta[country, when] - self.delta[question.item][country] - np.array(item.beta)
+            )
             logit = distance / np.hypot(item.alpha, 1.7 * self.sigma[country, when])
             above = expit(logit + rng.normal(0, _SURVEY_ERROR))
             own_rank = np.where(rng.random(len(rank)) < 0.6, rank, rng.random(len(rank)))
-            answers = np.array(list(question.answers), object)[(own_rank[:, None] > 1 - above).sum(axis=1)]
+            answers = np.array(list(question.answers), object)[
+                (own_rank[:, None] > 1 - above).sum(axis=1)
+            ]
             is_silent = rng.random(len(rank)) < _NONRESPONSE
-            answers[is_silent] = rng.choice(np.array(list(question.missing), object), is_silent.sum())
+            answers[is_silent] = rng.choice(
+                np.array(list(question.missing), object), is_silent.sum()
+            )
             sample[question.variable] = answers if year in question.only_in else np.nan
         return pd.DataFrame(sample)
 
@@ -77,7 +88,9 @@ def _write_spss(people: pd.DataFrame, programme: Programme, path: Path) -> None:
     """English labels, and missing codes that the file declares."""
     labelling = _labelling(programme)
     labelling["variable_value_labels"]["COUNTRY"] = {k: row[0] for k, row in enumerate(COUNTRIES)}
-    people = people.rename(columns={"country": "COUNTRY", "year": "YEAR", "weight": "WEIGHT"}).astype(float)
+    people = people.rename(
+        columns={"country": "COUNTRY", "year": "YEAR", "weight": "WEIGHT"}
+    ).astype(float)
     missing = {question.variable: list(question.missing) for question in programme.questions}
     pyreadstat.write_sav(people, path, file_label=NOTICE, missing_ranges=missing, **labelling)
 
@@ -103,8 +116,12 @@ def _write_csv(people: pd.DataFrame, path: Path) -> None:
 def _write_counts(people: pd.DataFrame, programme: Programme, path: Path) -> None:
     (question,) = programme.questions
     people = people.assign(country=[COUNTRIES[k][0] for k in people["country"]], item=question.item)
-    people = people[people[question.variable].isin(question.answers)].rename(columns={question.variable: "r"})
-    counts = people.groupby(["country", "year", "item", "r"], as_index=False).agg(n=("weight", "sum"))
+    people = people[people[question.variable].isin(question.answers)].rename(
+        columns={question.variable: "r"}
+    )
+    counts = people.groupby(["country", "year", "item", "r"], as_index=False).agg(
+        n=("weight", "sum")
+    )
     write_csv(counts.round(1), path)
 
 
@@ -112,8 +129,14 @@ def write_surveys(folder: Path, seed: int = 2027) -> None:
     """Write `programmes.FILES`."""
     world = _World(seed)
     with staged(folder) as staging:
-        for programme, write in (programmes.WORLD, _write_spss), (programmes.IBERIAN, _write_stata), (programmes.YEARBOOK, _write_counts):
+        for programme, write in (
+            (programmes.WORLD, _write_spss),
+            (programmes.IBERIAN, _write_stata),
+            (programmes.YEARBOOK, _write_counts),
+        ):
             write(world.respondents(programme), programme, staging / programme.file)
         _write_csv(world.respondents(programmes.PANEL), staging / programmes.PANEL.file)
         write_csv(world.truth(), staging / "truth.csv", digits=6)
-        (staging / "README.txt").write_text(f"{NOTICE}\ntruth.csv holds the values behind them.\n", encoding="utf-8")
+        (staging / "README.txt").write_text(
+            f"{NOTICE}\ntruth.csv holds the values behind them.\n", encoding="utf-8"
+        )

@@ -15,7 +15,14 @@ def trace_plot(stem: Path, traces: Mapping[str, Floats], title: str) -> None:
     with figure(stem, 10, height, title, "Draws in order, with one colour for each chain.") as page:
         whole = height + HEADER_INCHES
         grid = page.add_gridspec(
-            rows, 2, left=0.06, right=0.975, bottom=0.35 / whole, top=(height - 0.15) / whole, hspace=0.5, wspace=0.14
+            rows,
+            2,
+            left=0.06,
+            right=0.975,
+            bottom=0.35 / whole,
+            top=(height - 0.15) / whole,
+            hspace=0.5,
+            wspace=0.14,
         )
         for k, (heading, draws) in enumerate(traces.items()):
             axes = page.add_subplot(grid[k])

@@ -11,7 +11,16 @@ from surveytao.harmonise.tabulation import Harmonised
 from surveytao.tables.counts import COLUMNS, QUESTION
 
 _CELL = ["country", "year", "item"]
-_AUDIT = [*QUESTION, "respondents", "used", "nonresponse", "not_asked", "excluded", "note", "source"]
+_AUDIT = [
+    *QUESTION,
+    "respondents",
+    "used",
+    "nonresponse",
+    "not_asked",
+    "excluded",
+    "note",
+    "source",
+]
 
 
 def combine(surveys: Sequence[Survey], parts: Sequence[Harmonised]) -> Harmonised:
@@ -32,13 +41,17 @@ def combine(surveys: Sequence[Survey], parts: Sequence[Harmonised]) -> Harmonise
     )
 
 
-def _drop_overlaps(surveys: Sequence[Survey], counts: pd.DataFrame, audit: pd.DataFrame) -> Harmonised:
+def _drop_overlaps(
+    surveys: Sequence[Survey], counts: pd.DataFrame, audit: pd.DataFrame
+) -> Harmonised:
     ids = {survey.row.survey.casefold(): survey.row.survey for survey in surveys}
     pairs = [(s.row.survey, ids[other.casefold()]) for s in surveys for other in s.row.overlaps]
     if not pairs:
         return Harmonised(counts, audit)
     kept = counts[["source", *_CELL]].drop_duplicates().rename(columns={"source": "keeper"})
-    doubled = kept.merge(pd.DataFrame(pairs, columns=["keeper", "source"])).drop_duplicates(["source", *_CELL])
+    doubled = kept.merge(pd.DataFrame(pairs, columns=["keeper", "source"])).drop_duplicates(
+        ["source", *_CELL]
+    )
 
     def keeper(table: pd.DataFrame) -> pd.Series:
         return table[["source", *_CELL]].merge(doubled, how="left")["keeper"]

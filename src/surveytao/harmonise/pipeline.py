@@ -26,7 +26,12 @@ _BYTES_WORTH_PROCESSES = 50 * 2**20
 
 
 def harmonise_study(
-    surveys: Sequence[Survey], registry: Registry, out: Path, ingested: Path, cache: Path, cores: int
+    surveys: Sequence[Survey],
+    registry: Registry,
+    out: Path,
+    ingested: Path,
+    cache: Path,
+    cores: int,
 ) -> None:
     """Write counts and the audit to `out`, and each raw file's needed variables to `ingested`."""
     common = [digest_code(__name__), [version(name) for name in LIBRARIES], registry.additions]
@@ -36,7 +41,9 @@ def harmonise_study(
         cache / digest_value([common, checksum, survey.facts])[:24]
         for survey, checksum in zip(surveys, checksums, strict=True)
     ]
-    stale = {f: survey for survey, f in zip(surveys, folders, strict=True) if not _is_whole(f, survey)}
+    stale = {
+        f: survey for survey, f in zip(surveys, folders, strict=True) if not _is_whole(f, survey)
+    }
     faults = []
     with (
         _pool(list(stale.values()), cores) as pool,
@@ -48,7 +55,10 @@ def harmonise_study(
     if faults:
         raise InputError("\n".join(faults))
 
-    parts = [Harmonised(*(pd.read_parquet(f / f"{name}.parquet") for name in Harmonised._fields)) for f in folders]
+    parts = [
+        Harmonised(*(pd.read_parquet(f / f"{name}.parquet") for name in Harmonised._fields))
+        for f in folders
+    ]
     counts, audit = combine(surveys, parts)
     with staged(out) as staging:
         counts.to_parquet(staging / "counts.parquet", index=False)
@@ -57,9 +67,13 @@ def harmonise_study(
     with staged(ingested) as staging:
         for survey, folder in zip(surveys, folders, strict=True):
             if survey.row.format != "counts":
-                shutil.copyfile(folder / "ingested.parquet", staging / f"{survey.row.survey}.parquet")
+                shutil.copyfile(
+                    folder / "ingested.parquet", staging / f"{survey.row.survey}.parquet"
+                )
     # Respondents of a survey that has left the study should not linger.
-    for path in set(ingested.glob("*.parquet")) - {ingested / f"{s.row.survey}.parquet" for s in surveys}:
+    for path in set(ingested.glob("*.parquet")) - {
+        ingested / f"{s.row.survey}.parquet" for s in surveys
+    }:
         path.unlink()
     for folder in set(cache.iterdir()) - set(folders):
         shutil.rmtree(folder, ignore_errors=True)
@@ -68,7 +82,9 @@ def harmonise_study(
 def _checksum(survey: Survey) -> str:
     found = digest_file(survey.path)
     if survey.row.sha256 not in (None, found):
-        raise InputError(f"{survey.origin}: {survey.path} has the SHA-256 {found}, not {survey.row.sha256}.")
+        raise InputError(
+            f"{survey.origin}: {survey.path} has the SHA-256 {found}, not {survey.row.sha256}."
+        )
     return found
 
 
@@ -93,7 +109,9 @@ def _harmonise_source(registry: Registry, survey: Survey, folder: Path) -> str |
             if row.format == "counts":
                 result = harmonise_counts(survey.path, row, registry)
             else:
-                data = read_survey(survey.path, variables_needed(row, survey.items), row.format, row.encoding)
+                data = read_survey(
+                    survey.path, variables_needed(row, survey.items), row.format, row.encoding
+                )
                 data.to_parquet(staging / "ingested.parquet")
                 tables = tabulate_survey(data, row, survey.items, registry)
                 result = Harmonised(*(table.assign(survey=row.survey) for table in tables))

@@ -9,7 +9,6 @@ from surveytao.harmonise.tabulation import Harmonised
 from surveytao.tables.counts import read_counts, refuse_repeats
 
 
-
 def harmonise_counts(path: Path, row: SurveyRow, registry: Registry) -> Harmonised:
     """Resolve countries and apply exclusions. The audit holds weighted totals."""
     counts = read_counts(path, row.encoding)
@@ -26,6 +25,10 @@ def harmonise_counts(path: Path, row: SurveyRow, registry: Registry) -> Harmonis
     audit = counts.groupby(keys, as_index=False).agg(respondents=("n", "sum"))
     left_out = audit["respondents"] * audit["country"].isin(names)
     audit = audit.assign(
-        used=audit["respondents"] - left_out, nonresponse=0, not_asked=0, excluded=left_out, note="ready counts"
+        used=audit["respondents"] - left_out,
+        nonresponse=0,
+        not_asked=0,
+        excluded=left_out,
+        note="ready counts",
     )
     return Harmonised(counts[~counts["country"].isin(names)], audit)

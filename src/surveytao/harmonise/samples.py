@@ -48,7 +48,9 @@ def find_samples(data: SurveyData, layout: Layout, registry: Registry) -> Sample
     return Samples(table, sample, weights / np.where(mean > 0, mean, 1)[sample])
 
 
-def excluded_among(present: list[Country], layout: Layout, registry: Registry, source: str) -> set[Country]:
+def excluded_among(
+    present: list[Country], layout: Layout, registry: Registry, source: str
+) -> set[Country]:
     """The countries that the layout excludes. One that is not in the file is a mistake."""
     excluded = set(registry.resolve(layout.exclude, f"{source}, exclude"))
     if absent := sorted(excluded.difference(present)):
@@ -89,7 +91,11 @@ def _years(data: SurveyData, layout: Layout, country: Ints, is_kept: np.ndarray)
         by_country = stated.groupby(country[is_kept])
         # The mean of two waves would put both in a year when nobody was interviewed.
         if (is_far := stated - by_country.transform("min") > 2).any():
-            refuse(stated, is_far, "that country's interviews span more than three calendar years, so they have no one mean year")
+            refuse(
+                stated,
+                is_far,
+                "that country's interviews span more than three calendar years, so they have no one mean year",
+            )
         stated = by_country.transform("mean").round()
         stated.attrs = data.table.attrs
     years = np.zeros(len(country), np.int64)

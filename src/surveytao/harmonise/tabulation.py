@@ -61,7 +61,9 @@ def _tabulate(data: SurveyData, samples: Samples, question: Question) -> Harmoni
     where = f"{data.table.attrs['source']}, variable {question.variable}"
     position, values = pd.factorize(column, use_na_sentinel=False, sort=True)
     if len(values) > MAX_DISTINCT_CODES:
-        raise InputError(f"{where}: it has {len(values):,} different values, so it is not a closed question.")
+        raise InputError(
+            f"{where}: it has {len(values):,} different values, so it is not a closed question."
+        )
     codes = [to_code(value) for value in values]
     meaning = _meanings(codes, question, set(data.missing.get(name, ())))
 
@@ -107,9 +109,13 @@ def _tabulate(data: SurveyData, samples: Samples, question: Question) -> Harmoni
     asked = np.flatnonzero(n.any(axis=1))
     squares = (by_code(samples.weights**2) @ is_response).sum(axis=1)[asked]
     size = len(question.values)
-    counts = keys.iloc[np.repeat(asked, size)].astype({"year": "int64"}).assign(
-        r=np.tile(np.arange(1, size + 1), len(asked)),
-        n=n[asked].ravel(),
-        n_effective=np.repeat(n[asked].sum(axis=1) ** 2 / squares, size),  # Kish
+    counts = (
+        keys.iloc[np.repeat(asked, size)]
+        .astype({"year": "int64"})
+        .assign(
+            r=np.tile(np.arange(1, size + 1), len(asked)),
+            n=n[asked].ravel(),
+            n_effective=np.repeat(n[asked].sum(axis=1) ** 2 / squares, size),  # Kish
+        )
     )
     return Harmonised(counts, audit)

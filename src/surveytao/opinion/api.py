@@ -35,7 +35,12 @@ def fit(
         InputError: The counts or a setting are wrong.
         ConvergenceError: The gate was not passed. With `out`, the posterior is kept there.
     """
-    choices = {"model": model, "anchor": anchor, "min_years": min_years, "min_country_years": min_country_years}
+    choices = {
+        "model": model,
+        "anchor": anchor,
+        "min_years": min_years,
+        "min_country_years": min_country_years,
+    }
     settings = Opinion.parse(choices | {"sampling": sampling})
     table = with_iso_codes(read_counts(Path(counts) if isinstance(counts, str) else counts))
     if out is not None:

@@ -59,7 +59,9 @@ def biased_pairs(cells: pd.DataFrame, anchor: Anchor) -> pd.DataFrame:
 
 def _position(table: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
     """Where each of `rows` stands in `table`, by the table's columns; -1 if nowhere."""
-    return pd.MultiIndex.from_frame(table).get_indexer(pd.MultiIndex.from_frame(rows[table.columns]))
+    return pd.MultiIndex.from_frame(table).get_indexer(
+        pd.MultiIndex.from_frame(rows[table.columns])
+    )
 
 
 def build(rows: pd.DataFrame, sites: pd.DataFrame, anchor: Anchor) -> tuple[Target, Report]:
@@ -67,7 +69,9 @@ def build(rows: pd.DataFrame, sites: pd.DataFrame, anchor: Anchor) -> tuple[Targ
     cells = rows.drop_duplicates(CELL)
     highest = rows.groupby("item")["cut"].max()
     items = highest.index
-    cuts = pd.DataFrame([(q, c) for q, top in highest.items() for c in range(1, top + 1)], columns=["item", "cut"])
+    cuts = pd.DataFrame(
+        [(q, c) for q, top in highest.items() for c in range(1, top + 1)], columns=["item", "cut"]
+    )
     pairs = biased_pairs(cells, anchor)
     is_anchor = ((cuts["item"] == anchor.item) & (cuts["cut"] == anchor.cut)).to_numpy()
     if not is_anchor.any():
@@ -77,8 +81,15 @@ def build(rows: pd.DataFrame, sites: pd.DataFrame, anchor: Anchor) -> tuple[Targ
     cut_item, cell_item = items.get_indexer(cuts["item"]), items.get_indexer(cells["item"])
     row_cut = _position(cuts, rows)
 
-    sizes = {"item": len(items), "pair": len(pairs), "first_cut": is_first.sum(), "later_cut": (~is_start).sum()}
-    with pm.Model(coords={name: range(size) for name, size in sizes.items()}, check_bounds=False) as model:
+    sizes = {
+        "item": len(items),
+        "pair": len(pairs),
+        "first_cut": is_first.sum(),
+        "later_cut": (~is_start).sum(),
+    }
+    with pm.Model(
+        coords={name: range(size) for name, size in sizes.items()}, check_bounds=False
+    ) as model:
         walks = Walks(sites)
         log_unit = pm.Flat("log_unit")
         one = pt.exp(-log_unit)  # the published scale's 1, in units
@@ -87,16 +98,25 @@ def build(rows: pd.DataFrame, sites: pd.DataFrame, anchor: Anchor) -> tuple[Targ
         sd_theta = pm.HalfNormal("sd_theta", one, initval=0.2)
         sd_sigma = pm.HalfNormal("sd_sigma", 1, initval=0.1)
         theta = walks.declare("theta", zero, one, sd_theta)
-        sigma = pt.exp(walks.declare("log_sigma", -log_unit, 1, sd_sigma))
+        sigma_squared = walks.declare_variance("polarisation", -log_unit, 1, sd_sigma)
 
         # Centring an item's deltas shifts all of its cuts alike. Each threshold, beta less the mean
         # raw delta, absorbs that shift, so that countries meet only through the item parameters.
         sd_bias = pm.HalfNormal("sd_bias", one, initval=0.3)
         bias = pm.Normal("bias", 0, sd_bias, dims="pair")
-        alpha = pm.HalfNormal("dispersion", one, dims="item")
+        alpha_squared = pm.Gamma(
+            "dispersion", 0.5, 0.5 / one**2, dims="item"
+        )  # alpha is half-normal
         pair_item = pm.Data("pair_item", items.get_indexer(pairs["item"]))
-        mean_bias = pt.zeros_like(alpha)[pair_item].inc(bias) / pm.Data("countries", float(len(walks.countries)))
-        first = pm.Normal("first", zero - mean_bias[pm.Data("first_item", cut_item[is_first])], one, dims="first_cut")
+        mean_bias = pt.zeros_like(alpha_squared)[pair_item].inc(bias) / pm.Data(
+            "countries", float(len(walks.countries))
+        )
+        first = pm.Normal(
+            "first",
+            zero - mean_bias[pm.Data("first_item", cut_item[is_first])],
+            one,
+            dims="first_cut",
+        )
         rise = pm.HalfNormal("rise", one, dims="later_cut")
         start = pm.Data("start", np.where(is_anchor, 0, np.cumsum(is_first))[is_start])
         threshold = Staircases("cut", is_start).climb(_zero_then(first)[start], rise)
@@ -106,7 +126,7 @@ def build(rows: pd.DataFrame, sites: pd.DataFrame, anchor: Anchor) -> tuple[Targ
         phi = pm.Gamma("concentration", 4, 0.1)
         likelihood = cumulative_beta_binomial(
             theta[site] - _zero_then(bias)[pm.Data("pair_or_zero", _position(pairs, cells) + 1)],
-            1 / pt.sqrt((alpha**2)[item] + ((1.7 * sigma) ** 2)[site]),
+            1 / pt.sqrt(alpha_squared[item] + 1.7**2 * sigma_squared[site]),
             threshold,
             phi,
             cell=pm.Data("cell", _position(cells[CELL], rows)),
@@ -121,13 +141,13 @@ def build(rows: pd.DataFrame, sites: pd.DataFrame, anchor: Anchor) -> tuple[Targ
         cut_share = pm.Data("cut_share", np.bincount(row_cut) / len(rows))
         item_share = pm.Data("item_share", np.bincount(cell_item) / len(cells))
         spread = (cut_share * threshold**2).sum() - (cut_share * threshold).sum() ** 2
-        size = spread + 0.2 * (item_share * alpha**2).sum() + (0.3 * one) ** 2
+        size = spread + 0.2 * (item_share * alpha_squared).sum() + (0.3 * one) ** 2
         pm.Potential("unit", -0.5 * pm.Data("rows", float(len(rows))) * (0.5 * pt.log(size)) ** 2)
 
         published = {
             "theta": ANCHOR_BETA + theta / one,
-            "log_sigma": pt.log(sigma) + log_unit,
-            "alpha": alpha / one,
+            "log_sigma": 0.5 * pt.log(sigma_squared) + log_unit,
+            "alpha": pt.sqrt(alpha_squared) / one,
             "beta": ANCHOR_BETA + (threshold + mean_bias[pm.Data("cut_item", cut_item)]) / one,
             "delta": (bias - mean_bias[pair_item]) / one,
             **dict(zip(_SCALARS, (sd_theta / one, sd_sigma, sd_bias / one, phi), strict=True)),
@@ -137,7 +157,11 @@ def build(rows: pd.DataFrame, sites: pd.DataFrame, anchor: Anchor) -> tuple[Targ
 
     coords = {
         **_labelled("country_year", walks.span, "{country} {year}"),
-        **_labelled("item_cut", cuts.add_prefix("cut_").rename(columns={"cut_cut": "cut"}), "{cut_item}:{cut}"),
+        **_labelled(
+            "item_cut",
+            cuts.add_prefix("cut_").rename(columns={"cut_cut": "cut"}),
+            "{cut_item}:{cut}",
+        ),
         **_labelled("country_item", pairs.add_prefix("delta_"), "{delta_country} {delta_item}"),
         "item": items.to_numpy(object),
     }
@@ -155,7 +179,7 @@ def build(rows: pd.DataFrame, sites: pd.DataFrame, anchor: Anchor) -> tuple[Targ
             **{name: ("draw", draws[name]) for name in _SCALARS},
         )
 
-    groups = walks.groups("theta") | walks.groups("log_sigma")
+    groups = walks.groups("theta") | walks.groups("polarisation")
     return Target(model, groups | {"bias": walks.countries.get_indexer(pairs["country"])}), report
 
 
@@ -166,5 +190,8 @@ def _zero_then(values: Any) -> Any:
 def _labelled(dim: str, table: pd.DataFrame, label: str) -> dict[str, Any]:
     """Coordinates for a dimension: a readable label for each row, and the table's columns."""
     labels = np.array([label.format_map(row) for row in table.to_dict("records")], str)
-    columns = {name: column.to_numpy(str if column.dtype == "str" else None) for name, column in table.items()}
+    columns = {
+        name: column.to_numpy(str if column.dtype == "str" else None)
+        for name, column in table.items()
+    }
     return {dim: labels} | {str(name): (dim, values) for name, values in columns.items()}

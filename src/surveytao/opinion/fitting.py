@@ -22,12 +22,21 @@ def sample_opinion(counts: pd.DataFrame, settings: Opinion, cores: int) -> xr.Da
         "country_years": len(panel.counts.drop_duplicates(["country", "year"])),
         "country_year_items": len(panel.counts.drop_duplicates(CELL)),
     }
-    log.info("Fitting %s to %d countries, %d items and %d country-years", settings.model, *list(size.values())[:3])
+    log.info(
+        "Fitting %s to %d countries, %d items and %d country-years",
+        settings.model,
+        *list(size.values())[:3],
+    )
     # PyMC is slow to import, and bad input should not wait for it.
     from surveytao.posterior.convergence import sample_until_converged
 
     target, report = import_module(f"surveytao.opinion.{settings.model}").prepare(panel)
     tree = sample_until_converged(target, report, settings.sampling, cores)
-    facts = {"model": settings.model, "anchor": str(panel.anchor), "data": size, "left_out": panel.left_out}
+    facts = {
+        "model": settings.model,
+        "anchor": str(panel.anchor),
+        "data": size,
+        "left_out": panel.left_out,
+    }
     tree["posterior"].attrs["fit"] = json.dumps(facts)
     return tree

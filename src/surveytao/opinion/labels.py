@@ -27,11 +27,16 @@ def with_iso_codes(counts: pd.DataFrame) -> pd.DataFrame:
     if len(known) < _MIN_SHARE_KNOWN * len(labels):
         return counts.assign(iso3="")
     if unknown := [label for label in labels if label not in known]:
-        log.warning("These are not known countries, and are fitted as units of their own: %s.", listing(unknown))
+        log.warning(
+            "These are not known countries, and are fitted as units of their own: %s.",
+            listing(unknown),
+        )
     commonest = {iso3: label for label, iso3 in reversed(known.items())}
     respelt = {label: commonest[iso3] for label, iso3 in known.items() if commonest[iso3] != label}
     for label, spelling in respelt.items():
         log.warning("Reading %r as %r.", label, spelling)
-    counts = counts.assign(iso3=counts["country"].map(known).fillna(""), country=counts["country"].replace(respelt))
+    counts = counts.assign(
+        iso3=counts["country"].map(known).fillna(""), country=counts["country"].replace(respelt)
+    )
     refuse_repeats(counts)
     return counts

@@ -30,7 +30,9 @@ def select_panel(counts: pd.DataFrame, settings: Opinion) -> Panel:
     """Each filter applies once, countries first. Whatever is left out is named in the log."""
     left_out: dict[str, list[str]] = {}
 
-    def keep(is_kept: pd.Series, column: str, reason: str, level: int = logging.INFO) -> pd.DataFrame:
+    def keep(
+        is_kept: pd.Series, column: str, reason: str, level: int = logging.INFO
+    ) -> pd.DataFrame:
         if dropped := sorted(set(counts[column]) - set(counts[column][is_kept])):
             left_out[reason] = dropped
             log.log(level, "Leaving out %s: %s.", reason, listing(dropped, 50))
@@ -39,9 +41,17 @@ def select_panel(counts: pd.DataFrame, settings: Opinion) -> Panel:
         return counts[is_kept]
 
     counts = counts.sort_values([*CELL, "r", "survey"])
-    counts = keep(counts.groupby(["survey", *CELL])["n"].transform("sum") > 0, "country", "countries without responses")
+    counts = keep(
+        counts.groupby(["survey", *CELL])["n"].transform("sum") > 0,
+        "country",
+        "countries without responses",
+    )
     years = counts.groupby("country")["year"].transform("nunique")
-    counts = keep(years >= settings.min_years, "country", f"countries seen in fewer than {settings.min_years} years")
+    counts = keep(
+        years >= settings.min_years,
+        "country",
+        f"countries seen in fewer than {settings.min_years} years",
+    )
     seen = counts.drop_duplicates(CELL)["item"].value_counts()
     counts = keep(
         counts["item"].map(seen) >= settings.min_country_years,
@@ -52,7 +62,9 @@ def select_panel(counts: pd.DataFrame, settings: Opinion) -> Panel:
     counts = keep(highest > 1, "item", "items to which everyone gave the lowest response")
     is_linked = _is_linked(counts)
     keep(is_linked, "item", "items that no shared country links to the rest", logging.WARNING)
-    counts = keep(is_linked, "country", "countries that no shared item links to the rest", logging.WARNING)
+    counts = keep(
+        is_linked, "country", "countries that no shared item links to the rest", logging.WARNING
+    )
     _refuse_if_too_large(counts)
 
     if settings.anchor is None:
@@ -68,7 +80,10 @@ def _is_linked(counts: pd.DataFrame) -> pd.Series:
 
     The rest would get a level from the prior alone, and look comparable without being so.
     """
-    (country, countries), (item, items) = pd.factorize(counts["country"]), pd.factorize(counts["item"])
+    (country, countries), (item, items) = (
+        pd.factorize(counts["country"]),
+        pd.factorize(counts["item"]),
+    )
     size = len(countries) + len(items)
     graph = coo_array((np.ones(len(counts)), (country, len(countries) + item)), (size, size))
     component = connected_components(graph, directed=False)[1][country]
@@ -106,7 +121,9 @@ def _find_anchor(counts: pd.DataFrame, anchor: Anchor, left_out: dict[str, list[
         for reason, names in left_out.items():
             if anchor.item in names:
                 raise InputError(f"The anchor {anchor.item} is among the {reason}.")
-        raise InputError(f"The anchor {anchor.item!r} is not among the items to fit.{suggest(anchor.item, items.values())}")
+        raise InputError(
+            f"The anchor {anchor.item!r} is not among the items to fit.{suggest(anchor.item, items.values())}"
+        )
     if anchor.cut not in (cuts := _share_above(counts, item).index):
         raise InputError(
             f"The anchor {item} has no responses just above cut {anchor.cut}. Its cuts are "

@@ -21,7 +21,9 @@ _TRACES = 6
 
 
 def _read(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, keep_default_na=False, na_values=[""], dtype={"country": str, "parameter": str})
+    return pd.read_csv(
+        path, keep_default_na=False, na_values=[""], dtype={"country": str, "parameter": str}
+    )
 
 
 def draw_estimates(folder: Path, title: str, is_simulated: bool) -> None:
@@ -45,7 +47,9 @@ def draw_traces(folder: Path) -> None:
             if name in worst.index
         }
     traces = {
-        f"{str(name)[:50]}:  R-hat {row['rhat']:.3f}, bulk ESS {row['ess_bulk']:.0f}": found[str(name)]
+        f"{str(name)[:50]}:  R-hat {row['rhat']:.3f}, bulk ESS {row['ess_bulk']:.0f}": found[
+            str(name)
+        ]
         for name, row in worst.iterrows()
     }
     trace_plot(folder / "traces", traces, "The quantities with the highest R-hat")
@@ -53,7 +57,9 @@ def draw_traces(folder: Path) -> None:
 
 def _canvas(page: Figure, width: float, height: float) -> Axes:
     """One set of axes, in inches from the bottom left. A set for each country takes many seconds."""
-    axes = page.add_axes((0, 0, 1, height / (height + theme.HEADER_INCHES)), xlim=(0, width), ylim=(0, height))
+    axes = page.add_axes(
+        (0, 0, 1, height / (height + theme.HEADER_INCHES)), xlim=(0, width), ylim=(0, height)
+    )
     axes.set_axis_off()
     return axes
 
@@ -63,7 +69,9 @@ def _short(name: object, letters: int) -> str:
     return text if len(text) <= letters else text[: letters - 1] + "…"
 
 
-def _time_series(stem: Path, estimates: pd.DataFrame, title: str, note: str, is_simulated: bool) -> None:
+def _time_series(
+    stem: Path, estimates: pd.DataFrame, title: str, note: str, is_simulated: bool
+) -> None:
     countries = estimates.groupby("country")
     columns = min(len(countries), 9, math.ceil(math.sqrt(1.4 * len(countries))))
     rows = math.ceil(len(countries) / columns)
@@ -71,7 +79,9 @@ def _time_series(stem: Path, estimates: pd.DataFrame, title: str, note: str, is_
     wide, tall = pitch_x - 0.14, min(2.4, 0.58 * pitch_x)
     width, height = 0.62 + columns * pitch_x, rows * (tall + 0.42) + 0.1
     first, last = estimates["year"].min() - 0.5, estimates["year"].max() + 0.5
-    ticks = MaxNLocator(4, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(first, last)
+    ticks = MaxNLocator(4, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(
+        first, last
+    )
     ticks = [tick for tick in ticks if 0.05 < (tick - first) / (last - first) < 0.95]
     caption = f"Posterior mean and 80% band. Dots mark years with surveys.{note}"
 
@@ -79,10 +89,22 @@ def _time_series(stem: Path, estimates: pd.DataFrame, title: str, note: str, is_
         axes = _canvas(page, width, height)
         panels, grid, bands, lines, dots = [], [], [], [], []
         for k, (country, series) in enumerate(countries):
-            left, bottom = 0.55 + k % columns * pitch_x, height - (k // columns + 1) * (tall + 0.42) + 0.22
+            left, bottom = (
+                0.55 + k % columns * pitch_x,
+                height - (k // columns + 1) * (tall + 0.42) + 0.22,
+            )
             x = left + wide * (series["year"].to_numpy() - first) / (last - first)
-            mean, low, high = (bottom + tall * series[name].to_numpy() for name in ("mean", "q10", "q90"))
-            panels.append([(left, bottom), (left + wide, bottom), (left + wide, bottom + tall), (left, bottom + tall)])
+            mean, low, high = (
+                bottom + tall * series[name].to_numpy() for name in ("mean", "q10", "q90")
+            )
+            panels.append(
+                [
+                    (left, bottom),
+                    (left + wide, bottom),
+                    (left + wide, bottom + tall),
+                    (left, bottom + tall),
+                ]
+            )
             grid.append([(left, bottom + tall / 2), (left + wide, bottom + tall / 2)])
             bands.append(np.c_[np.r_[x, x[::-1]], np.r_[low, high[::-1]]])
             lines.append(np.c_[x, mean])
@@ -95,7 +117,14 @@ def _time_series(stem: Path, estimates: pd.DataFrame, title: str, note: str, is_
                 if k + columns >= len(countries) or k // columns % 4 == 3:
                     axes.text(at, bottom - 0.04, f"{tick:.0f}", ha="center", va="top", **small)
             for level in (0, 0.5, 1) if k % columns == 0 else ():
-                axes.text(left - 0.06, bottom + tall * level, f"{level:g}", ha="right", va="center", **small)
+                axes.text(
+                    left - 0.06,
+                    bottom + tall * level,
+                    f"{level:g}",
+                    ha="right",
+                    va="center",
+                    **small,
+                )
         axes.add_collection(PolyCollection(panels, color=theme.PANEL, zorder=1))
         axes.add_collection(LineCollection(grid, color=theme.RULE, linewidth=0.5, zorder=2))
         axes.add_collection(PolyCollection(bands, color=theme.BAND, linewidth=0.8, zorder=3))
@@ -103,7 +132,9 @@ def _time_series(stem: Path, estimates: pd.DataFrame, title: str, note: str, is_
         axes.plot(*np.concatenate(dots).T, "o", color=theme.ACCENT, markersize=1.7, zorder=5)
 
 
-def _latest_scores(stem: Path, estimates: pd.DataFrame, title: str, note: str, is_simulated: bool) -> None:
+def _latest_scores(
+    stem: Path, estimates: pd.DataFrame, title: str, note: str, is_simulated: bool
+) -> None:
     latest = estimates.drop_duplicates("country", keep="last").sort_values("mean", ascending=False)
     columns = math.ceil(len(latest) / 60)
     rows = math.ceil(len(latest) / columns)
@@ -117,11 +148,15 @@ def _latest_scores(stem: Path, estimates: pd.DataFrame, title: str, note: str, i
         column, row = np.divmod(np.arange(len(latest)), rows)
         left, y = label_room + column * pitch_x, height - (row + 0.5) * pitch_y
         for x, level, country, year in zip(left, y, latest["country"], latest["year"], strict=True):
-            axes.text(x - 0.08, level, f"{_short(country, 25)} ({year})", ha="right", va="center", size=8)
+            axes.text(
+                x - 0.08, level, f"{_short(country, 25)} ({year})", ha="right", va="center", size=8
+            )
         for edge in np.unique(left):
             for tick in np.linspace(0, 1, 5):
                 axes.plot([edge + wide * tick] * 2, [0.42, height], color=theme.RULE, linewidth=0.6)
-                axes.text(edge + wide * tick, 0.36, f"{tick:g}", ha="center", va="top", color=theme.MUTED)
+                axes.text(
+                    edge + wide * tick, 0.36, f"{tick:g}", ha="center", va="top", color=theme.MUTED
+                )
         mean, low, high = (left + wide * latest[name].to_numpy() for name in ("mean", "q10", "q90"))
         axes.hlines(y, low, high, color=theme.BAND, linewidth=3.5, zorder=3)
         axes.plot(mean, y, "o", color=theme.ACCENT, markersize=3.8, zorder=4)

@@ -37,7 +37,9 @@ class Fit:
 
     def __init__(self, posterior: xr.DataTree) -> None:
         self.posterior = posterior
-        self._draws, statistics = (posterior[name].to_dataset() for name in ("posterior", "sample_stats"))
+        self._draws, statistics = (
+            posterior[name].to_dataset() for name in ("posterior", "sample_stats")
+        )
         made = statistics.attrs
         settings = Sampling.model_validate_json(made["settings"])
         self.diagnosis = diagnose_draws(self._draws, statistics, settings)
@@ -59,7 +61,11 @@ class Fit:
                 + f"{advice(self.diagnosis.verdict)} You can also leave out sparse countries and "
                 "items (--min-years, --min-country-years), check that every item runs in the same "
                 "direction, or anchor on an item that more countries were asked."
-                + (f"\nThe posterior, diagnostics and trace plots are in {kept_in}." if kept_in else "")
+                + (
+                    f"\nThe posterior, diagnostics and trace plots are in {kept_in}."
+                    if kept_in
+                    else ""
+                )
             )
 
     def _summarise(self, name: str) -> pd.DataFrame:
@@ -70,13 +76,21 @@ class Fit:
     def estimates(self) -> pd.DataFrame:
         """Opinion and polarisation for each country, from its first to its last observed year."""
         opinion, polarisation = self._summarise("opinion"), self._summarise("polarisation")
-        polarisation = polarisation[_FIGURES].add_prefix("polarisation_").rename(columns={"polarisation_mean": "polarisation"})
-        return pd.concat([opinion[["country", "year", *_FIGURES, "iso3", "observed"]], polarisation], axis=1)
+        polarisation = (
+            polarisation[_FIGURES]
+            .add_prefix("polarisation_")
+            .rename(columns={"polarisation_mean": "polarisation"})
+        )
+        return pd.concat(
+            [opinion[["country", "year", *_FIGURES, "iso3", "observed"]], polarisation], axis=1
+        )
 
     @cached_property
     def items(self) -> pd.DataFrame:
         """Each item's dispersion, `alpha`, and the difficulty, `beta`, of each of its cuts."""
-        alpha = self._summarise("alpha").assign(parameter="alpha", item=self._draws["item"].to_numpy())
+        alpha = self._summarise("alpha").assign(
+            parameter="alpha", item=self._draws["item"].to_numpy()
+        )
         beta = self._summarise("beta").assign(parameter="beta").rename(columns={"cut_item": "item"})
         both = pd.concat([alpha, beta]).sort_values("item", kind="stable", ignore_index=True)
         return both.astype({"cut": "Int64"})[["item", "parameter", "cut", *_FIGURES]]
@@ -117,15 +131,22 @@ class Fit:
     def _write_draws(self, path: Path) -> None:
         """Long draws. One `draw` id is one joint draw of all countries and years."""
         count = self._draws.sizes["chain"] * self._draws.sizes["draw"]
-        values = {name: self._draws[name].to_numpy().reshape(count, -1) for name in ("opinion", "polarisation")}
+        values = {
+            name: self._draws[name].to_numpy().reshape(count, -1)
+            for name in ("opinion", "polarisation")
+        }
         country, countries = pd.factorize(self.estimates["country"])
         year, step = self.estimates["year"].to_numpy(np.int32), max(1, _ROWS_PER_GROUP // count)
 
         def rows(part: slice) -> pa.Table:
-            names = pa.DictionaryArray.from_arrays(np.repeat(country[part].astype(np.int32), count), list(countries))
+            names = pa.DictionaryArray.from_arrays(
+                np.repeat(country[part].astype(np.int32), count), list(countries)
+            )
             ids = np.tile(np.arange(1, count + 1, dtype=np.int32), len(year[part]))
             draws = {name: matrix[:, part].T.ravel() for name, matrix in values.items()}
-            return pa.table({"country": names, "year": np.repeat(year[part], count), "draw": ids, **draws})
+            return pa.table(
+                {"country": names, "year": np.repeat(year[part], count), "draw": ids, **draws}
+            )
 
         # Without Arrow's own schema in the file, country reads back as plain text.
         options = {"use_dictionary": ["country", "year", "draw"], "store_schema": False}

@@ -16,13 +16,13 @@ class Staircases:
     def __init__(self, name: str, is_start: Bools) -> None:
         run = np.cumsum(is_start) - 1
         steps_so_far = np.cumsum(~is_start)
-        self._run = pm.Data(f"{name}_run", run)
+        self.run = pm.Data(f"{name}_run", run)
         self._here = pm.Data(f"{name}_steps_so_far", steps_so_far)
         self._origin = pm.Data(f"{name}_steps_before_run", steps_so_far[is_start][run])
 
     def climb(self, starts: Any, steps: Any) -> Any:
         height = pt.concatenate([[0.0], pt.cumsum(steps)])
-        return starts[self._run] + height[self._here] - height[self._origin]
+        return starts[self.run] + height[self._here] - height[self._origin]
 
 
 class Walks:
@@ -36,7 +36,9 @@ class Walks:
         year = sites["year"].to_numpy()
         self._is_first = ~sites["country"].duplicated().to_numpy()
         gap = year - np.where(self._is_first, year.min(), np.roll(year, 1))
-        pm.modelcontext(None).add_coords({"walk": range(len(self.countries)), "step": range((~self._is_first).sum())})
+        pm.modelcontext(None).add_coords(
+            {"walk": range(len(self.countries)), "step": range((~self._is_first).sum())}
+        )
         self._lead_in = pm.Data("years_before_first", gap[self._is_first].astype(float))
         self._root_gap = pm.Data("root_years_between", np.sqrt(gap[~self._is_first]))
         self._stairs = Staircases("walk", self._is_first)
@@ -51,13 +53,40 @@ class Walks:
 
     def declare(self, name: str, mean: Any, sd: Any, step_sd: Any) -> Any:
         """The walks at the sites, starting from Normal(mean, sd) with yearly steps of `step_sd`."""
-        first = pm.Normal(f"{name}_first", mean, pt.sqrt(sd**2 + self._lead_in * step_sd**2), dims="walk")
-        steps = pm.Normal(f"{name}_step", 0, step_sd, dims="step")
-        return self._stairs.climb(first, steps * self._root_gap)
+        first = pm.Normal(f"{name}_level", mean, self._first_sd(sd, step_sd), dims="walk")
+        return self._stairs.climb(first, self._steps(name, step_sd))
+
+    def declare_variance(self, name: str, mean: Any, sd: Any, step_sd: Any) -> Any:
+        """exp(2 w), for the same walks w as `declare` gives.
+
+        The free variable is each country's mean variance, not its first w. Where variances add up,
+        as DCPO's do, the ridge along which they trade off is then straight.
+        """
+        zeros, country = pt.zeros_like(self._lead_in), self._stairs.run
+        path = 2 * self._stairs.climb(zeros, self._steps(name, step_sd))
+        share = pm.Data(f"{name}_share", 1 / np.bincount(self.country)[self.country])
+        centre = zeros[country].inc(path * share)
+        level = pm.LogNormal(
+            f"{name}_level",
+            2 * mean + centre,
+            2 * self._first_sd(sd, step_sd),
+            dims="walk",
+            initval=np.full(len(self.countries), 0.2),
+        )
+        return pt.exp(path + (pt.log(level) - centre)[country])
+
+    def _first_sd(self, sd: Any, step_sd: Any) -> Any:
+        return pt.sqrt(sd**2 + self._lead_in * step_sd**2)
+
+    def _steps(self, name: str, step_sd: Any) -> Any:
+        return pm.Normal(f"{name}_step", 0, step_sd, dims="step") * self._root_gap
 
     def groups(self, name: str) -> dict[str, Ints]:
-        """The country of each variable that `declare` made."""
-        return {f"{name}_first": self.country[self._is_first], f"{name}_step": self.country[~self._is_first]}
+        """The country of each variable that was declared under this name."""
+        return {
+            f"{name}_level": self.country[self._is_first],
+            f"{name}_step": self.country[~self._is_first],
+        }
 
     def fill(self, at_sites: Floats, step_sd: Floats, rng: np.random.Generator) -> Floats:
         """Extend draws, one a row, to every year of `span` by Brownian bridges."""

@@ -13,7 +13,9 @@ from surveytao.posterior.files import open_posterior, read_chains
 MIN_DRAWS = 10
 
 
-def diagnose(chains: str | Path | pd.DataFrame | xr.Dataset | xr.DataTree, *, thin: int = 1) -> Diagnosis:
+def diagnose(
+    chains: str | Path | pd.DataFrame | xr.Dataset | xr.DataTree, *, thin: int = 1
+) -> Diagnosis:
     """Diagnose an ArviZ posterior, or a table with `chain`, `draw` and a column per parameter.
 
     Either may be a file. Give `thin` if only every so many iterations were stored.
@@ -32,5 +34,7 @@ def diagnose(chains: str | Path | pd.DataFrame | xr.Dataset | xr.DataTree, *, th
     if not any({"chain", "draw"} <= set(values.dims) for values in posterior.data_vars.values()):
         raise InputError(f"{where}: no variable has the dimensions chain and draw.")
     if posterior.sizes["draw"] < MIN_DRAWS or thin < 1:
-        raise InputError(f"{where}: chains need at least {MIN_DRAWS} draws, and thin must be 1 or more.")
+        raise InputError(
+            f"{where}: chains need at least {MIN_DRAWS} draws, and thin must be 1 or more."
+        )
     return diagnose_draws(posterior, statistics, Gate(), thin)

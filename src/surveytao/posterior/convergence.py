@@ -26,10 +26,13 @@ TARGET_ACCEPTS = (0.9, 0.95, 0.99)
 _UNSETTLED_RHAT = 1.1
 _MAX_UNSETTLED_RUNS = 2
 _MAX_RUN_VALUES = 25_000_000
+_BYTES_FOR_DRAWS, _CAPS = 500e6, (5_000, 40_000)
 _BATCH = 250
 
 
-def sample_until_converged(target: Target, report: Report, settings: Sampling, cores: int) -> xr.DataTree:
+def sample_until_converged(
+    target: Target, report: Report, settings: Sampling, cores: int
+) -> xr.DataTree:
     """Return the posterior whether or not it converged; `sample_stats.attrs` says how it was made.
 
     Draws that diverge too often, or that have not settled, count as warm-up and are replaced.
@@ -39,7 +42,7 @@ def sample_until_converged(target: Target, report: Report, settings: Sampling, c
     sampler = Sampler(Density(target), settings.chains, settings.seed, cores)
     sampler.warm_up()
     rng = np.random.default_rng([settings.seed, 1])
-    first_run = min(settings.draws, settings.max_draws)
+    first_run = min(settings.draws, settings.max_draws or settings.draws)
     longest_run = max(500, _MAX_RUN_VALUES // (settings.chains * len(sampler.density.start)))
 
     accept, wanted, unsettled, discarded = settings.target_accept, first_run, 0, 0
@@ -50,24 +53,31 @@ def sample_until_converged(target: Target, report: Report, settings: Sampling, c
             runs_left = math.ceil((wanted - kept.count) / longest_run)
             draws = math.ceil((wanted - kept.count) / runs_left)
             kept.add(sampler.draw(draws, accept), sampler.density, report, rng)
-        verdict = judge(rank_table(kept.posterior), kept.statistics["diverging"].to_numpy(), settings)
+        verdict = judge(
+            rank_table(kept.posterior), kept.statistics["diverging"].to_numpy(), settings
+        )
         log.info(
             "After %d draws a chain: R-hat %.4f, bulk ESS %.0f, tail ESS %.0f, %d divergences",
             kept.count, verdict.max_rhat, verdict.min_ess_bulk, verdict.min_ess_tail, verdict.divergences,
         )  # fmt: skip
         if not verdict.failures:
             break
-        higher = [value for value in TARGET_ACCEPTS if value > accept] if verdict.is_divergent else []
-        has_room = kept.count < settings.max_draws
-        is_unsettled = has_room and verdict.max_rhat > _UNSETTLED_RHAT and unsettled < _MAX_UNSETTLED_RUNS
+        higher = (
+            [value for value in TARGET_ACCEPTS if value > accept] if verdict.is_divergent else []
+        )
+        cap = settings.max_draws or kept.affordable()
+        has_room = kept.count < cap
+        is_unsettled = (
+            has_room and verdict.max_rhat > _UNSETTLED_RHAT and unsettled < _MAX_UNSETTLED_RUNS
+        )
         if higher or is_unsettled:
             accept, unsettled = (higher[0], unsettled) if higher else (accept, unsettled + 1)
             log.info("Treating those draws as warm-up; target acceptance is %g", accept)
             discarded += kept.count
             kept, wanted = _Draws(), first_run
             sampler.adapt()
-        elif has_room:
-            wanted = min(settings.max_draws, _draws_needed(kept.count, verdict, settings))
+        elif has_room and not _always_diverges(verdict, kept.count, settings):
+            wanted = min(cap, _draws_needed(kept.count, verdict, settings))
             if is_first:
                 sampler.adapt()
         else:
@@ -75,7 +85,7 @@ def sample_until_converged(target: Target, report: Report, settings: Sampling, c
 
     kept.statistics.attrs = {
         "inference_library": "nutpie",
-        "settings": settings.model_dump_json(),
+        "settings": settings.model_copy(update={"draws": first_run}).model_dump_json(),
         "target_accept": accept,
         "discarded_draws": discarded,
         "restarts": json.dumps(sampler.restarts),
@@ -83,7 +93,14 @@ def sample_until_converged(target: Target, report: Report, settings: Sampling, c
     }
     labels = {"chain": np.arange(settings.chains), "draw": np.arange(kept.count)}
     groups = {"posterior": kept.posterior, "sample_stats": kept.statistics}
-    return xr.DataTree.from_dict({name: group.assign_coords(labels) for name, group in groups.items()})
+    return xr.DataTree.from_dict(
+        {name: group.assign_coords(labels) for name, group in groups.items()}
+    )
+
+
+def _always_diverges(verdict: Verdict, count: int, settings: Sampling) -> bool:
+    """Divergences so far beyond the limit that more draws cannot dilute them."""
+    return (verdict.divergences or 0) > 5 * settings.max_divergent_share * count * settings.chains
 
 
 def _draws_needed(count: int, verdict: Verdict, settings: Sampling) -> int:
@@ -103,7 +120,15 @@ class _Draws:
     def count(self) -> int:
         return self.statistics.sizes.get("draw", 0)
 
-    def add(self, chains: list[Chain], density: Density, report: Report, rng: np.random.Generator) -> None:
+    def affordable(self) -> int:
+        """The default cap. Small models, which data constrain least, get the most draws."""
+        return int(
+            np.clip(round(_BYTES_FOR_DRAWS * self.count / self.posterior.nbytes, -3), *_CAPS)
+        )
+
+    def add(
+        self, chains: list[Chain], density: Density, report: Report, rng: np.random.Generator
+    ) -> None:
         before, added = self.count, len(chains[0].points)
         grown: dict[str, np.ndarray] = {}
         for k, chain in enumerate(chains):
@@ -120,6 +145,9 @@ class _Draws:
         variables = {name: (("chain", *batch[name].dims), values) for name, values in grown.items()}
         self.posterior = xr.Dataset(variables, batch.coords)
         statistics = xr.Dataset(
-            {name: (("chain", "draw"), [chain.statistics[name] for chain in chains]) for name in chains[0].statistics}
+            {
+                name: (("chain", "draw"), [chain.statistics[name] for chain in chains])
+                for name in chains[0].statistics
+            }
         )
         self.statistics = xr.concat([self.statistics, statistics], "draw") if before else statistics

@@ -39,16 +39,27 @@ class Diagnosis:
             elif values.dtype == bool:
                 columns[f"chains_{name}"] = values.sum("chain").to_numpy()
             elif name != "heidel_mean":
-                badness = np.nan_to_num(-values if name == "heidel_p" else np.abs(values), nan=np.inf)
-                columns[name] = np.take_along_axis(values.to_numpy(), badness.argmax(1)[:, None], 1)[:, 0]
+                badness = np.nan_to_num(
+                    -values if name == "heidel_p" else np.abs(values), nan=np.inf
+                )
+                columns[name] = np.take_along_axis(
+                    values.to_numpy(), badness.argmax(1)[:, None], 1
+                )[:, 0]
         table = pd.DataFrame({"parameter": self.details["parameter"].to_numpy(), **columns})
-        return table.sort_values(["is_constant", "rhat"], ascending=[True, False], na_position="first", ignore_index=True)
+        return table.sort_values(
+            ["is_constant", "rhat"], ascending=[True, False], na_position="first", ignore_index=True
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The summary, with every quantity's figures under `parameters`."""
-        columns = {name: values.to_numpy().tolist() for name, values in self.details.data_vars.items()}
+        columns = {
+            name: values.to_numpy().tolist() for name, values in self.details.data_vars.items()
+        }
         names = self.details["parameter"].to_numpy().tolist()
-        each = {name: {key: column[k] for key, column in columns.items()} for k, name in enumerate(names)}
+        each = {
+            name: {key: column[k] for key, column in columns.items()}
+            for k, name in enumerate(names)
+        }
         return self.summary | {"parameters": each}
 
 
@@ -83,13 +94,19 @@ def _classic(draws: Floats, thin: int) -> dict[str, np.ndarray]:
 def _multivariate(posterior: xr.Dataset, count: int, thin: int) -> dict[str, Any]:
     """Over all quantities if they are few, and otherwise over the scalar parameters."""
     if count > MAX_MULTIVARIATE:
-        posterior = posterior[[name for name, values in posterior.data_vars.items() if values.ndim == 2]]
-    batches = [draws[~is_constant(draws)] for _, draws in quantities(posterior)] if len(posterior) else []
+        posterior = posterior[
+            [name for name, values in posterior.data_vars.items() if values.ndim == 2]
+        ]
+    batches = (
+        [draws[~is_constant(draws)] for _, draws in quantities(posterior)] if len(posterior) else []
+    )
     size = sum(map(len, batches))
     if not 2 <= size <= MAX_MULTIVARIATE:
         return {"parameters": 0}
     draws = np.concatenate(batches)
-    whole, half = map(gelman_rubin.multivariate_gelman_rubin, (draws, gelman_rubin.second_half(draws, thin)))
+    whole, half = map(
+        gelman_rubin.multivariate_gelman_rubin, (draws, gelman_rubin.second_half(draws, thin))
+    )
     return {"parameters": size, **whole._asdict(), "second_half": half._asdict()}
 
 
@@ -103,7 +120,9 @@ def _tree_depth(statistics: xr.Dataset) -> dict[str, int | None]:
     }
 
 
-def diagnose_draws(posterior: xr.Dataset, statistics: xr.Dataset, gate: Gate, thin: int = 1) -> Diagnosis:
+def diagnose_draws(
+    posterior: xr.Dataset, statistics: xr.Dataset, gate: Gate, thin: int = 1
+) -> Diagnosis:
     """Only R-hat, ESS and divergences decide the verdict. The classic tests are for reading."""
     ranks = rank_table(posterior)
     diverging = statistics["diverging"].to_numpy() if "diverging" in statistics else None
@@ -150,5 +169,9 @@ def diagnose_draws(posterior: xr.Dataset, statistics: xr.Dataset, gate: Gate, th
             "max_total": largest("raftery_total"),
         },
     }
-    variables = {name: (("parameter", "chain")[: values.ndim], values) for name, values in figures.items()}
-    return Diagnosis(verdict, summary, xr.Dataset(variables, {"parameter": ranks.index.to_numpy(object)}))
+    variables = {
+        name: (("parameter", "chain")[: values.ndim], values) for name, values in figures.items()
+    }
+    return Diagnosis(
+        verdict, summary, xr.Dataset(variables, {"parameter": ranks.index.to_numpy(object)})
+    )

@@ -21,18 +21,28 @@ def open_posterior(path: Path) -> xr.DataTree:
         tree = xr.open_datatree(path, engine="h5netcdf", phony_dims="access")
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot be read as netCDF-4: {error}") from None
-    return tree if "posterior" in tree.children else xr.DataTree.from_dict({"posterior": tree.to_dataset()})
+    return (
+        tree
+        if "posterior" in tree.children
+        else xr.DataTree.from_dict({"posterior": tree.to_dataset()})
+    )
 
 
 def read_chains(source: Path | pd.DataFrame) -> xr.Dataset:
     """Read a table with `chain`, `draw` and a column for each parameter."""
-    table = source if isinstance(source, pd.DataFrame) else read_text_table(source, ["chain", "draw"])
+    table = (
+        source if isinstance(source, pd.DataFrame) else read_text_table(source, ["chain", "draw"])
+    )
     where = table.attrs.get("source", "the draws")
-    table = table.rename(columns=lambda name: column_key(name) if column_key(name) in ("chain", "draw") else name)
+    table = table.rename(
+        columns=lambda name: column_key(name) if column_key(name) in ("chain", "draw") else name
+    )
     names = [name for name in table.columns if name not in ("chain", "draw")]
     if len(table.columns) - len(names) != 2 or not names or table.empty:
         raise InputError(f"{where}: it needs rows with chain, draw and at least one parameter.")
-    keys = pd.DataFrame({"chain": table["chain"], "draw": within(table["draw"], 0, 1e12, whole=True)})
+    keys = pd.DataFrame(
+        {"chain": table["chain"], "draw": within(table["draw"], 0, 1e12, whole=True)}
+    )
     if keys.duplicated().any():
         refuse(table["draw"], keys.duplicated(), "this chain already has that draw")
     lengths = keys.groupby("chain", sort=False, dropna=False).size()
@@ -47,6 +57,8 @@ def read_chains(source: Path | pd.DataFrame) -> xr.Dataset:
         column = table[name]
         values = to_numbers(column).to_numpy()
         if not np.isfinite(values).all():
-            refuse(column, pd.Series(~np.isfinite(values), table.index), "it must be a finite number")
+            refuse(
+                column, pd.Series(~np.isfinite(values), table.index), "it must be a finite number"
+            )
         variables[str(name)] = (("chain", "draw"), values[order].reshape(len(lengths), -1))
     return xr.Dataset(variables)

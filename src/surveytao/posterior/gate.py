@@ -55,13 +55,17 @@ def judge(ranks: pd.DataFrame, diverging: np.ndarray | None, gate: Gate) -> Verd
         divergences = int(diverging.sum())
         if is_divergent := divergences > gate.max_divergent_share * diverging.size:
             failures.append(f"{divergences} of {diverging.size} draws diverged")
-    return Verdict(float(rhat.max()), least["bulk"], least["tail"], divergences, is_divergent, failures)
+    return Verdict(
+        float(rhat.max()), least["bulk"], least["tail"], divergences, is_divergent, failures
+    )
 
 
 def advice(verdict: Verdict) -> str:
     """What to try after a failure."""
     if verdict.is_divergent:
-        return "Divergences mean that the data say little about some scale, or contradict the model."
+        return (
+            "Divergences mean that the data say little about some scale, or contradict the model."
+        )
     if verdict.max_rhat > 1.1:
         return "The chains disagree. Unless the run was very short, more draws may not help."
     return "The chains nearly agree, so a higher max_draws (--max-draws) should be enough."

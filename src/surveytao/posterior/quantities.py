@@ -22,7 +22,10 @@ def quantities(posterior: xr.Dataset) -> Iterator[tuple[list[str], Floats]]:
         names = [f"{name}[{', '.join(label)}]" if label else str(name) for label in labels]
         draws = np.moveaxis(variable.to_numpy().reshape(*variable.shape[:2], -1), 2, 0)
         for first in range(0, len(names), step):
-            yield names[first : first + step], np.ascontiguousarray(draws[first : first + step], float)
+            yield (
+                names[first : first + step],
+                np.ascontiguousarray(draws[first : first + step], float),
+            )
 
 
 def is_constant(draws: Floats) -> np.ndarray:

@@ -16,7 +16,12 @@ def summarise(draws: xr.DataArray) -> pd.DataFrame:
         batch = np.sort(flat[:, first : first + _BATCH].T.copy()).astype(float)
         # NumPy sorts faster than it selects, so the quantiles are interpolated here.
         position = np.array([0.1, 0.9]) * (len(flat) - 1)
-        below, above = batch[:, np.floor(position).astype(int)], batch[:, np.ceil(position).astype(int)]
+        below, above = (
+            batch[:, np.floor(position).astype(int)],
+            batch[:, np.ceil(position).astype(int)],
+        )
         quantiles = below + (above - below) * (position % 1)
-        figures[first : first + _BATCH] = np.c_[batch.mean(axis=1), batch.std(axis=1, ddof=1), quantiles]
+        figures[first : first + _BATCH] = np.c_[
+            batch.mean(axis=1), batch.std(axis=1, ddof=1), quantiles
+        ]
     return pd.DataFrame(labels | dict(zip(["mean", "sd", "q10", "q90"], figures.T, strict=True)))

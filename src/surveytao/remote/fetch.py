@@ -28,7 +28,9 @@ class Fetcher:
         for folder in folders:
             if not folder.is_dir():
                 raise InputError(f"{folder}: there is no such folder to search for local copies.")
-        self._files = [path for folder in folders for path in sorted(folder.rglob("*")) if path.is_file()]
+        self._files = [
+            path for folder in folders for path in sorted(folder.rglob("*")) if path.is_file()
+        ]
         self._digest = cache(digest_file)
 
     def fetch(self, url: str, sha256: str, target: Path) -> None:
@@ -57,13 +59,18 @@ def _without_secrets(url: str) -> str:
 def _download(url: str, target: Path) -> None:
     for wait in (*RETRY_WAITS, None):
         try:
-            with httpx.stream("GET", url, follow_redirects=True, timeout=TIMEOUT_SECONDS) as response:
+            with httpx.stream(
+                "GET", url, follow_redirects=True, timeout=TIMEOUT_SECONDS
+            ) as response:
                 if response.is_success:
                     return _save(response, target)
                 cause = f"the server answered {response.status_code} {response.reason_phrase}"
                 may_pass = response.is_server_error or response.status_code == 429
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            cause, may_pass = str(error) or type(error).__name__, isinstance(error, httpx.TransportError)
+            cause, may_pass = (
+                str(error) or type(error).__name__,
+                isinstance(error, httpx.TransportError),
+            )
         if wait is None or not may_pass:
             break
         time.sleep(wait)
@@ -78,4 +85,6 @@ def _save(response: httpx.Response, target: Path) -> None:
         for chunk in response.iter_bytes():
             stream.write(chunk)
             if stream.tell() > MAX_BYTES:
-                raise InputError(f"{target.name}: a download may have at most {MAX_BYTES >> 30} GB.")
+                raise InputError(
+                    f"{target.name}: a download may have at most {MAX_BYTES >> 30} GB."
+                )

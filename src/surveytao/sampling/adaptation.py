@@ -8,10 +8,9 @@ from surveytao.arrays import Floats
 from surveytao.sampling.coordinates import Coordinates
 from surveytao.sampling.curvature import curvature
 from surveytao.sampling.density import Density
-from surveytao.sampling.straightening import Straightening, principal_axes
+from surveytao.sampling.straightening import Straightening, best_knees, principal_axes
 from surveytao.sampling.whitening import whiten
 
-_KNEE_IN_SDS = 0.5
 _POINTS_FOR_AXES = 4
 
 
@@ -19,7 +18,11 @@ def first_guess(density: Density) -> Coordinates:
     """Coordinates to begin in: near-logarithmic positives, and mostly non-centred effects."""
     start, positive, effects = density.start, density.positive, density.effects
     straightening = Straightening(
-        positive, 4 * np.exp(start[positive]), effects, start[effects[:, 2]], np.full(len(start), 0.8)
+        positive,
+        4 * np.exp(start[positive]),
+        effects,
+        start[effects[:, 2]],
+        np.full(len(start), 0.8),
     )
     return Coordinates.identity(len(start))._replace(straightening=straightening)
 
@@ -39,10 +42,16 @@ def learn(density: Density, points: Floats, hessians: int, pool: Executor) -> Co
     plain = Coordinates.identity(points.shape[1])
     reference = np.median(points[:, effects[:, 2]], axis=0)
     few = some(points, min(hessians, _POINTS_FOR_AXES))
-    axes, share = principal_axes(mean_curvature(plain, few), few, arrow, positive, effects, reference)
-    sizes = np.exp(points[:, positive])
-    knee = _KNEE_IN_SDS * np.maximum(sizes.std(axis=0), 1e-3 * sizes.mean(axis=0))
-    straight = Coordinates(plain.whitening, Straightening(positive, knee, effects, reference, share), axes)
+    axes, share = principal_axes(
+        mean_curvature(plain, few), few, arrow, positive, effects, reference
+    )
+    in_logs = Straightening(positive[:0], np.empty(0), effects, reference, share)
+    straight = Coordinates(plain.whitening, in_logs, axes)
+    gradients = map(density.under(straight), straight.from_model(points))
+    knee = best_knees(points[:, positive], np.array([by_u[positive] for _, by_u in gradients]))
+    straight = straight._replace(straightening=in_logs._replace(positive=positive, knee=knee))
 
     u = straight.from_model(points)
-    return straight._replace(whitening=whiten(u, mean_curvature(straight, some(u, hessians)), arrow))
+    return straight._replace(
+        whitening=whiten(u, mean_curvature(straight, some(u, hessians)), arrow)
+    )

@@ -10,8 +10,9 @@ from surveytao.sampling.fused import FusedLogDensity
 from surveytao.sampling.special import compiled, exp, gamma_terms, log
 
 # Outside these limits the series lose accuracy, and the density is reported as zero.
-MAX_LOGIT = 250.0
 MIN_PHI, MAX_PHI = 1e-6, 1e7
+# Beyond this the log-density is a straight line in the logit, to the last digit.
+_STRAIGHT_LOGIT = 100.0
 
 
 @compiled
@@ -19,7 +20,8 @@ def _rows(logit: Floats, phi: float, y: Floats, n: Floats) -> tuple[Floats, Floa
     """Each row's log-density, less the normaliser, and its slopes in the logit and in phi."""
     value, by_logit, by_phi = np.empty(len(y)), np.empty(len(y)), np.empty(len(y))
     for i in range(len(y)):
-        odds_against = exp(-logit[i])
+        bounded = min(max(logit[i], -_STRAIGHT_LOGIT), _STRAIGHT_LOGIT)
+        odds_against = exp(-bounded)
         p = 1 / (1 + odds_against)
         q = odds_against * p
         a, b = phi * p, phi * q
@@ -27,9 +29,10 @@ def _rows(logit: Floats, phi: float, y: Floats, n: Floats) -> tuple[Floats, Floa
         g_b, p_b, psi_b = gamma_terms(b)
         g_ay, p_ay, psi_ay = gamma_terms(a + y[i])
         g_by, p_by, psi_by = gamma_terms(b + (n[i] - y[i]))
-        value[i] = (g_ay - g_a) + (g_by - g_b) + log((p_a * p_b) / (p_ay * p_by))
         by_a, by_b = psi_ay - psi_a, psi_by - psi_b
-        by_logit[i] = a * q * (by_a - by_b)
+        slope = a * q * (by_a - by_b)
+        at_bound = (g_ay - g_a) + (g_by - g_b) + log((p_a * p_b) / (p_ay * p_by))
+        value[i], by_logit[i] = at_bound + slope * (logit[i] - bounded), slope
         by_phi[i] = p * by_a + q * by_b
     return value, by_logit, by_phi
 
@@ -65,7 +68,7 @@ def cumulative_beta_binomial_kernel(
         j, c = np.uint64(cell[i]), np.uint64(cut[i])
         logit[i] = (location[j] - threshold[c]) * slope[j]
         trials[i] = n[j]
-        in_range &= abs(logit[i]) <= MAX_LOGIT
+        in_range &= abs(logit[i]) < math.inf
 
     row_value, row_by_logit, row_by_phi = _rows(logit, phi, y, trials)
     cell_value, cell_by_phi = _normaliser(phi, n)

@@ -1,11 +1,7 @@
-"""Compile a PyMC model to one function of a flat vector, which runs without the GIL.
-
-This module and fused.py hold all use of PyTensor's internals.
-"""
+"""Turn a PyMC model into a compiled function of one flat vector."""
 
 from typing import Any
 
-import numba
 import numpy as np
 import pymc as pm
 import pytensor
@@ -14,39 +10,21 @@ from pymc.distributions.transforms import log as log_transform
 from pymc.pytensorf import compile as compile_graph
 from pytensor.compile import Mode, get_mode
 from pytensor.graph import Constant, graph_replace, rewrite_graph, vectorize_graph
-from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.linker import NumbaLinker
 from pytensor.tensor.elemwise import DimShuffle
 
 from surveytao.arrays import Floats
-from surveytao.digests import digest_code, digest_value
-from surveytao.sampling import linear, straightening
 from surveytao.sampling.coordinates import Coordinates
-from surveytao.sampling.curvature import Arrow, LogDensity
+from surveytao.sampling.curvature import Arrow
+from surveytao.sampling.native import NativeDensity, compile_callback
 from surveytao.sampling.target import Target
 
-# Source text, because PyTensor's cache can key only a function that it compiled from text.
-_IN_COORDINATES = """
-def log_density(z, whitening, bend, axes, *data):
-    u = linear.forward(z, *whitening)
-    w, slope, log_jacobian = straightening.forward(u, *bend)
-    value, by_x = model(linear.forward(w, *axes), *data)
-    positive, _, effects, _, share = bend
-    by_u = straightening.backward(linear.backward(by_x, *axes), u, w, slope, positive, effects, share)
-    return value.item() + log_jacobian, linear.backward(by_u, *whitening)
-"""
 
-
-class _CoordinateLinker(NumbaLinker):
-    """Puts the change of variables around the graph, in one cached function."""
+class _SourceLinker(NumbaLinker):
+    """Hands back the graph's numba function and its cache key, for `compile_callback` to finish."""
 
     def jit_compile(self, fn_and_cache: tuple[Any, str | None]) -> Any:
-        model, key = fn_and_cache
-        if key is not None:
-            key = digest_value([key, digest_code(__name__)])
-        names = {"__name__": __name__, "model": model, "linear": linear, "straightening": straightening}
-        function = compile_numba_function_src(_IN_COORDINATES, "log_density", names, cache_key=key)
-        return numba.njit(function, nogil=True, cache=key is not None, no_cfunc_wrapper=True)
+        return fn_and_cache
 
 
 def _varying_effects(model: pm.Model) -> dict[str, str]:
@@ -110,11 +88,12 @@ class Density:
         logp = rewrite_graph(model.logp(), include=["canonicalize", "stabilize"])
         by_value = pt.grad(logp, list(values.values()), disconnected_inputs="ignore")
         gradient = pt.concatenate([part.ravel() for part in by_value])
-        mode = Mode(_CoordinateLinker(), get_mode("NUMBA").provided_optimizer)
+        mode = Mode(_SourceLinker(), get_mode("NUMBA").provided_optimizer)
         with model:
             compiled = compile_graph([x], graph_replace([logp, gradient], from_x), mode=mode)
-        self._function = compiled.vm.jit_fn
         self._data = [np.asarray(cell.storage[0]) for cell in compiled.input_storage[1:]]
+        function, key = compiled.vm.jit_fn
+        self._callback = compile_callback(function, key, self._data)
 
         # NumPy on whole batches is as quick here as compiled code, and needs no compiling.
         kept = model.deterministics or model.free_RVs
@@ -124,11 +103,9 @@ class Density:
         self._names = [variable.name for variable in kept]
         self._expand = pytensor.function([points], batched, mode="FAST_COMPILE")
 
-    def under(self, coordinates: Coordinates) -> LogDensity:
+    def under(self, coordinates: Coordinates) -> NativeDensity:
         """The log-density and its gradient as a function of z."""
-        # Numba recognises plain tuples much faster than named ones.
-        function, rest = self._function, (*map(tuple, coordinates), *self._data)
-        return lambda z: function(z, *rest)
+        return NativeDensity(self._callback, coordinates, self._data)
 
     def expand(self, points: Floats) -> dict[str, Floats]:
         """The model's deterministics at each point, or its free variables if it has none."""

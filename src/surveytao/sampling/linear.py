@@ -104,7 +104,9 @@ def backward(gradient: Floats, mean: Floats, index: Ints, shapes: Ints, values: 
             i1, i2, i3 = min(i + 1, rows - 1), min(i + 2, rows - 1), min(i + 3, rows - 1)
             a, b, c, d = given[i], given[i + 1], given[i + 2], given[i + 3]
             for j in range(columns):
-                total[j] += a * matrix[i, j] + b * matrix[i1, j] + c * matrix[i2, j] + d * matrix[i3, j]
+                total[j] += (
+                    a * matrix[i, j] + b * matrix[i1, j] + c * matrix[i2, j] + d * matrix[i3, j]
+                )
         for j in range(columns):
             out[np.uint64(own[j])] += total[j]
             total[j] = 0.0

@@ -1,5 +1,6 @@
 """Run one chain of nutpie's NUTS on a compiled log-density."""
 
+import ctypes
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import numpy as np
 import nutpie
 import pyarrow as pa
-from nutpie.compiled_pyfunc import from_pyfunc
+from nutpie import _lib
+from nutpie.sample import CompiledModel
 
 from surveytao.arrays import Floats
-from surveytao.sampling.curvature import LogDensity
+from surveytao.sampling.native import NativeDensity
 
 # nutpie's names for the statistics that are kept, and ArviZ's.
 _STATISTICS = {
@@ -22,8 +24,10 @@ _STATISTICS = {
     "energy": "energy",
     "mean_tree_accept": "acceptance_rate",
 }
+_POLL_SECONDS = 0.1
 _STUCK_WINDOW = 30
 _STUCK_DISTANCE = 1e-4
+_RECORDER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_size_t, ctypes.c_size_t, *[ctypes.c_void_p] * 3)
 
 
 class StuckChainError(Exception):
@@ -46,57 +50,86 @@ class Chain:
     statistics: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class _Model(CompiledModel):
+    """What nutpie needs to call a density directly. Its public wrappers would compile it again."""
+
+    density: NativeDensity
+    start: Floats
+    record: Any
+
+    @property
+    def n_dim(self) -> int:
+        return len(self.start)
+
+    def _make_sampler(self, settings: Any, _: Any, cores: int, *options: Any) -> Any:
+        table, record = self.density.table.ctypes.data, ctypes.cast(self.record, ctypes.c_void_p)
+        sizes: dict[str, int] = {}  # nutpie fills this in
+        model = _lib.PyMcModel(
+            _lib.LogpFunc(self.density.callback.address, table, self),
+            _lib.ExpandFunc(self.n_dim, 1, record.value, table, self),
+            _lib.PyVariable.new_variables(["unused"], ["float64"], [(1,)], sizes, {}),
+            self.n_dim,
+            sizes,
+            {},
+            lambda _: self.start.copy(),
+            None,
+        )
+        return _lib.PySampler.from_pymc(settings, cores, model, *options)
+
+
 def run_chain(
-    log_density: LogDensity, start: Floats, run: Run, seed: int, on_draw: Callable[[], None]
+    density: NativeDensity, start: Floats, run: Run, seed: int, on_draw: Callable[[], None]
 ) -> Chain:
     """Sample from `start`. An exception from `on_draw` ends the run and is raised here."""
-    value, gradient = log_density(start)
-    if not (np.isfinite(value) and np.isfinite(gradient).all()):
+    if not np.isfinite(density(start)[0]):
         raise StuckChainError("the density at its start is not finite")
     points = np.empty((run.tune + run.draws, len(start)))
     failures: list[Exception] = []
     count = 0
 
     # nutpie calls this once a draw. Keeping the draws here spares two copies of them.
-    def record(z: Floats) -> dict[str, Floats]:
+    def record(size: int, _: int, z: int, *__: int) -> int:
         nonlocal count
-        points[count] = z
-        count += 1
         try:
+            ctypes.memmove(points[count].ctypes.data, z, 8 * size)
+            count += 1
             on_draw()
             if count % _STUCK_WINDOW == 0:
-                moved = np.abs(z - points[count - _STUCK_WINDOW]).mean()
+                moved = np.abs(points[count - 1] - points[count - _STUCK_WINDOW]).mean()
                 if moved < _STUCK_DISTANCE:
                     raise StuckChainError(f"it stood still for {_STUCK_WINDOW} draws")
         except Exception as failure:
-            failures.append(failure)  # nutpie hands back only the message
-            raise
-        return {"first": z[:1].copy()}
+            failures.append(failure)
+        return 0  # anything else makes nutpie panic
 
-    model = from_pyfunc(
-        len(start),
-        lambda: log_density,
-        lambda *_: record,
-        [np.dtype(float)],
-        [(1,)],
-        ["first"],
-        make_initial_point_fn=lambda _: start.copy(),
+    sampler = nutpie.sample(
+        _Model({}, density, start, _RECORDER(record)),
+        tune=run.tune,
+        draws=run.draws,
+        chains=1,
+        cores=1,
+        seed=seed,
+        target_accept=run.target_accept,
+        maxdepth=run.max_depth,
+        progress_bar=False,
+        return_raw_trace=True,
+        blocking=False,
     )
-    try:
-        trace = nutpie.sample(
-            model,
-            tune=run.tune,
-            draws=run.draws,
-            chains=1,
-            cores=1,
-            seed=seed,
-            target_accept=run.target_accept,
-            maxdepth=run.max_depth,
-            progress_bar=False,
-            return_raw_trace=True,
-        )
-    except RuntimeError as error:
-        raise (failures[0] if failures else StuckChainError(str(error))) from None
+    trace = None
+    while trace is None and not failures:
+        try:
+            trace = sampler.wait(timeout=_POLL_SECONDS)
+        except TimeoutError:
+            continue
+        except RuntimeError as error:
+            if "initial" in str(error).partition("Stack backtrace")[0].lower():
+                raise StuckChainError("nutpie could not begin at its start") from None
+            raise
+    if trace is None:
+        sampler.cancel()
+    if trace is None or failures:
+        raise failures[0]
     table = pa.record_batch(trace.get_arrow_trace()[1][0]).slice(run.tune)
     statistics = {ours: np.asarray(table[theirs]) for theirs, ours in _STATISTICS.items()}
     return Chain(points[run.tune :], statistics)

@@ -19,7 +19,11 @@ from surveytao.sampling.nuts import Chain, Run, StuckChainError, run_chain
 log = logging.getLogger(__name__)
 
 # Short runs, each in coordinates learnt from the one before, and the Hessians to average after it.
-PILOT = ((Run(20, 20, max_depth=5), 3), (Run(20, 20, max_depth=5), 6), (Run(30, 30, max_depth=6), 12))
+PILOT = (
+    (Run(20, 20, max_depth=5), 3),
+    (Run(20, 20, max_depth=5), 6),
+    (Run(30, 30, max_depth=6), 12),
+)
 TUNE = 100
 MAX_RESTARTS = 5
 _JITTER = 0.3

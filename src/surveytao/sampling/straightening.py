@@ -18,6 +18,9 @@ from surveytao.sampling.curvature import Arrow, inverse_root
 from surveytao.sampling.linear import LinearMap
 from surveytao.sampling.special import compiled, log
 
+_KNEES_IN_SDS = (0.15, 0.3, 0.6, 1.2, 3, 30)
+_KNEE_TOLERANCE = 1.4
+
 
 class Straightening(NamedTuple):
     """Maps u to w. The `principal_axes` then rotate w into the model's coordinates."""
@@ -48,9 +51,32 @@ class Straightening(NamedTuple):
 
     def invert(self, w: Floats) -> Floats:
         u = w / self._shrinkage(w)
-        softplus = np.exp(w[:, self.positive]) / self.knee
-        u[:, self.positive] = softplus + np.log(-np.expm1(-softplus))
+        u[:, self.positive] = _inverse_softplus(np.exp(w[:, self.positive]) / self.knee)
         return u
+
+
+def _inverse_softplus(x: Floats) -> Floats:
+    return x + np.log(-np.expm1(-x))
+
+
+def best_knees(logs: Floats, gradients: Floats) -> Floats:
+    """Choose each positive parameter's knee, from draws of its logarithm and the gradients there.
+
+    Var(u) Var(gradient) is least where the posterior is equally narrow all along its ridges.
+    """
+    sizes = np.exp(logs)
+    knees = np.multiply.outer(
+        _KNEES_IN_SDS, np.maximum(sizes.std(axis=0), 1e-3 * sizes.mean(axis=0))
+    )
+    losses = []
+    for knee in knees:
+        softplus = sizes / knee
+        slope = -np.expm1(-softplus) / softplus
+        by_u = (gradients - 1) * slope + np.exp(-softplus)
+        losses.append(_inverse_softplus(softplus).var(axis=0) * np.square(by_u).mean(axis=0))
+    # The smallest knee that is about as good as the best, since noise favours none of them.
+    chosen = (losses <= _KNEE_TOLERANCE * np.min(losses, axis=0)).argmax(axis=0)
+    return np.take_along_axis(knees, chosen[None], axis=0)[0]
 
 
 @compiled
@@ -75,7 +101,13 @@ def forward(
 
 @compiled
 def backward(
-    gradient: Floats, u: Floats, w: Floats, slope: Floats, positive: Ints, effects: Ints, share: Floats
+    gradient: Floats,
+    u: Floats,
+    w: Floats,
+    slope: Floats,
+    positive: Ints,
+    effects: Ints,
+    share: Floats,
 ) -> Floats:
     """Turn a gradient in w into the gradient in u, the log Jacobian's included."""
     out = gradient * slope

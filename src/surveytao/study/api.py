@@ -29,7 +29,9 @@ def _shipped(name: str) -> Path:
 def init(directory: str | Path, example: str = "default") -> None:
     """Copy an example study's config into `directory`. Nothing is ever overwritten."""
     root, target = _shipped("config"), Path(directory) / "config"
-    examples = {"default": root} | {path.parent.name: path.parent for path in sorted(root.glob("*/config.yaml"))}
+    examples = {"default": root} | {
+        path.parent.name: path.parent for path in sorted(root.glob("*/config.yaml"))
+    }
     if example not in examples:
         raise InputError(f"There is no example {example!r}. The examples are {listing(examples)}.")
     if target.exists() and any(target.iterdir()):
@@ -48,8 +50,13 @@ def run(directory: str | Path = ".", *arguments: str, local: Iterable[str | Path
     `local` names folders that are searched, by checksum, before anything is downloaded.
     """
     if not Path(directory).is_dir():
-        raise InputError(f"{directory}: there is no such folder. `surveytao init DIR` starts a study.")
-    folders = [*(str(Path(folder).resolve()) for folder in local), os.environ.get(LOCAL_VARIABLE, "")]
+        raise InputError(
+            f"{directory}: there is no such folder. `surveytao init DIR` starts a study."
+        )
+    folders = [
+        *(str(Path(folder).resolve()) for folder in local),
+        os.environ.get(LOCAL_VARIABLE, ""),
+    ]
     environment = os.environ | {LOCAL_VARIABLE: os.pathsep.join(filter(None, folders))}
     snakefile = _shipped("workflow") / "Snakefile"
     command = [sys.executable, "-m", "snakemake", "--snakefile", str(snakefile), *arguments]

@@ -43,7 +43,9 @@ def harmonise(cores: str) -> None:
     study = load_study()
     registry = Registry(study.countries.aliases, study.countries.units)
     cache = layout.WORK / "surveys"
-    harmonise_study(load_surveys(study), registry, layout.HARMONISED, layout.INGESTED, cache, int(cores))
+    harmonise_study(
+        load_surveys(study), registry, layout.HARMONISED, layout.INGESTED, cache, int(cores)
+    )
 
 
 def fit(name: str, counts: str, posterior: str, cores: str) -> None:

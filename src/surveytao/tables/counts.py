@@ -29,7 +29,9 @@ def read_counts(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.
     if table.empty:
         raise InputError(f"{where}: there are no rows of counts.")
     if table.columns.has_duplicates:
-        raise InputError(f"{where}: two columns are named {table.columns[table.columns.duplicated()][0]!r}.")
+        raise InputError(
+            f"{where}: two columns are named {table.columns[table.columns.duplicated()][0]!r}."
+        )
 
     def text(name: str) -> pd.Series:
         return table[name].astype("str").fillna("").str.strip()
@@ -48,7 +50,9 @@ def read_counts(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.
     refuse_repeats(counts)
     totals = counts.groupby(QUESTION)["n"].transform("sum")
     if totals.median() < 2:
-        raise InputError(f"{where}: n adds up to under 2 for most questions. It must count people, not shares.")
+        raise InputError(
+            f"{where}: n adds up to under 2 for most questions. It must count people, not shares."
+        )
     has_sizes = "n_effective" in table
     counts["n_effective"] = within(table["n_effective"], 0, MAX_COUNT) if has_sizes else totals
     if "iso3" in table:

@@ -22,7 +22,13 @@ def refuse(column: pd.Series, is_bad: pd.Series, cause: str) -> NoReturn:
     """Raise an error that names the file, the first bad row and its value."""
     bad = column[is_bad]
     value = bad.iloc[0]
-    shown = "empty" if pd.isna(value) or value == "" else f"{value:g}" if isinstance(value, float) else repr(str(value)[:60])
+    shown = (
+        "empty"
+        if pd.isna(value) or value == ""
+        else f"{value:g}"
+        if isinstance(value, float)
+        else repr(str(value)[:60])
+    )
     more = f" {len(bad) - 1} more rows have this fault." if len(bad) > 1 else ""
     raise InputError(
         f"{column.attrs.get('source', 'the table')}, row {bad.index[0]}: "
@@ -40,8 +46,14 @@ def to_numbers(column: pd.Series) -> pd.Series:
     for decimal, thousands in (".", ","), (",", "."):
         misfits.append(~(is_empty | text.str.fullmatch(_pattern(decimal, thousands))))
         if not misfits[-1].any():
-            plain = text.str.replace(f"[{thousands}{_SPACES}]", "", regex=True).str.replace(",", ".")
-            readings.append(plain.mask(is_empty, "nan").astype("float64[pyarrow]").to_numpy(float, na_value=np.nan))
+            plain = text.str.replace(f"[{thousands}{_SPACES}]", "", regex=True).str.replace(
+                ",", "."
+            )
+            readings.append(
+                plain.mask(is_empty, "nan")
+                .astype("float64[pyarrow]")
+                .to_numpy(float, na_value=np.nan)
+            )
     if not readings:
         refuse(column, min(misfits, key=lambda misfit: misfit.sum()), "it must be a number")
     differs = pd.Series(readings[0] != readings[-1], column.index) & ~is_empty

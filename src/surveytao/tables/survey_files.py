@@ -13,7 +13,15 @@ from surveytao.errors import InputError, suggest
 from surveytao.tables.codes import to_code
 from surveytao.tables.text_table import column_key, read_text_table
 
-FORMATS = {".sav": "spss", ".zsav": "spss", ".dta": "stata", ".csv": "csv", ".tsv": "csv", ".txt": "csv", ".xlsx": "csv"}
+FORMATS = {
+    ".sav": "spss",
+    ".zsav": "spss",
+    ".dta": "stata",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".txt": "csv",
+    ".xlsx": "csv",
+}
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,10 @@ class SurveyData:
 
 
 def read_survey(
-    path: Path, variables: Collection[str], file_format: str | None = None, encoding: str | None = None
+    path: Path,
+    variables: Collection[str],
+    file_format: str | None = None,
+    encoding: str | None = None,
 ) -> SurveyData:
     """Names match in any letter case. Without a format, the file's extension gives it."""
     wanted = list(dict.fromkeys(map(column_key, variables)))
@@ -53,14 +64,22 @@ def read_survey(
     return data
 
 
-def _read_labelled(path: Path, wanted: list[str], file_format: str, encoding: str | None) -> SurveyData:
+def _read_labelled(
+    path: Path, wanted: list[str], file_format: str, encoding: str | None
+) -> SurveyData:
     reader: Any = pyreadstat.read_dta if file_format == "stata" else pyreadstat.read_sav
 
     def read(**options: Any) -> tuple[dict[str, Any], Any]:
         try:
-            return reader(path, encoding=encoding, user_missing=True, output_format="dict", **options)
+            return reader(
+                path, encoding=encoding, user_missing=True, output_format="dict", **options
+            )
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
-            is_text = isinstance(error, UnicodeError) or "encoding" in str(error) or "character set" in str(error)
+            is_text = (
+                isinstance(error, UnicodeError)
+                or "encoding" in str(error)
+                or "character set" in str(error)
+            )
             advice = " Give the file's encoding, such as latin1 or windows-1252." * is_text
             raise InputError(f"{path}: cannot be read as {file_format}: {error}.{advice}") from None
 
@@ -82,7 +101,9 @@ def _read_labelled(path: Path, wanted: list[str], file_format: str, encoding: st
         is_text = meta.readstat_variable_types[name] == "string"
         if tags:
             values = pd.Series(columns[name], dtype=object)
-            spelling = {value: tags.get(value) or to_code(value) for value in values.dropna().unique()}
+            spelling = {
+                value: tags.get(value) or to_code(value) for value in values.dropna().unique()
+            }
             table[key] = values.map(spelling).fillna("").astype("str")
         elif is_text:
             table[key] = pd.Series(columns[name], dtype="str").fillna("").str.strip()

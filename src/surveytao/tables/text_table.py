@@ -138,10 +138,15 @@ def _read_delimited(
         return pyarrow.csv.read_csv(
             pa.BufferReader(body or b"\n"),
             pyarrow.csv.ReadOptions(
-                column_names=[str(k) for k in range(len(header))], use_threads=False, block_size=2**24
+                column_names=[str(k) for k in range(len(header))],
+                use_threads=False,
+                block_size=2**24,
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_ragged
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_ragged,
             ),
             pyarrow.csv.ConvertOptions(
                 include_columns=names, column_types=dict.fromkeys(names, pa.string())
@@ -150,7 +155,9 @@ def _read_delimited(
 
     def trimmed(positions: Collection[int]) -> pd.DataFrame:
         table = parsed(positions)
-        return pa.table([pc.utf8_trim_whitespace(c) for c in table.columns], table.column_names).to_pandas()
+        return pa.table(
+            [pc.utf8_trim_whitespace(c) for c in table.columns], table.column_names
+        ).to_pandas()
 
     table = trimmed(chosen.values()).set_axis(list(chosen), axis=1)
     if ragged:
