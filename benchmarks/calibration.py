@@ -46,10 +46,9 @@ def main():
             )
             hits = (table["q10"] <= np.ravel(actual)) & (np.ravel(actual) <= table["q90"])
             covered[name].append(hits[table["sd"] > 0].mean())
-        print(
-            f"seed {seed}: {draws.sizes['draw']} draws a chain at {statistics.attrs['target_accept']}, "
-            f"{time.perf_counter() - began:.0f} s", *verdict.failures, sep="; ", flush=True,
-        )  # fmt: skip
+        effort = f"{draws.sizes['draw']} draws a chain at {statistics.attrs['target_accept']}"
+        seconds = f"{time.perf_counter() - began:.0f} s"
+        print(f"seed {seed}", effort, seconds, *verdict.failures, sep="; ", flush=True)
 
     coverage = pd.DataFrame(covered)
     print(f"\n{converged} of {options.data_sets} fits converged. Coverage of 80% intervals:")

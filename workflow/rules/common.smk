@@ -5,8 +5,8 @@ import sys
 from surveytao.config.base import NAME_PATTERN
 from surveytao.digests import digest_code
 from surveytao.errors import SurveytaoError
-from surveytao.study.layout import HARMONISED, OPINION, WORK
-from surveytao.study.plan import Plan
+from surveytao.study.layout import HARMONISED, OPINION, STAMPS, WORK
+from surveytao.study.plan import Plan, fit_folder, stamp
 
 if config:
     sys.exit("Error: settings come from config/config.yaml alone, not from --config or --configfile.")
@@ -19,6 +19,7 @@ except SurveytaoError as error:
 # files from shadowing modules.
 quote = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
 STEP = quote([sys.executable, "-P", "-m", "surveytao", "step"])
+COUNTS = HARMONISED / "counts.parquet"
 
 
 wildcard_constraints:
@@ -26,11 +27,6 @@ wildcard_constraints:
     digest="[0-9a-f]+",
 
 
-def kept(*paths):
-    """Outputs that a failed job leaves as they were. Snakemake would otherwise delete them first."""
-    return [update(str(path)) for path in paths]
-
-
 def current_posterior(wildcards):
-    counts = checkpoints.harmonise.get().output[0]
-    return plan.fit_folder(wildcards.name, Path(counts)) / "posterior.nc"
+    checkpoints.harmonise.get()
+    return fit_folder(wildcards.name, plan.study.opinion[wildcards.name], COUNTS) / "posterior.nc"

@@ -1,3 +1,6 @@
+HARMONISED_FILES = [COUNTS, HARMONISED / "counts.csv", HARMONISED / "audit.csv"]
+
+
 if plan.simulated:
 
     rule simulate:
@@ -9,10 +12,9 @@ if plan.simulated:
             "{STEP} simulate"
 
 
-# Downloads are not declared as outputs: Snakemake deletes outputs, and raw files must stay whole.
 rule fetch:
     output:
-        touch(WORK / "fetched" / "{digest}"),
+        touch(stamp("fetch", plan.downloads)),
     shell:
         "{STEP} fetch"
 
@@ -20,11 +22,19 @@ rule fetch:
 checkpoint harmonise:
     input:
         plan.simulated,
-        plan.fetch_markers(),
+        rules.fetch.output if plan.downloads else [],
     output:
-        kept(*(HARMONISED / name for name in ("counts.csv", "counts.parquet", "audit.csv"))),
+        touch(stamp("harmonise", HARMONISED_FILES)),
     params:
         sources=plan.harmonising_digest(),
     threads: workflow.cores
     shell:
         "{STEP} harmonise {threads}"
+
+
+# This rule runs nothing. It lets a user ask for a result by its file name.
+rule harmonised_files:
+    input:
+        rules.harmonise.output,
+    output:
+        HARMONISED_FILES,

@@ -1,24 +1,32 @@
 TABLES = ["estimates.csv", "items.csv", "item_bias.csv", "parameters.csv", "draws.parquet"]
-FIGURES = expand("{figure}.{kind}", figure=["time_series", "latest_scores", "traces"], kind=["png", "pdf"])
+TABLES += ["posterior.nc", "diagnostics.json", "diagnostics.csv"]
+FIGURES = expand("{stem}.{kind}", stem=["time_series", "latest_scores", "traces"], kind=["png", "pdf"])
+
+
+rule opinion:
+    input:
+        [
+            stamp(f"{job}/{name}", [OPINION / name / file for file in files])
+            for name in plan.study.opinion
+            for job, files in [("publish", TABLES), ("plot", FIGURES)]
+        ],
 
 
 # The digest covers the counts, settings and code, so the rule has no other reason to run again.
 # It succeeds even if the chains have not converged, so that their draws are not thrown away.
 rule fit:
-    input:
-        ancient(HARMONISED / "counts.parquet"),
     output:
         WORK / "opinion/{name}/{digest}/posterior.nc",
     threads: lambda wildcards: plan.study.opinion[wildcards.name].sampling.chains
     shell:
-        "{STEP} fit {wildcards.name:q} {input:q} {output:q} {threads}"
+        "{STEP} fit {wildcards.name:q} {COUNTS:q} {output:q} {threads}"
 
 
 rule publish:
     input:
         current_posterior,
     output:
-        kept(*(OPINION / "{name}" / table for table in TABLES)),
+        touch(STAMPS / "publish/{name}"),
     params:
         code=digest_code("surveytao.opinion.results"),
     shell:
@@ -27,9 +35,9 @@ rule publish:
 
 rule plot:
     input:
-        OPINION / "{name}/estimates.csv",
+        rules.publish.output,
     output:
-        kept(*(OPINION / "{name}" / figure for figure in FIGURES)),
+        touch(STAMPS / "plot/{name}"),
     params:
         code=digest_code("surveytao.opinion.plots"),
         heading=[plan.study.title, plan.study.simulate, len(plan.study.opinion) > 1],
@@ -37,6 +45,9 @@ rule plot:
         "{STEP} plot {wildcards.name:q}"
 
 
-rule opinion:
+# This rule runs nothing. It lets a user ask for a result by its file name.
+rule opinion_files:
     input:
-        [OPINION / name / file for name in plan.study.opinion for file in TABLES + FIGURES],
+        rules.plot.output,
+    output:
+        [OPINION / "{name}" / file for file in TABLES + FIGURES],

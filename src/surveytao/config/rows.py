@@ -93,7 +93,7 @@ class _Source(Settings):
 
 class SurveyRow(Layout, _Source):
     overlaps: List = ()
-    """Surveys, separated by `;`, that hold the same samples. Where both have a country, year and item, theirs is left out."""
+    """Surveys, separated by `;`, whose counts give way where both have a country, year and item."""
     citation: str = ""
     """Whom to credit."""
     notes: str = ""
@@ -122,16 +122,14 @@ class Question(Settings):
     values: Codes
     """Response codes from lowest to highest on the construct, such as `4,3,2,1` or `1:10`."""
     nonresponse: Codes = ()
-    """Codes for "don't know" and the like. `other` takes every unlisted code; `empty`, empty cells."""
+    """Codes such as "don't know". `other` takes every unlisted code; `empty`, empty cells."""
     not_asked: Codes = ()
     """Codes for people who were not asked. Empty cells count as such by default."""
 
     @model_validator(mode="after")
     def _codes_are_distinct(self) -> Self:
         if not 2 <= len(self.values) <= MAX_CATEGORIES:
-            raise ValueError(
-                f"values needs 2 to {MAX_CATEGORIES} codes, such as 4,3,2,1, and has {len(self.values)}"
-            )
+            raise ValueError(f"values needs 2 to {MAX_CATEGORIES} codes, such as 4,3,2,1")
         code, times = Counter(self.values + self.nonresponse + self.not_asked).most_common(1)[0]
         if times > 1:
             raise ValueError(f"the code {code} is listed twice")

@@ -34,10 +34,8 @@ class Survey:
         if self.row.path:
             return self.row.path
         suffixes = "".join(Path(urlsplit(self.row.url or "").path).suffixes[-2:])
-        return (
-            DOWNLOADS
-            / f"{self.row.survey}-{str(self.row.sha256)[:12]}{re.sub(r'[^.A-Za-z0-9]', '', suffixes)}"
-        )
+        extension = re.sub(r"[^.A-Za-z0-9]", "", suffixes)
+        return DOWNLOADS / f"{self.row.survey}-{str(self.row.sha256)[:12]}{extension}"
 
 
 def _read_rows[Row: Settings](path: Path, model: type[Row]) -> dict[str, Row]:
@@ -115,7 +113,7 @@ def load_surveys(study: Study) -> list[Survey]:
         for other_row in (find(name, survey.origin).row for name in survey.row.overlaps):
             if survey.row.survey.casefold() in map(str.casefold, other_row.overlaps):
                 raise InputError(
-                    f"{survey.origin}: {survey.row.survey} and {other_row.survey} each leave out the "
-                    "other. Declare an overlap only on the row to keep."
+                    f"{survey.origin}: {survey.row.survey} and {other_row.survey} each leave "
+                    "out the other. Declare an overlap only on the row to keep."
                 )
     return list(surveys.values())

@@ -79,7 +79,7 @@ class Registry:
             raise InputError(
                 f"{where}: {len(unknown)} unknown country label{'s' * (len(unknown) > 1)}:\n"
                 + "\n".join(lines)
-                + "\nSay what each means under countries.aliases (--alias), or declare it a unit of "
-                "your own under countries.units (--unit)."
+                + "\nSay what each means under countries.aliases (--alias), or declare it a unit "
+                "of your own under countries.units (--unit)."
             )
         return [country for _, country in found if country]

@@ -76,8 +76,8 @@ def _refuse_double_counting(counts: pd.DataFrame) -> None:
         for mark in marks:
             if (first := seen.setdefault((*cell, mark), str(source))) != source:
                 raise InputError(
-                    f"{first} and {source} hold the same sample: {', '.join(map(str, cell))}. In the "
-                    "surveys sheet, name one of them in the other's overlaps column."
+                    f"{first} and {source} hold the same sample: {', '.join(map(str, cell))}. "
+                    "In the surveys sheet, name one of them in the other's overlaps column."
                 )
 
 

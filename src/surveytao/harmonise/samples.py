@@ -94,7 +94,7 @@ def _years(data: SurveyData, layout: Layout, country: Ints, is_kept: np.ndarray)
             refuse(
                 stated,
                 is_far,
-                "that country's interviews span more than three calendar years, so they have no one mean year",
+                "that country's interviews span over three years, so they have no one mean year",
             )
         stated = by_country.transform("mean").round()
         stated.attrs = data.table.attrs

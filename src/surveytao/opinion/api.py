@@ -1,5 +1,6 @@
 """Fit an opinion model to a table of counts, without a study."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -59,9 +60,18 @@ def fit(
 
 
 def publish(result: Fit, out: Path) -> None:
-    """Write a fit's files. If it did not converge, draw its traces and raise."""
-    folder = result.write(out)
-    if not result.diagnostics["converged"]:
+    """Write a fit's files to `out`. If it did not converge, draw its traces and raise.
+
+    An unconverged fit never replaces earlier estimates; it goes to a folder beside them.
+    """
+    aside = out / "unconverged"
+    if result.diagnostics["converged"]:
+        result.write(out)
+        if (aside / "diagnostics.json").exists():
+            shutil.rmtree(aside)
+    else:
+        folder = aside if (out / "estimates.csv").exists() else out
+        result.write(folder)
         draw_traces(folder)
         result.require_convergence(folder)
 

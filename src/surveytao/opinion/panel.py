@@ -122,7 +122,8 @@ def _find_anchor(counts: pd.DataFrame, anchor: Anchor, left_out: dict[str, list[
             if anchor.item in names:
                 raise InputError(f"The anchor {anchor.item} is among the {reason}.")
         raise InputError(
-            f"The anchor {anchor.item!r} is not among the items to fit.{suggest(anchor.item, items.values())}"
+            f"The anchor {anchor.item!r} is not among the items to fit."
+            f"{suggest(anchor.item, items.values())}"
         )
     if anchor.cut not in (cuts := _share_above(counts, item).index):
         raise InputError(

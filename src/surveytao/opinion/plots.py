@@ -17,7 +17,7 @@ from surveytao.posterior.files import open_posterior
 from surveytao.posterior.quantities import quantities
 
 MAX_PANELS = 300
-_TRACES = 6
+_TRACES_OF_EACH = 4
 
 
 def _read(path: Path) -> pd.DataFrame:
@@ -38,7 +38,9 @@ def draw_estimates(folder: Path, title: str, is_simulated: bool) -> None:
 
 
 def draw_traces(folder: Path) -> None:
-    worst = _read(folder / "diagnostics.csv").head(_TRACES).set_index("parameter")
+    table = _read(folder / "diagnostics.csv").set_index("parameter")
+    by_rhat, rest = table.iloc[:_TRACES_OF_EACH], table.iloc[_TRACES_OF_EACH:]
+    worst = pd.concat([by_rhat, rest.nsmallest(_TRACES_OF_EACH, "ess_bulk")])
     with open_posterior(folder / "posterior.nc") as tree:
         found = {
             name: draws[k].copy()
@@ -52,16 +54,26 @@ def draw_traces(folder: Path) -> None:
         ]
         for name, row in worst.iterrows()
     }
-    trace_plot(folder / "traces", traces, "The quantities with the highest R-hat")
+    trace_plot(folder / "traces", traces, "The highest R-hats, then the lowest effective sizes")
 
 
 def _canvas(page: Figure, width: float, height: float) -> Axes:
-    """One set of axes, in inches from the bottom left. A set for each country takes many seconds."""
+    """One set of axes, in inches from the bottom left. A set for each country is slow."""
     axes = page.add_axes(
         (0, 0, 1, height / (height + theme.HEADER_INCHES)), xlim=(0, width), ylim=(0, height)
     )
     axes.set_axis_off()
     return axes
+
+
+def _scale(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[float, str]]:
+    """Fit the intervals into 0-1 on the page, between round limits; and the ticks' places there."""
+    low = math.floor(5 * table["q10"].min()) / 5
+    high = max(math.ceil(5 * table["q90"].max()) / 5, low + 0.2)
+    placed = {name: (table[name] - low) / (high - low) for name in ("mean", "q10", "q90")}
+    return table.assign(**placed), {
+        at: f"{low + at * (high - low):g}" for at in (0, 0.25, 0.5, 0.75, 1)
+    }
 
 
 def _short(name: object, letters: int) -> str:
@@ -72,6 +84,7 @@ def _short(name: object, letters: int) -> str:
 def _time_series(
     stem: Path, estimates: pd.DataFrame, title: str, note: str, is_simulated: bool
 ) -> None:
+    estimates, levels = _scale(estimates)
     countries = estimates.groupby("country")
     columns = min(len(countries), 9, math.ceil(math.sqrt(1.4 * len(countries))))
     rows = math.ceil(len(countries) / columns)
@@ -120,7 +133,7 @@ def _time_series(
                 axes.text(
                     left - 0.06,
                     bottom + tall * level,
-                    f"{level:g}",
+                    levels[level],
                     ha="right",
                     va="center",
                     **small,
@@ -136,6 +149,7 @@ def _latest_scores(
     stem: Path, estimates: pd.DataFrame, title: str, note: str, is_simulated: bool
 ) -> None:
     latest = estimates.drop_duplicates("country", keep="last").sort_values("mean", ascending=False)
+    latest, ticks = _scale(latest)
     columns = math.ceil(len(latest) / 60)
     rows = math.ceil(len(latest) / columns)
     pitch_x, pitch_y, label_room = max(5.2, 8.4 / columns), 0.17, 2.3
@@ -152,11 +166,9 @@ def _latest_scores(
                 x - 0.08, level, f"{_short(country, 25)} ({year})", ha="right", va="center", size=8
             )
         for edge in np.unique(left):
-            for tick in np.linspace(0, 1, 5):
+            for tick, label in ticks.items():
                 axes.plot([edge + wide * tick] * 2, [0.42, height], color=theme.RULE, linewidth=0.6)
-                axes.text(
-                    edge + wide * tick, 0.36, f"{tick:g}", ha="center", va="top", color=theme.MUTED
-                )
+                axes.text(edge + wide * tick, 0.36, label, ha="center", va="top", color=theme.MUTED)
         mean, low, high = (left + wide * latest[name].to_numpy() for name in ("mean", "q10", "q90"))
         axes.hlines(y, low, high, color=theme.BAND, linewidth=3.5, zorder=3)
         axes.plot(mean, y, "o", color=theme.ACCENT, markersize=3.8, zorder=4)

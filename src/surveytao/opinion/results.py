@@ -1,7 +1,6 @@
-"""The tables of a fit, and publishing them if it passes the gate."""
+"""The tables and files of a fit."""
 
 import json
-import shutil
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,6 @@ from surveytao.posterior.gate import advice
 from surveytao.posterior.summaries import summarise
 from surveytao.tables.writing import staged, to_json, write_csv
 
-UNCONVERGED = "unconverged"
 DIGITS = 6
 _ROWS_PER_GROUP = 1_000_000
 _FIGURES = ["mean", "sd", "q10", "q90"]
@@ -56,7 +54,8 @@ class Fit:
     def require_convergence(self, kept_in: Path | None = None) -> None:
         if failures := self.diagnosis.verdict.failures:
             raise ConvergenceError(
-                f"The fit did not converge in {self.diagnostics['draws']} draws a chain, so it has no estimates.\n"
+                f"The fit did not converge in {self.diagnostics['draws']} draws a chain, "
+                "so it has no estimates.\n"
                 + "".join(f"  - {failure}\n" for failure in failures)
                 + f"{advice(self.diagnosis.verdict)} You can also leave out sparse countries and "
                 "items (--min-years, --min-country-years), check that every item runs in the same "
@@ -108,25 +107,16 @@ class Fit:
         table = pd.concat(map(self._summarise, names), ignore_index=True)
         return table.assign(parameter=names)[["parameter", *_FIGURES]]
 
-    def write(self, out: Path) -> Path:
-        """Write the fit's files and return their folder.
-
-        An unconverged fit writes only its posterior and diagnostics. If `out` holds earlier
-        estimates they stay whole, and these files go to a folder inside it.
-        """
-        is_converged = self.diagnostics["converged"]
-        folder = out / UNCONVERGED if not is_converged and (out / "estimates.csv").exists() else out
+    def write(self, folder: Path) -> None:
+        """Write the fit's files: only the posterior and diagnostics, unless it converged."""
         with staged(folder) as staging:
             write_posterior(self.posterior, staging / "posterior.nc")
             (staging / "diagnostics.json").write_text(to_json(self.diagnostics), encoding="utf-8")
             write_csv(self.diagnosis.table(), staging / "diagnostics.csv", DIGITS)
-            if is_converged:
+            if self.diagnostics["converged"]:
                 for name in "estimates", "items", "item_bias", "parameters":
                     write_csv(getattr(self, name), staging / f"{name}.csv", DIGITS)
                 self._write_draws(staging / "draws.parquet")
-        if is_converged and (out / UNCONVERGED / "diagnostics.json").exists():
-            shutil.rmtree(out / UNCONVERGED)
-        return folder
 
     def _write_draws(self, path: Path) -> None:
         """Long draws. One `draw` id is one joint draw of all countries and years."""

@@ -58,8 +58,12 @@ def sample_until_converged(
         )
         log.info(
             "After %d draws a chain: R-hat %.4f, bulk ESS %.0f, tail ESS %.0f, %d divergences",
-            kept.count, verdict.max_rhat, verdict.min_ess_bulk, verdict.min_ess_tail, verdict.divergences,
-        )  # fmt: skip
+            kept.count,
+            verdict.max_rhat,
+            verdict.min_ess_bulk,
+            verdict.min_ess_tail,
+            verdict.divergences,
+        )
         if not verdict.failures:
             break
         higher = (

@@ -22,7 +22,7 @@ MAX_BYTES = 50 * 2**30
 
 
 class Fetcher:
-    """Remembers the checksums in its folders, so that each file is read once for any number of surveys."""
+    """Remembers the checksums in its folders, so that it reads each local file only once."""
 
     def __init__(self, folders: Sequence[Path] = ()) -> None:
         for folder in folders:

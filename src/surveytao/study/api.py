@@ -20,7 +20,7 @@ _IGNORED = """\
 
 
 def _shipped(name: str) -> Path:
-    """The workflow or config folder: inside the package once installed, and else in the checkout."""
+    """The workflow or config folder: in the package once installed, and else in the checkout."""
     package = Path(__file__).parents[1]
     installed = package / "shipped" / name
     return installed if installed.is_dir() else package.parents[1] / name

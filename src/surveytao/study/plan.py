@@ -1,14 +1,16 @@
 """What the Snakemake rules need to know: their files, and digests that say when to run again."""
 
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
+from surveytao.config.opinion import Opinion
 from surveytao.config.sheets import load_surveys
 from surveytao.config.study import load_study
 from surveytao.digests import digest_code, digest_file, digest_value
 from surveytao.errors import InputError
 from surveytao.example.programmes import FILES
-from surveytao.study.layout import SIMULATED, WORK
+from surveytao.study.layout import SIMULATED, STAMPS, WORK
 
 # A new version of one of these may change the draws.
 _SAMPLING_LIBRARIES = ("pymc", "pytensor", "nutpie", "numba", "numpy")
@@ -21,8 +23,7 @@ class Plan:
         self.study = load_study()
         self.surveys = load_surveys(self.study)
         self.simulated = [SIMULATED / name for name in FILES] if self.study.simulate else []
-        self.downloads = {survey.path: survey for survey in self.surveys if survey.row.url}
-        self.sources = list(dict.fromkeys(survey.path for survey in self.surveys))
+        self.downloads = [survey.path for survey in self.surveys if survey.row.url]
         missing = [
             f"{survey.origin}: there is no file {survey.path}."
             for survey in self.surveys
@@ -31,28 +32,32 @@ class Plan:
         if missing:
             raise InputError("\n".join(missing))
 
-    def fetch_markers(self) -> list[Path]:
-        """What the fetch rule must make. A download that has gone missing voids its marker."""
-        marker = WORK / "fetched" / digest_value(sorted(map(str, self.downloads)))[:16]
-        if not all(path.is_file() for path in self.downloads):
-            marker.unlink(missing_ok=True)
-        return [marker] if self.downloads else []
-
     def harmonising_digest(self) -> str:
         """Sizes and times notice any file that was replaced, even by an older one."""
-        files = [
-            [path.stat().st_size, path.stat().st_mtime_ns]
-            for path in self.sources
-            if path not in self.simulated and path not in self.downloads
-        ]
+        supplied = sorted(
+            {survey.path for survey in self.surveys} - {*self.simulated, *self.downloads}
+        )
+        files = [[stat.st_size, stat.st_mtime_ns] for stat in map(Path.stat, supplied)]
         facts = [survey.facts for survey in self.surveys]
         code = digest_code("surveytao.harmonise.pipeline")
         return digest_value([files, facts, self.study.countries.model_dump(), code])
 
-    def fit_folder(self, name: str, counts: Path) -> Path:
-        """A folder named by all that the draws depend on, so that nothing else causes a refit."""
-        settings = self.study.opinion[name]
-        code = digest_code("surveytao.opinion.fitting", f"surveytao.opinion.{settings.model}")
-        libraries = [version(library) for library in _SAMPLING_LIBRARIES]
-        digest = digest_value([digest_file(counts), settings.model_dump(), code, libraries])
-        return WORK / "opinion" / name / digest[:16]
+
+def stamp(job: str, files: Iterable[Path]) -> Path:
+    """The file that records a job's success, voided here if anything that the job wrote is gone.
+
+    Snakemake deletes a job's outputs before it starts, and after a failure its `update()` makes
+    the old ones look current. So rules output stamps, and jobs replace their own files by rename.
+    """
+    path = STAMPS / job
+    if not all(file.is_file() for file in files):
+        path.unlink(missing_ok=True)
+    return path
+
+
+def fit_folder(name: str, settings: Opinion, counts: Path) -> Path:
+    """A folder named by all that the draws depend on, so that nothing else causes a refit."""
+    code = digest_code("surveytao.opinion.fitting", f"surveytao.opinion.{settings.model}")
+    libraries = [version(library) for library in _SAMPLING_LIBRARIES]
+    digest = digest_value([digest_file(counts), settings.model_dump(), code, libraries])
+    return WORK / "opinion" / name / digest[:16]

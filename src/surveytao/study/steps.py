@@ -51,11 +51,14 @@ def harmonise(cores: str) -> None:
 def fit(name: str, counts: str, posterior: str, cores: str) -> None:
     from surveytao.opinion.fitting import sample_opinion
     from surveytao.posterior.files import write_posterior
+    from surveytao.study.plan import fit_folder
     from surveytao.tables.counts import read_counts
     from surveytao.tables.writing import staged
 
-    target = Path(posterior)
-    tree = sample_opinion(read_counts(Path(counts)), load_study().opinion[name], int(cores))
+    target, settings = Path(posterior), load_study().opinion[name]
+    if fit_folder(name, settings, Path(counts)) != target.parent:
+        raise InputError(f"The settings or code of {name} changed during the run. Run it again.")
+    tree = sample_opinion(read_counts(Path(counts)), settings, int(cores))
     with staged(target.parent) as staging:
         write_posterior(tree, staging / target.name)
     newest_first = sorted(target.parent.parent.iterdir(), key=os.path.getmtime, reverse=True)

@@ -63,7 +63,7 @@ def _explaining(path: Path, encoding: str | None) -> Iterator[None]:
 def _find_header(
     path: Path, readings: dict[str, list[list[str]]], required: Collection[str]
 ) -> tuple[str, int]:
-    """Choose among the readings of the first rows, by separator; return it and the header's row."""
+    """From the first rows as each separator splits them, find the separator and the header."""
     wanted = {column_key(name) for name in required}
 
     def fit(choice: tuple[str, int]) -> tuple[int, int, int]:
@@ -77,8 +77,8 @@ def _find_header(
     header = [name.strip() for name in readings[separator][k]]
     if missing := [name for name in required if column_key(name) not in map(column_key, header)]:
         raise InputError(
-            f"{path}: there is no column {listing(map(repr, missing))}.{suggest(missing[0], header)}"
-            f" Row {k + 1} has {listing(name[:40] for name in header)}."
+            f"{path}: there is no column {listing(map(repr, missing))}."
+            f"{suggest(missing[0], header)} Row {k + 1} has {listing(name[:40] for name in header)}."
         )
     return separator, k
 

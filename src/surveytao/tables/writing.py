@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,12 +13,12 @@ import pandas as pd
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder. If the block succeeds, its files replace their namesakes in `folder`."""
+    """Yield an empty folder. On success, its files replace their namesakes in `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".staging-", dir=folder) as staging:
         yield Path(staging)
         for path in sorted(Path(staging).iterdir()):
-            os.replace(path, folder / path.name)
+            path.replace(folder / path.name)
 
 
 def write_csv(table: pd.DataFrame, target: Path | IO[str], digits: int | None = None) -> None:

@@ -1,0 +1,138 @@
+"""The worst bulk ESS per CPU second of `surveytao fit`, beside plain PyMC under nutpie's defaults.
+
+    python -m benchmarks.opinion DATA_FOLDER [--study democracy] [--engine surveytao]
+
+DATA_FOLDER holds the published counts. Each run's figures are saved in --out, so the slow baseline
+need not be repeated on the same machine. Linux only.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import arviz as az
+import nutpie
+import pandas as pd
+import xarray as xr
+
+from benchmarks.plain_dcpo import plain_dcpo
+from surveytao.config.opinion import Opinion
+from surveytao.opinion.labels import with_iso_codes
+from surveytao.opinion.panel import select_panel
+from surveytao.tables.counts import read_counts
+
+STUDIES = {
+    "democracy": ("all_data_demsupport.csv", {"anchor": "church_21:2", "min_years": 3}),
+    "gay-rights": (
+        "gayrights_dcpo_input_raw.csv",
+        {"anchor": "approve4:2", "min_years": 3, "min_country_years": 5},
+    ),
+}
+ENGINES = ["surveytao", "plain"]
+REPORTED = [
+    "opinion",
+    "polarisation",
+    "alpha",
+    "beta",
+    "delta",
+    "sd_theta_evolve",
+    "sd_sigma_evolve",
+    "sd_delta",
+    "phi",
+]
+
+
+def quality(tree):
+    """ArviZ judges both engines, on the same quantities."""
+    draws = tree["posterior"].to_dataset()[REPORTED].reset_coords(drop=True).load()
+    varies = draws.std(["chain", "draw"]) > 1e-9
+
+    def over_all(figures):
+        return pd.concat(
+            pd.Series(values.to_numpy().ravel()) for values in figures.where(varies).values()
+        )
+
+    return {
+        "min_ess_bulk": over_all(az.ess(draws)).min(),
+        "max_rhat": over_all(az.rhat(draws)).max(),
+        "gradients_a_draw": float(tree["sample_stats"]["n_steps"].mean()),
+    }
+
+
+def run_surveytao(counts, settings, seed):
+    """Counts the whole command: start-up, pilot, warm-up, diagnostics, files and figures."""
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+    with tempfile.TemporaryDirectory() as out:
+        command = [
+            sys.executable,
+            "-m",
+            "surveytao",
+            "fit",
+            counts,
+            "--out",
+            out,
+            "--model=dcpo",
+            f"--seed={seed}",
+            *options,
+        ]
+        began = time.perf_counter()
+        process = subprocess.Popen(command)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit("The fit failed.")
+        cost = {
+            "cpu_seconds": usage.ru_utime + usage.ru_stime,
+            "seconds": time.perf_counter() - began,
+            "peak_mb": usage.ru_maxrss / 1024,
+        }
+        return cost | quality(xr.open_datatree(Path(out, "posterior.nc")))
+
+
+def run_plain(counts, settings, seed, chains):
+    """Counts warm-up and sampling alone."""
+    panel = select_panel(with_iso_codes(read_counts(counts)), Opinion(**settings))
+    compiled = nutpie.compile_pymc_model(plain_dcpo(panel), var_names=REPORTED)
+    began, cpu = time.perf_counter(), time.process_time()
+    tree = nutpie.sample(compiled, chains=chains, seed=seed)
+    cost = {"cpu_seconds": time.process_time() - cpu, "seconds": time.perf_counter() - began}
+    return cost | quality(tree)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--study", nargs="*", choices=STUDIES, default=list(STUDIES))
+    parser.add_argument("--engine", nargs="*", choices=ENGINES, default=ENGINES)
+    parser.add_argument("--plain-chains", type=int, default=4)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--out", type=Path, default=Path("results/benchmarks"))
+    options = parser.parse_args()
+
+    runners = {"surveytao": run_surveytao, "plain": partial(run_plain, chains=options.plain_chains)}
+    options.out.mkdir(parents=True, exist_ok=True)
+    for study in options.study:
+        name, settings = STUDIES[study]
+        for engine in options.engine:
+            run = {"study": study, "engine": engine, "seed": options.seed}
+            run |= runners[engine](options.data / name, settings, options.seed)
+            (options.out / f"opinion-{study}-{engine}-{options.seed}.json").write_text(
+                json.dumps(run)
+            )
+
+    runs = pd.DataFrame(
+        json.loads(path.read_text()) for path in sorted(options.out.glob("opinion-*.json"))
+    )
+    runs["ess_per_cpu_second"] = runs["min_ess_bulk"] / runs["cpu_seconds"]
+    baseline = runs[runs["engine"] == "plain"].groupby("study")["ess_per_cpu_second"].mean()
+    runs["ratio"] = runs["ess_per_cpu_second"] / runs["study"].map(baseline)
+    print(runs.round(3).to_string(index=False))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+import pytest
+
+from surveytao import InputError
+from surveytao.config.opinion import Opinion
+from surveytao.config.rows import ItemRow, SurveyRow
+from surveytao.config.sampling import Sampling
+from surveytao.config.sheets import load_surveys
+from surveytao.config.study import Countries, Study, load_study
+
+SURVEYS = "survey,path,country,year\na,a.csv,Peru,2000\n"
+ITEMS = "survey,item,variable,values\na,trust,q1,1:4\n"
+
+
+@pytest.fixture(autouse=True)
+def in_study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_yaml_words_stay_text(write):
+    write(
+        "config/config.yaml",
+        "title: 2020\ncountries:\n  aliases: {NO: NO}\nopinion:\n  a:\n  b: {anchor: 12:30}\n",
+    )
+    study = load_study()
+    assert (study.title, study.countries.aliases) == ("2020", {"NO": "NO"})
+    assert (study.opinion["a"], study.opinion["b"].anchor) == (Opinion(), "12:30")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("opinion:\n  a: {min_year: 3}", "opinion.a.min_year: there is no such setting"),
+        ("opinion:\n  a: {model: dpco}", "opinion.a.model: it should be 'dcpo', not 'dpco'"),
+        ("opinion:\n  ../a: {}", "a name may have only"),
+        ("opinion:\n  a: {sampling: {draws: 900, max_draws: 800}}", "more than max_draws"),
+        ("title: a\ntitle: b", "line 2: title is set twice"),
+        ("title: [a", "line 1"),
+        ("- a", "key: value"),
+    ],
+)
+def test_bad_configs_are_explained(write, text, message):
+    write("config/config.yaml", text)
+    with pytest.raises(InputError, match=message):
+        load_study()
+
+
+@pytest.mark.parametrize(
+    ("surveys", "items", "message"),
+    [
+        (SURVEYS + "A,b.csv,Peru,2001", ITEMS, "row 3: the id 'A' is already used"),
+        ("survey,path,country,year,wieght\na,a.csv,Peru,2000,w", ITEMS, "Did you mean 'weight'"),
+        ("survey,path,year\na,a.csv,2000", ITEMS, "row 2: give either country or country_column"),
+        ("survey,url,country,year\na,https://example.org/a.csv,Peru,2000", ITEMS, "needs a sha256"),
+        ("survey,path,country,year\n$(rm),a.csv,Peru,2000", ITEMS, "a name may have only"),
+        (SURVEYS + "b,b.csv,Peru,2001", ITEMS, "has no items for b"),
+        (
+            SURVEYS + "b,b.csv,Peru,2001",
+            ITEMS + "b,Trust,q,1:5",
+            "row 3: Trust has 5 values, but 4",
+        ),
+        (SURVEYS, ITEMS + "aa,vote,q2,1:2", "row 3: .* no survey 'aa'"),
+        (SURVEYS, ITEMS + "a,trust,q2,1:4", "row 3: a already has trust"),
+        (SURVEYS, ITEMS + "a,vote,q2,1 2 1", "row 3: the code 1 is listed twice"),
+        (SURVEYS, ITEMS + "a,vote,q2,1:99999999", "more than 1000 codes"),
+    ],
+)
+def test_bad_sheets_name_the_row(write, surveys, items, message):
+    write("config/surveys.csv", surveys)
+    write("config/items.csv", items)
+    with pytest.raises(InputError, match=message):
+        load_surveys(Study())
+
+
+@pytest.mark.parametrize("model", [Study, Countries, Opinion, Sampling, SurveyRow, ItemRow])
+def test_the_manual_covers_every_setting(root, model):
+    manual = (root / "docs/study.md").read_text(encoding="utf-8")
+    assert [name for name in model.model_fields if f"{name}`" not in manual] == []

@@ -1,0 +1,162 @@
+import json
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import surveytao
+from surveytao.posterior import convergence
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    return tmp_path_factory.mktemp("fit")
+
+
+@pytest.fixture(scope="module")
+def fit(small_counts, out):
+    return surveytao.fit(small_counts.replace("Peru", "=Peru $x^$"), out)
+
+
+def test_estimates_span_each_countrys_years(fit, out):
+    estimates = pd.read_csv(out / "estimates.csv")
+    assert list(estimates)[:6] == ["country", "year", "mean", "sd", "q10", "q90"]
+    namibia = estimates[estimates["iso3"] == "NAM"].set_index("year")
+    assert namibia.index.tolist() == list(range(2000, 2010))
+    assert namibia.index[~namibia["observed"]].tolist() == [2003, 2004]
+    assert namibia["sd"][2003] > namibia["sd"][2001]
+    assert "'=Peru $x^$" in set(estimates["country"])
+
+
+def test_draws_line_up_and_give_the_estimates(fit, out):
+    draws = pd.read_parquet(out / "draws.parquet")
+    wide = draws.pivot(index="draw", columns=["country", "year"], values="opinion")
+    assert wide.shape == (4 * fit.diagnostics["draws"], 60)
+    np.testing.assert_allclose(wide.mean(), fit.estimates["mean"], atol=1e-5)
+    np.testing.assert_allclose(wide.quantile(0.9), fit.estimates["q90"], atol=1e-6)
+    assert wide["Chile", 2003].corr(wide["Chile", 2004]) > 0.3
+
+
+def test_the_gate_is_passed_by_arvizs_own_account(fit, out):
+    diagnostics = json.loads((out / "diagnostics.json").read_text())
+    tree = az.from_netcdf(out / "posterior.nc")
+    draws = (
+        tree["posterior"]
+        .to_dataset()
+        .astype(float)
+        .drop_sel(item_cut=diagnostics["anchor"])
+        .reset_coords(drop=True)
+    )
+    assert diagnostics["converged"]
+    assert diagnostics["max_rhat"] == pytest.approx(
+        max(v.max() for v in az.rhat(draws).values()).item()
+    )
+    assert diagnostics["min_ess_bulk"] == pytest.approx(
+        min(v.min() for v in az.ess(draws).values()).item()
+    )
+    assert diagnostics["max_rhat"] <= 1.01
+    assert min(diagnostics["min_ess_bulk"], diagnostics["min_ess_tail"]) >= 400
+    assert diagnostics["divergences"] == tree["sample_stats"]["diverging"].sum()
+
+
+def test_items_show_the_anchor_and_ordered_cuts(fit):
+    beta = fit.items[fit.items["parameter"] == "beta"].set_index(["item", "cut"])
+    assert fit.diagnostics["anchor"] == "trust4:2"
+    assert beta.loc[("trust4", 2), ["mean", "sd"]].tolist() == [1, 0]
+    assert beta.loc["vote3", "mean"].is_monotonic_increasing
+
+
+def test_results_depend_neither_on_cores_nor_on_row_order(fit, small_counts):
+    shuffled = small_counts.replace("Peru", "=Peru $x^$").sample(frac=1, random_state=0)
+    pd.testing.assert_frame_equal(
+        surveytao.fit(shuffled, cores=1).estimates, fit.estimates, check_exact=True
+    )
+
+
+def test_at_the_cap_the_posterior_is_kept_and_no_estimates_are(cli, small_counts, tmp_path):
+    small_counts.to_csv(tmp_path / "counts.csv", index=False)
+    result = cli("fit", tmp_path / "counts.csv", "--out", tmp_path / "out", "--max-draws", 40)
+    assert result.exit_code == 1
+    assert "did not converge in 40 draws" in result.stderr
+    assert "--min-years" in result.stderr
+    names = {path.name for path in (tmp_path / "out").iterdir()}
+    assert names == {
+        "posterior.nc",
+        "diagnostics.json",
+        "diagnostics.csv",
+        "traces.png",
+        "traces.pdf",
+    }
+    assert json.loads((tmp_path / "out/diagnostics.json").read_text())["converged"] is False
+    assert xr.open_datatree(tmp_path / "out/posterior.nc")["posterior"].sizes["draw"] == 40
+
+
+def test_a_failed_fit_leaves_earlier_results_whole(fit, out, small_counts):
+    before = {path: path.read_bytes() for path in out.iterdir()}
+    with pytest.raises(surveytao.ConvergenceError, match="unconverged"):
+        surveytao.fit(small_counts, out, max_draws=40)
+    assert before == {path: path.read_bytes() for path in before}
+    assert (out / "unconverged/posterior.nc").exists()
+
+
+def test_divergences_raise_the_target_acceptance_and_then_fail(small_counts, tmp_path, monkeypatch):
+    draw = convergence.Sampler.draw
+
+    def diverging(self, *arguments):
+        chains = draw(self, *arguments)
+        chains[0].statistics["diverging"] = np.ones(len(chains[0].points), bool)
+        return chains
+
+    monkeypatch.setattr(convergence.Sampler, "draw", diverging)
+    with pytest.raises(surveytao.ConvergenceError, match="draws diverged"):
+        surveytao.fit(small_counts, tmp_path, draws=100)
+    diagnostics = json.loads((tmp_path / "diagnostics.json").read_text())
+    assert diagnostics["final_target_accept"] == 0.99
+    assert diagnostics["discarded_draws"] >= 300
+
+
+@pytest.mark.parametrize(
+    "query", ["country == 'Chile'", "year == 2000", "item == 'vote3' and r < 3"]
+)
+def test_thin_panels_can_be_fitted(small_counts, tmp_path, query):
+    table = small_counts.query(query)
+    fit = surveytao.fit(table, tmp_path)
+    assert fit.estimates["observed"].sum() == len(table.drop_duplicates(["country", "year"]))
+    assert fit.item_bias.empty or query == "year == 2000"
+
+
+def test_democracy_agrees_with_stan(cli, shared, tmp_path):
+    counts = shared / "data/opinion/all_data_demsupport.csv"
+    result = cli(
+        "fit",
+        counts,
+        "--out",
+        tmp_path,
+        "--model",
+        "dcpo",
+        "--anchor",
+        "church_21:2",
+        "--min-years",
+        3,
+    )
+    assert result.exit_code == 0, result.stderr
+    ours = pd.read_csv(tmp_path / "estimates.csv").query("observed")
+    both = ours.merge(
+        pd.read_csv(shared / "reference/dcpo/democracy_country_years.csv"),
+        on=["country", "year"],
+        suffixes=("", "_stan"),
+    )
+    assert len(both) == len(ours) == 921
+    assert both["mean"].corr(both["mean_stan"]) >= 0.999
+    assert (both["mean"] - both["mean_stan"]).abs().mean() <= 0.003
+    assert (both["sd"] / both["sd_stan"]).median() == pytest.approx(1, abs=0.05)
+    assert both["polarisation"].corr(both["sigma_mean"]) >= 0.995
+
+    parameters = pd.concat(pd.read_csv(tmp_path / name) for name in ("items.csv", "parameters.csv"))
+    stan = pd.read_csv(shared / "reference/dcpo/democracy_parameters.csv")
+    both = stan.merge(parameters, on=["parameter", "item", "cut"], suffixes=("_stan", ""))
+    assert len(both) == len(stan)
+    error = both["sd_stan"] * np.sqrt(1 / both["ess_bulk"] + 1 / 400)
+    assert ((both["mean"] - both["mean_stan"]).abs() / error).max() < 4

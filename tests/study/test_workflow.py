@@ -1,0 +1,203 @@
+"""Whole studies, through Snakemake."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pandas as pd
+import pytest
+
+import surveytao
+
+
+def run(study, *arguments, package=None):
+    """Return the exit code, the rules that ran or would run, and the output."""
+    environment = os.environ | ({"PYTHONPATH": str(package)} if package else {})
+    command = [sys.executable, "-m", "surveytao", "run", "--directory", study, *arguments]
+    done = subprocess.run(
+        command, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    rules = set(re.findall(r"^(?:local)?(?:rule|checkpoint) (\w+):", done.stdout, re.MULTILINE))
+    return done.returncode, rules - {"all"}, done.stdout
+
+
+def edit(path, old, new):
+    text = path.read_text(encoding="utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new), encoding="utf-8")
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    study = tmp_path_factory.mktemp("studies") / "my study's $HOME"
+    surveytao.init(study)
+    code, rules, output = run(study)
+    assert (code, rules) == (0, {"simulate", "harmonise", "fit", "publish", "plot"}), output
+    return study
+
+
+@pytest.fixture
+def study(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "study")
+
+
+@pytest.fixture(scope="module")
+def wheel(root, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder],
+        cwd=root,
+        check=True,
+    )
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture
+def package(wheel, tmp_path):
+    """The wheel's contents, outside the checkout and free to edit."""
+    zipfile.ZipFile(wheel).extractall(tmp_path / "site")
+    return tmp_path / "site"
+
+
+def test_the_default_study_recovers_its_truth(finished):
+    folder = finished / "results/opinion/simulated"
+    both = pd.read_csv(folder / "estimates.csv").merge(
+        pd.read_csv(finished / "results/simulated/truth.csv"), on=["country", "year"]
+    )
+    assert both["country"].nunique() == 20
+    assert both["mean"].corr(both["opinion"]) > 0.97
+    assert json.loads((folder / "diagnostics.json").read_text())["converged"]
+    assert all(
+        (folder / f"{name}.png").stat().st_size > 10_000
+        for name in ("time_series", "latest_scores", "traces")
+    )
+    assert len(list((finished / "results/ingested").glob("*.parquet"))) == 3
+
+
+def test_a_second_run_does_nothing(finished):
+    code, rules, output = run(finished)
+    assert (code, rules) == (0, set())
+    assert "Nothing to be done" in output
+
+
+def test_edits_to_code_rerun_only_what_they_affect(study, package):
+    def planned():
+        return run(study, "--dry-run", package=package)[1]
+
+    edit(
+        package / "surveytao/opinion/dcpo.py",
+        "import numpy as np",
+        "import numpy as np  # a comment",
+    )
+    assert planned() == set()
+    edit(package / "surveytao/figures/theme.py", "#17518c", "#000000")
+    assert planned() == {"plot"}
+    edit(package / "surveytao/posterior/summaries.py", "_BATCH = 256", "_BATCH = 128")
+    assert planned() == {"publish", "plot"}
+    for module, old, new in [
+        ("opinion/dcpo.py", "1.7**2", "1.6**2"),
+        ("sampling/special.py", "= 6.0", "= 7.0"),
+    ]:
+        edit(package / "surveytao" / module, old, new)
+        assert planned() == {"fit", "publish", "plot"}
+        edit(package / "surveytao" / module, new, old)
+
+
+def test_edits_that_leave_the_counts_alone_refit_nothing(study):
+    edit(study / "config/items.csv", "Should the army govern?", "Should soldiers govern?")
+    assert run(study)[1] == set()
+    edit(study / "config/items.csv", "other", '"-1,-2"')
+    assert run(study)[:2] == (0, {"harmonise"})
+    edit(study / "config/config.yaml", "title: Support", "title: Backing")
+    (study / "results/opinion/simulated/items.csv").unlink()
+    assert run(study)[:2] == (0, {"publish", "plot"})
+
+
+@pytest.mark.parametrize("target", [[], ["results/opinion/simulated/estimates.csv"]])
+def test_a_fit_that_fails_its_gate_keeps_earlier_results_and_keeps_failing(study, target):
+    folder = study / "results/opinion/simulated"
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    edit(
+        study / "config/config.yaml", "min_years: 3", "min_years: 3\n    sampling: {max_draws: 30}"
+    )
+    for expected in {"fit", "publish"}, {"publish"}:
+        code, rules, output = run(study, *target)
+        assert (code, rules) == (1, expected)
+        assert "did not converge" in output
+        assert before == {path: path.read_bytes() for path in before}
+    assert (folder / "unconverged/posterior.nc").exists()
+
+    edit(study / "config/config.yaml", "\n    sampling: {max_draws: 30}", "")
+    code, rules, _ = run(study)
+    assert code == 0
+    assert "fit" not in rules
+
+
+def test_a_bad_sheet_keeps_failing_without_a_traceback(study):
+    edit(study / "config/items.csv", "other", "-1")
+    for _ in range(2):
+        code, _, output = run(study)
+        assert code == 1
+        assert "nothing accounts for code -2" in output
+        assert "Traceback" not in output
+    assert (study / "results/harmonised/counts.csv").exists()
+
+
+def test_the_wheel_starts_every_example(package, tmp_path):
+    for example in "default", "democracy", "gay-rights", "mixed":
+        command = [
+            sys.executable,
+            "-m",
+            "surveytao",
+            "init",
+            tmp_path / example,
+            "--example",
+            example,
+        ]
+        subprocess.run(command, env=os.environ | {"PYTHONPATH": str(package)}, check=True)
+        code, rules, output = run(tmp_path / example, "--dry-run", package=package)
+        assert code == 0
+        assert str(package) in output
+        assert {"harmonise", "simulate" if example == "default" else "fetch"} <= rules
+
+
+def test_init_overwrites_nothing(cli, finished):
+    result = cli("init", finished)
+    assert result.exit_code == 1
+    assert "already holds files" in result.stderr
+
+
+def test_plain_snakemake_works_in_the_checkout(root):
+    done = subprocess.run(
+        [sys.executable, "-m", "snakemake", "--dry-run"], cwd=root, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def test_raw_files_replace_the_published_counts_that_they_overlap(shared, tmp_path):
+    tables = {}
+    for example in "mixed", "democracy":
+        surveytao.init(tmp_path / example, example)
+        surveytao.run(tmp_path / example, "harmonise", local=[shared / "data"])
+        tables[example] = pd.read_csv(tmp_path / example / "results/harmonised/counts.csv").query(
+            "n > 0"
+        )
+    assert len(tables["democracy"]) == 13_355
+    published = pd.read_csv(shared / "data/opinion/gayrights_dcpo_input_raw.csv")
+    assert tables["mixed"]["source"].value_counts().tolist() == [len(published) - 20, 15, 5]
+    assert tables["mixed"]["n"].sum() == pytest.approx(published["n"].sum(), abs=1e-3)
+
+
+def test_the_gay_rights_study_agrees_with_its_published_estimates(shared, tmp_path):
+    surveytao.init(tmp_path, "gay-rights")
+    surveytao.run(tmp_path, local=[shared / "data/opinion"])
+    ours = pd.read_csv(tmp_path / "results/opinion/gay-rights/estimates.csv")
+    published = pd.read_csv(shared / "data/opinion/gayrights_theta_summary.csv")
+    both = ours.merge(published, on=["country", "year"], suffixes=("", "_published"))
+    assert len(both) == len(ours) == 3_080
+    assert both["mean"].corr(both["mean_published"]) >= 0.999
+    assert (both["sd"] / both["sd_published"]).median() == pytest.approx(1, abs=0.05)

@@ -1,0 +1,40 @@
+import subprocess
+import sys
+
+import pytest
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, surveytao.cli.main; print({'pandas', 'numpy', 'pymc'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit absent.csv --out out", "absent.csv: there is no such file"),
+        ("fit counts.csv --out out --model stan", "model: it should be 'dcpo'"),
+        ("fit counts.csv --out out --chains 1", "chains: it should be greater"),
+        ("fit counts.csv --out counts.csv", "cannot be written"),
+        ("tabulate counts.csv --variable r --values 1,2 --year 2000", "country or country_column"),
+        (
+            "tabulate counts.csv --variable rr --values 1,2 --country Peru --year 2000",
+            "Did you mean 'r'",
+        ),
+        (
+            "tabulate broken.sav --variable r --values 1,2 --country Peru --year 2000",
+            "cannot be read as spss",
+        ),
+        ("diagnose broken.nc", "cannot be read as netCDF"),
+        ("init new --example nope", "The examples are default, democracy"),
+        ("run --directory absent", "no such folder"),
+    ],
+)
+def test_bad_input_gets_a_message(cli, write, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    write("counts.csv", "country,year,item,r,n\nPeru,2000,q,1,50\nPeru,2000,q,2,50\n")
+    for name in "broken.sav", "broken.nc":
+        write(name, "not what it claims to be")
+    result = cli(*arguments.split())
+    assert result.exit_code == 1
+    assert message in result.stderr
