@@ -25,13 +25,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-sets", type=int, default=50)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--max-draws", type=int, default=4000)
     options = parser.parse_args()
 
     covered, converged = defaultdict(list), 0
     for seed in range(options.first_seed, options.first_seed + options.data_sets):
         began = time.perf_counter()
         rows, sites, truth = simulate(np.random.default_rng(seed))
-        settings = Sampling(seed=seed)
+        settings = Sampling(seed=seed, max_draws=options.max_draws)
         tree = sample_until_converged(*dcpo.build(rows, sites, ANCHOR), settings, available_cores())
         draws, statistics = tree["posterior"].to_dataset(), tree["sample_stats"]
         verdict = judge(rank_table(draws), statistics["diverging"].to_numpy(), settings)

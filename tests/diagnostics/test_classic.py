@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.signal import lfilter
 
 from surveytao.diagnostics.gelman_rubin import gelman_rubin, multivariate_gelman_rubin, second_half
 from surveytao.diagnostics.raftery_lewis import raftery_lewis
@@ -77,11 +78,11 @@ def test_spectrum_effective_size_and_autocorrelation_match_coda(reference):
 
 
 def test_geweke_matches_coda(reference):
-    same(geweke(reference.draws, thin=reference.thin), reference.by_chain("geweke_z"))
+    same(geweke(reference.draws, thin=reference.thin).z, reference.by_chain("geweke_z"))
 
 
 def test_heidelberger_welch_matches_coda_where_coda_is_right(reference):
-    ours = heidelberger_welch(reference.draws, thin=reference.thin)
+    ours = heidelberger_welch(reference.draws)
     right = np.array([name != "huge_transient" for name in reference.names])
     for field, key in (
         ("is_stationary", "stest"),
@@ -139,6 +140,16 @@ def test_cramer_von_mises_tail_matches_scipy_and_keeps_falling():
             result.pvalue, abs=1e-4
         )
     assert cramer_von_mises_tail(np.array([30, 100, 1e4])).max() < 1e-12
+
+
+@pytest.mark.parametrize("rho", [-0.3, 0, 0.85])
+def test_thousands_of_healthy_chains_rarely_raise_a_geweke_alarm(rho):
+    rng = np.random.default_rng(0)
+    alarms = 0
+    for _ in range(20):
+        draws = lfilter([1], [1, -rho], rng.normal(size=(1000, 1050)))[:, 50:]
+        alarms += holm(geweke(draws).p_value).any()
+    assert alarms <= 3  # one is expected
 
 
 def test_holm_steps_down():

@@ -110,7 +110,7 @@ def test_edits_to_code_rerun_only_what_they_affect(study, package):
 def test_edits_that_leave_the_counts_alone_refit_nothing(study):
     edit(study / "config/items.csv", "Should the army govern?", "Should soldiers govern?")
     assert run(study)[1] == set()
-    edit(study / "config/items.csv", "other", '"-1,-2"')
+    edit(study / "config/items.csv", ",other,", ',"-1,-2",')
     assert run(study)[:2] == (0, {"harmonise"})
     edit(study / "config/config.yaml", "title: Support", "title: Backing")
     (study / "results/opinion/simulated/items.csv").unlink()
@@ -138,7 +138,7 @@ def test_a_fit_that_fails_its_gate_keeps_earlier_results_and_keeps_failing(study
 
 
 def test_a_bad_sheet_keeps_failing_without_a_traceback(study):
-    edit(study / "config/items.csv", "other", "-1")
+    edit(study / "config/items.csv", ",other,", ",-1,")
     for _ in range(2):
         code, _, output = run(study)
         assert code == 1

@@ -30,9 +30,9 @@ class Opinion(Settings):
     """The model to fit."""
     anchor: str | None = None
     """`ITEM:CUT`, the cut that fixes the scale. By default, the most-asked item's most even cut."""
-    min_years: int = Field(1, ge=1)
+    min_years: int = Field(default=1, ge=1)
     """Keep countries seen in at least this many years."""
-    min_country_years: int = Field(1, ge=1)
+    min_country_years: int = Field(default=1, ge=1)
     """Then keep items seen in at least this many country-years."""
     sampling: Sampling = Sampling()
     """The sampler and the convergence gate."""

@@ -47,7 +47,7 @@ class Layout(Settings):
     """The country of every respondent."""
     country_column: str | None = None
     """Or the variable that gives it, by label or by ISO code."""
-    year: int | None = Field(None, ge=MIN_YEAR, le=MAX_YEAR)
+    year: int | None = Field(default=None, ge=MIN_YEAR, le=MAX_YEAR)
     """The year of every interview."""
     year_column: str | None = None
     """Or the variable that gives it."""

@@ -12,6 +12,7 @@ from surveytao.errors import InputError, suggest
 from surveytao.tables.text_table import column_key, read_text_table
 
 DOWNLOADS = Path("resources")
+_FREE_TEXT = ("note", "comment", "remark")
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def _read_rows[Row: Settings](path: Path, model: type[Row]) -> dict[str, Row]:
         )
     for name in table.columns:
         # A column that was meant as `weight` must not be passed over.
-        if name not in model.model_fields and not name.startswith("note"):
+        if name not in model.model_fields and not name.startswith(_FREE_TEXT):
             raise InputError(
                 f"{path}: unknown column {name!r}.{suggest(name, model.model_fields)}"
                 " Columns of your own need names that start with 'note'."

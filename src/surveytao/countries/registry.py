@@ -31,7 +31,8 @@ def _key(label: str) -> str:
 @cache
 def _built_in() -> dict[str, Country]:
     territories = [Locale(language).territories for language in LANGUAGES]
-    names, aliases = {}, defaultdict(list)
+    names: dict[str, str] = {}
+    aliases: dict[str, list[str]] = defaultdict(list)
     for iso in pycountry.countries:
         names[iso.alpha_3] = territories[0].get(iso.alpha_2, iso.name)
         aliases[iso.alpha_3] += [

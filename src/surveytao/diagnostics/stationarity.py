@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from surveytao.arrays import Bools, Floats, Ints
-from surveytao.diagnostics.spectrum import as_series, compiled, spectrum_at_zero
+from surveytao.diagnostics.spectrum import as_series, compiled, moments, spectrum_at_zero
 
 
 def _position(iteration: float, thin: int) -> float:
@@ -15,17 +15,32 @@ def _position(iteration: float, thin: int) -> float:
     return round((iteration - 1) / thin, 8)
 
 
-def geweke(draws: Floats, first: float = 0.1, last: float = 0.5, thin: int = 1) -> Floats:
-    """Each chain's z score for the mean of its first part against that of its last."""
+class Geweke(NamedTuple):
+    """The usual z score, and a p-value that stays accurate far into the tails.
+
+    The z score takes a spectral density from the short first window, and its noise makes extreme
+    values too common for thousands of tests. The p-value uses the long window's density for both,
+    as stationarity allows, and a t distribution for the noise that remains.
+    """
+
+    z: Floats
+    p_value: Floats
+
+
+def geweke(draws: Floats, first: float = 0.1, last: float = 0.5, thin: int = 1) -> Geweke:
+    """Compare the mean of each chain's first part with that of its last."""
     n = draws.shape[-1]
     span = (n - 1) * thin
     end = math.floor(_position(math.ceil(1 + first * span), thin)) + 1
     start = math.ceil(_position(math.floor(1 + span - last * span), thin))
-    difference = draws[..., :end].mean(-1, dtype=float) - draws[..., start:].mean(-1, dtype=float)
-    variance = spectrum_at_zero(draws, 0, end)[0] / end
-    variance += spectrum_at_zero(draws, start)[0] / (n - start)
+    late_mean, late_variance = moments(draws[..., start:])
+    difference = draws[..., :end].mean(-1, dtype=float) - late_mean
+    (early, _), (late, order) = spectrum_at_zero(draws, 0, end), spectrum_at_zero(draws, start)
     with np.errstate(invalid="ignore", divide="ignore"):
-        return difference / np.sqrt(variance)
+        t = difference / np.sqrt(late / end + late / (n - start))
+        freedom = (n - start) / (2 * late / late_variance + 4 * order + 1)
+        z = difference / np.sqrt(early / end + late / (n - start))
+    return Geweke(z, 2 * special.stdtr(freedom, -np.abs(t)))
 
 
 def holm(p_values: Floats, level: float = 0.05) -> Bools:
@@ -75,7 +90,7 @@ class HeidelbergerWelch(NamedTuple):
     """For a chain that is not stationary, `start`, `mean` and `half_width` are NaN."""
 
     is_stationary: Bools
-    start: Floats  # the first iteration of the part that passed
+    start: Floats  # the first draw of the part that passed, counted from 1
     p_value: Floats
     is_precise: Bools  # the half-width is at most `precision` times the mean
     mean: Floats
@@ -83,22 +98,20 @@ class HeidelbergerWelch(NamedTuple):
 
 
 def heidelberger_welch(
-    draws: Floats, precision: float = 0.1, level: float = 0.05, thin: int = 1
+    draws: Floats, precision: float = 0.1, level: float = 0.05
 ) -> HeidelbergerWelch:
     """Drop the start in tenths, up to the midpoint, until the rest passes as stationary."""
     series, n = as_series(draws), draws.shape[-1]
-    midpoint = (1 + (n - 1) * thin) / 2
-    density, _ = spectrum_at_zero(series, math.ceil(_position(midpoint, thin)))
+    density, _ = spectrum_at_zero(series, math.ceil(n / 2) - 1)
     start, p_value, mean, half_width = np.full((4, len(series)), math.nan)
     failing = np.flatnonzero(density > 0)
-    for iteration in np.arange(1, midpoint + 1e-9, n * thin / 10):
-        first = math.ceil(_position(iteration, thin))
+    for first in (math.ceil(n * k / 10) for k in range(5)):
         p_value[failing] = cramer_von_mises_tail(
             _bridge_area(series, failing, first) / density[failing]
         )
         passed, failing = failing[p_value[failing] > level], failing[~(p_value[failing] > level)]
         kept = series[passed, first:]
-        start[passed], mean[passed] = 1 + first * thin, kept.mean(axis=1)
+        start[passed], mean[passed] = 1 + first, kept.mean(axis=1)
         half_width[passed] = 1.96 * np.sqrt(spectrum_at_zero(kept)[0] / (n - first))
     results = (
         ~np.isnan(start),

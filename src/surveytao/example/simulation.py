@@ -1,6 +1,7 @@
 """Simulate respondents from a known truth, and save them as each programme would."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -77,7 +78,7 @@ class _World:
         return pd.DataFrame(sample)
 
 
-def _labelling(programme: Programme) -> dict[str, dict[str, object]]:
+def _labelling(programme: Programme) -> dict[str, Any]:
     return {
         "column_labels": {question.variable: question.wording for question in programme.questions},
         "variable_value_labels": {q.variable: q.answers | q.missing for q in programme.questions},
@@ -91,7 +92,7 @@ def _write_spss(people: pd.DataFrame, programme: Programme, path: Path) -> None:
     people = people.rename(
         columns={"country": "COUNTRY", "year": "YEAR", "weight": "WEIGHT"}
     ).astype(float)
-    missing = {question.variable: list(question.missing) for question in programme.questions}
+    missing: Any = {question.variable: list(question.missing) for question in programme.questions}
     pyreadstat.write_sav(people, path, file_label=NOTICE, missing_ranges=missing, **labelling)
 
 
@@ -101,7 +102,7 @@ def _write_stata(people: pd.DataFrame, programme: Programme, path: Path) -> None
     labelling["variable_value_labels"]["pais"] = {k + 1: row[1] for k, row in enumerate(COUNTRIES)}
     people = people.assign(country=people["country"] + 1, weight=people["weight"] * 25_000)
     people = people.rename(columns={"country": "pais", "year": "anio", "weight": "factor"})
-    missing = {question.variable: list(question.missing) for question in programme.questions}
+    missing: Any = {question.variable: list(question.missing) for question in programme.questions}
     pyreadstat.write_dta(people, path, file_label=NOTICE, missing_user_values=missing, **labelling)
 
 

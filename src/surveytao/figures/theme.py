@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
@@ -15,7 +16,7 @@ CHAINS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7")  # Okabe and Ito's colour-
 HEADER_INCHES = 0.85
 _MAX_PIXELS = 30_000
 
-_STYLE = {
+_STYLE: Any = {
     "font.size": 8.5,
     "text.color": INK,
     "text.parse_math": False,  # a label with dollar signs is text, not a formula
@@ -36,7 +37,7 @@ def figure(
     with mpl.rc_context(_STYLE):
         page = Figure((width, height + HEADER_INCHES))
 
-        def write(inches_down: float, text: str, x: float = 0.25, **style: object) -> None:
+        def write(inches_down: float, text: str, x: float = 0.25, **style: Any) -> None:
             top = height + HEADER_INCHES - inches_down
             page.text(x, top, text, transform=page.dpi_scale_trans, va="top", **style)
 

@@ -44,7 +44,7 @@ def harmonise_study(
     stale = {
         f: survey for survey, f in zip(surveys, folders, strict=True) if not _is_whole(f, survey)
     }
-    faults = []
+    faults: list[str] = []
     with (
         _pool(list(stale.values()), cores) as pool,
         progress_bar(f"Reading {len(stale)} of {len(surveys)} sources", len(stale)) as advance,

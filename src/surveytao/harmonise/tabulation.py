@@ -71,7 +71,7 @@ def _tabulate(data: SurveyData, samples: Samples, question: Question) -> Harmoni
         cell = samples.of_respondent * len(codes) + position
         return np.bincount(cell, weights, len(samples.table) * len(codes)).reshape(-1, len(codes))
 
-    def describe(k: int, people: int) -> str:
+    def describe(k: int | np.integer, people: int) -> str:
         label = f" ({labels[codes[k]]})" if codes[k] in labels else ""
         return f"code {codes[k][:60] or EMPTY}{label} x {people}"
 

@@ -176,8 +176,7 @@ def build(rows: pd.DataFrame, sites: pd.DataFrame, anchor: Anchor) -> tuple[Targ
             alpha=(("draw", "item"), draws["alpha"]),
             beta=(("draw", "item_cut"), draws["beta"]),
             delta=(("draw", "country_item"), draws["delta"]),
-            **{name: ("draw", draws[name]) for name in _SCALARS},
-        )
+        ).assign({name: ("draw", draws[name]) for name in _SCALARS})
 
     groups = walks.groups("theta") | walks.groups("polarisation")
     return Target(model, groups | {"bias": walks.countries.get_indexer(pairs["country"])}), report

@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 from textwrap import shorten
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -123,7 +124,7 @@ def _time_series(
             lines.append(np.c_[x, mean])
             dots.append(lines[-1][series["observed"].to_numpy()])
             axes.text(left, bottom + tall + 0.04, _short(country, int(wide * 14)), va="bottom")
-            small = {"size": 7, "color": theme.MUTED}
+            small: Any = {"size": 7, "color": theme.MUTED}
             for tick in ticks:
                 at = left + wide * (tick - first) / (last - first)
                 grid.append([(at, bottom), (at, bottom + tall)])

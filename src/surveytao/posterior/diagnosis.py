@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy import special
 
 from surveytao.arrays import Floats
 from surveytao.config.sampling import Gate
@@ -40,7 +39,7 @@ class Diagnosis:
                 columns[f"chains_{name}"] = values.sum("chain").to_numpy()
             elif name != "heidel_mean":
                 badness = np.nan_to_num(
-                    -values if name == "heidel_p" else np.abs(values), nan=np.inf
+                    -values if str(name).endswith("_p") else np.abs(values), nan=np.inf
                 )
                 columns[name] = np.take_along_axis(
                     values.to_numpy(), badness.argmax(1)[:, None], 1
@@ -66,7 +65,8 @@ class Diagnosis:
 def _classic(draws: Floats, thin: int) -> dict[str, np.ndarray]:
     whole = gelman_rubin.gelman_rubin(draws)
     half = gelman_rubin.gelman_rubin(gelman_rubin.second_half(draws, thin))
-    heidel = stationarity.heidelberger_welch(draws, level=LEVEL, thin=thin)
+    geweke = stationarity.geweke(draws, thin=thin)
+    heidel = stationarity.heidelberger_welch(draws, level=LEVEL)
     raftery = raftery_lewis.raftery_lewis(draws, thin=thin)
     correlations = spectrum.autocorrelation(draws, LAGS)
     return {
@@ -78,7 +78,8 @@ def _classic(draws: Floats, thin: int) -> dict[str, np.ndarray]:
         "gelman_rubin_second_half_upper": half.upper,
         "ess_classic": spectrum.effective_size(draws),
         **{f"autocorrelation_{lag}": correlations[:, k] for k, lag in enumerate(LAGS)},
-        "geweke_z": stationarity.geweke(draws, thin=thin),
+        "geweke_z": geweke.z,
+        "geweke_p": geweke.p_value,
         "heidel_stationary": heidel.is_stationary,
         "heidel_start": heidel.start,
         "heidel_p": heidel.p_value,
@@ -133,7 +134,7 @@ def diagnose_draws(
     figures |= {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
     varying = ~figures["is_constant"]
-    geweke_p = np.where(varying[:, None], 2 * special.ndtr(-np.abs(figures["geweke_z"])), np.nan)
+    geweke_p = np.where(varying[:, None], figures["geweke_p"], np.nan)
     figures["geweke_failed"] = stationarity.holm(geweke_p, LEVEL)
     tests = int(np.isfinite(geweke_p).sum())
 

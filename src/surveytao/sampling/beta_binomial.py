@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from pytensor.graph import Variable
 from pytensor.tensor import TensorVariable
 
 from surveytao.arrays import Floats, Ints
@@ -96,11 +97,11 @@ def cumulative_beta_binomial(
     cut: TensorVariable,
     y: TensorVariable,
     n: TensorVariable,
-) -> TensorVariable:
+) -> Variable:
     """The log-likelihood of y[i] ~ BetaBinomial(n[j], phi p, phi (1 - p)), less its constant.
 
     Here j = cell[i] and p = logistic((location[j] - threshold[cut[i]]) * slope[j]). The constant
     left out is the sum of the log binomial coefficients.
     """
     op = FusedLogDensity(cumulative_beta_binomial_kernel, n_parameters=4)
-    return op(location, slope, threshold, phi, cell, cut, y, n)
+    return op.make_node(location, slope, threshold, phi, cell, cut, y, n).outputs[0]

@@ -23,7 +23,7 @@ from surveytao.sampling.target import Target
 class _SourceLinker(NumbaLinker):
     """Hands back the graph's numba function and its cache key, for `compile_callback` to finish."""
 
-    def jit_compile(self, fn_and_cache: tuple[Any, str | None]) -> Any:
+    def jit_compile(self, fn_and_cache: Any) -> Any:
         return fn_and_cache
 
 
@@ -85,8 +85,8 @@ class Density:
                 part = part.reshape(pytensor.shared(np.array(start.shape), shape=(value.ndim,)))
             from_x[value] = value.type.filter_variable(part)
 
-        logp = rewrite_graph(model.logp(), include=["canonicalize", "stabilize"])
-        by_value = pt.grad(logp, list(values.values()), disconnected_inputs="ignore")
+        logp: Any = rewrite_graph(model.logp(), include=["canonicalize", "stabilize"])
+        by_value: Any = pt.grad(logp, list(values.values()), disconnected_inputs="ignore")
         gradient = pt.concatenate([part.ravel() for part in by_value])
         mode = Mode(_SourceLinker(), get_mode("NUMBA").provided_optimizer)
         with model:

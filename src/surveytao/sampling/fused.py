@@ -20,7 +20,6 @@ class FusedLogDensity(Op):
     """
 
     __props__ = ("kernel", "n_parameters")
-    default_output = 0
 
     def __init__(self, kernel: Callable[..., Any], n_parameters: int) -> None:
         self.kernel = kernel

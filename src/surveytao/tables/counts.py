@@ -1,5 +1,6 @@
 """The counts table, which harmonising writes and the opinion models read."""
 
+import unicodedata
 from pathlib import Path
 
 import pandas as pd
@@ -34,14 +35,17 @@ def read_counts(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.
         )
 
     def text(name: str) -> pd.Series:
-        return table[name].astype("str").fillna("").str.strip()
+        column = table[name].astype("str").fillna("").str.strip()
+        if name in REQUIRED and (column == "").any():
+            refuse(column, column == "", "every row needs one")
+        return _one_spelling(column)
 
     counts = pd.DataFrame(
         {
             "survey": text("survey") if "survey" in table else "",
-            "country": _labels(text("country")),
+            "country": text("country"),
             "year": within(table["year"], MIN_YEAR, MAX_YEAR, whole=True),
-            "item": _labels(text("item")),
+            "item": text("item"),
             "r": within(table["r"], 1, MAX_CATEGORIES, whole=True),
             "n": within(table["n"], 0, MAX_COUNT),
         }
@@ -85,8 +89,11 @@ def _load(source: Path | pd.DataFrame, encoding: str | None) -> pd.DataFrame:
     return table
 
 
-def _labels(column: pd.Series) -> pd.Series:
-    """Insist on a label, and spell those that differ only in letter case as the first does."""
-    if (column == "").any():
-        refuse(column, column == "", "every row needs one")
-    return column.groupby(column.str.normalize("NFC").str.lower()).transform("first")
+def _one_spelling(column: pd.Series) -> pd.Series:
+    """Spell labels that differ only in case, spacing or typography as the first of them does."""
+    first: dict[str, str] = {}
+    spelling = {}
+    for label in column.unique():
+        key = unicodedata.normalize("NFKC", label).casefold().replace("\u2019", "'")
+        spelling[label] = first.setdefault(" ".join(key.split()), label)
+    return column.map(spelling)
