@@ -139,8 +139,8 @@ def test_a_fit_that_fails_its_gate_keeps_earlier_results_and_keeps_failing(study
 
 def test_a_bad_sheet_keeps_failing_without_a_traceback(study):
     edit(study / "config/items.csv", ",other,", ",-1,")
-    for _ in range(2):
-        code, _, output = run(study)
+    for target in [], [], ["results/harmonised/counts.csv"]:
+        code, _, output = run(study, *target)
         assert code == 1
         assert "nothing accounts for code -2" in output
         assert "Traceback" not in output
@@ -176,6 +176,7 @@ def test_plain_snakemake_works_in_the_checkout(root):
         [sys.executable, "-m", "snakemake", "--dry-run"], cwd=root, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+    assert "Using workflow specific profile" in done.stdout + done.stderr  # which sets the cores
 
 
 def test_raw_files_replace_the_published_counts_that_they_overlap(shared, tmp_path):

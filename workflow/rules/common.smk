@@ -5,8 +5,9 @@ import sys
 from surveytao.config.base import NAME_PATTERN
 from surveytao.digests import digest_code
 from surveytao.errors import SurveytaoError
-from surveytao.study.layout import HARMONISED, OPINION, STAMPS, WORK
-from surveytao.study.plan import Plan, fit_folder, stamp
+from surveytao.study.layout import HARMONISED, OPINION, WORK
+from surveytao.study.plan import Plan, fit_folder
+from surveytao.study.stamps import PENDING, STAMPS, stamp
 
 if config:
     sys.exit("Error: settings come from config/config.yaml alone, not from --config or --configfile.")
@@ -30,3 +31,9 @@ wildcard_constraints:
 def current_posterior(wildcards):
     checkpoints.harmonise.get()
     return fit_folder(wildcards.name, plan.study.opinion[wildcards.name], COUNTS) / "posterior.nc"
+
+
+def published(wildcards):
+    # Without waiting for the checkpoint, Snakemake would redraw figures after every harmonising.
+    checkpoints.harmonise.get()
+    return STAMPS / "publish" / wildcards.name

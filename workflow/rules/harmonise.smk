@@ -12,11 +12,13 @@ if plan.simulated:
             "{STEP} simulate"
 
 
-rule fetch:
-    output:
-        touch(stamp("fetch", plan.downloads)),
-    shell:
-        "{STEP} fetch"
+if plan.downloads:
+
+    rule fetch:
+        output:
+            stamp("fetch", plan.downloads),
+        shell:
+            "{STEP} fetch --stamp {output:q}"
 
 
 checkpoint harmonise:
@@ -24,17 +26,18 @@ checkpoint harmonise:
         plan.simulated,
         rules.fetch.output if plan.downloads else [],
     output:
-        touch(stamp("harmonise", HARMONISED_FILES)),
+        stamp("harmonise", HARMONISED_FILES),
     params:
         sources=plan.harmonising_digest(),
     threads: workflow.cores
     shell:
-        "{STEP} harmonise {threads}"
+        "{STEP} harmonise {threads} --stamp {output:q}"
 
 
 # This rule runs nothing. It lets a user ask for a result by its file name.
 rule harmonised_files:
     input:
         rules.harmonise.output,
+        PENDING,
     output:
         HARMONISED_FILES,

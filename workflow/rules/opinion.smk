@@ -26,28 +26,30 @@ rule publish:
     input:
         current_posterior,
     output:
-        touch(STAMPS / "publish/{name}"),
+        STAMPS / "publish/{name}",
     params:
         code=digest_code("surveytao.opinion.results"),
     shell:
-        "{STEP} publish {wildcards.name:q} {input:q}"
+        "{STEP} publish {wildcards.name:q} {input:q} --stamp {output:q}"
 
 
 rule plot:
     input:
-        rules.publish.output,
+        published,
     output:
-        touch(STAMPS / "plot/{name}"),
+        STAMPS / "plot/{name}",
     params:
         code=digest_code("surveytao.opinion.plots"),
         heading=[plan.study.title, plan.study.simulate, len(plan.study.opinion) > 1],
     shell:
-        "{STEP} plot {wildcards.name:q}"
+        "{STEP} plot {wildcards.name:q} --stamp {output:q}"
 
 
 # This rule runs nothing. It lets a user ask for a result by its file name.
 rule opinion_files:
     input:
+        published,
         rules.plot.output,
+        PENDING,
     output:
         [OPINION / "{name}" / file for file in TABLES + FIGURES],

@@ -1,11 +1,16 @@
+from pathlib import Path
+
 import click
 
 
 @click.command(hidden=True)
 @click.argument("name")
 @click.argument("arguments", nargs=-1)
-def step(name: str, arguments: tuple[str, ...]) -> None:
+@click.option("--stamp", type=click.Path(path_type=Path), help="A file to write on success.")
+def step(name: str, arguments: tuple[str, ...], stamp: Path | None) -> None:
     """Run one job of the workflow, in the study's folder."""
-    from surveytao.study import steps
+    from surveytao.study import stamps, steps
 
     getattr(steps, name)(*arguments)
+    if stamp:
+        stamps.renew(stamp)

@@ -8,7 +8,6 @@ INGESTED = RESULTS / "ingested"
 HARMONISED = RESULTS / "harmonised"
 OPINION = RESULTS / "opinion"
 WORK = RESULTS / ".work"
-STAMPS = WORK / "done"
 
 # Folders to search before downloading, beyond the config's, separated as in PATH.
 LOCAL_VARIABLE = "SURVEYTAO_LOCAL"

@@ -1,6 +1,5 @@
 """What the Snakemake rules need to know: their files, and digests that say when to run again."""
 
-from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from surveytao.config.study import load_study
 from surveytao.digests import digest_code, digest_file, digest_value
 from surveytao.errors import InputError
 from surveytao.example.programmes import FILES
-from surveytao.study.layout import SIMULATED, STAMPS, WORK
+from surveytao.study.layout import SIMULATED, WORK
 
 # A new version of one of these may change the draws.
 _SAMPLING_LIBRARIES = ("pymc", "pytensor", "nutpie", "numba", "numpy")
@@ -41,18 +40,6 @@ class Plan:
         facts = [survey.facts for survey in self.surveys]
         code = digest_code("surveytao.harmonise.pipeline")
         return digest_value([files, facts, self.study.countries.model_dump(), code])
-
-
-def stamp(job: str, files: Iterable[Path]) -> Path:
-    """The file that records a job's success, voided here if anything that the job wrote is gone.
-
-    Snakemake deletes a job's outputs before it starts, and after a failure its `update()` makes
-    the old ones look current. So rules output stamps, and jobs replace their own files by rename.
-    """
-    path = STAMPS / job
-    if not all(file.is_file() for file in files):
-        path.unlink(missing_ok=True)
-    return path
 
 
 def fit_folder(name: str, settings: Opinion, counts: Path) -> Path:

@@ -1,0 +1,32 @@
+"""Files that record each job's success, and stand for its results in the rules.
+
+Snakemake deletes a job's outputs before it starts, and after a failure its `update()` makes the old
+ones look current. So rules output stamps, and jobs replace their own results by rename.
+"""
+
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from surveytao.study.layout import WORK
+
+STAMPS = WORK / "done"
+# Renewed whenever a stamp is missing. Snakemake does not rebuild the missing input of a file that
+# exists, so rules that stand for result files depend on this too.
+PENDING = STAMPS / "pending"
+
+
+def renew(path: Path) -> None:
+    """Change the contents as well as the time, because Snakemake compares small files' checksums."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(str(time.time_ns()))
+
+
+def stamp(job: str, files: Iterable[Path]) -> Path:
+    """A job's stamp, voided here if any of the files that the job wrote is gone."""
+    path = STAMPS / job
+    if not all(file.is_file() for file in files):
+        path.unlink(missing_ok=True)
+    if not (path.exists() and PENDING.exists()):
+        renew(PENDING)
+    return path
