@@ -48,3 +48,7 @@ def test_every_published_label_resolves(shared, name):
     labels = pd.read_csv(shared / "data/opinion" / name)["country"].unique()
     countries = Registry().resolve(labels, name)
     assert len(set(countries)) == len(set(labels) - {"Bosnia and Hercegovina"})
+
+
+def test_a_missing_code_is_not_the_country_with_the_same_digits():
+    assert Registry({"1": "Albania"}).find("-1") is None

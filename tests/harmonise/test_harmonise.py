@@ -123,6 +123,28 @@ def test_a_sample_in_two_sources_stops_the_run_until_declared(harmonise, write):
     assert audit.query("note == 'overlaps a'")[["used", "excluded"]].to_numpy().tolist() == [[0, 2]]
 
 
+READY = "survey,country,year,item,r,n\nx,Peru,2000,trust,1,5\nx,Peru,2000,trust,3,9\n"
+
+
+@pytest.mark.parametrize(
+    ("ready", "overlaps", "message"),
+    [
+        (READY.replace(",3,", ",2,"), ("", ""), "trust has 2 categories in ready but 3 in a"),
+        (READY, ("ready", "a"), "every copy would be left out"),
+        (READY + "y,Peru,2000,trust,3,7\n", ("ready", ""), "holds several surveys there"),
+    ],
+)
+def test_sources_that_cannot_be_combined(harmonise, write, ready, overlaps, message):
+    write("ready.csv", ready)
+    with pytest.raises(InputError, match=message):
+        harmonise("a,a.csv,,c,y,w,,{}\nready,ready.csv,counts,,,,,{}\n".format(*overlaps))
+
+
+def test_one_unweighted_file_listed_twice_stops_the_run(harmonise):
+    with pytest.raises(InputError, match="a and b hold the same sample: all 2 questions"):
+        harmonise("a,a.csv,,c,y,,,\nb,a.csv,,c,y,,,\n", ITEMS + "b,trust,q,3:1,other,\n")
+
+
 def test_a_changed_file_fails_its_checksum(harmonise, write):
     harmonise()
     write("config/surveys.csv", f"survey,path,country,year,sha256\na,a.csv,Peru,2000,{'0' * 64}\n")

@@ -22,7 +22,7 @@ SURVEYS = {
         ],
     ),
     "wvs1.dta": (
-        {"country_column": "V2", "year_column": "V237", "weight": "V236", "encoding": "latin1"},
+        {"country_column": "V2", "year_column": "V237", "weight": "V236", "encoding": "latin-1"},
         [
             ("just10", "v197", "1:10", "-5:-1"),
             ("trust2", "v27", "2,1", "other"),

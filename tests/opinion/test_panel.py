@@ -64,6 +64,26 @@ def test_impossible_settings_are_explained(settings, message):
         select_panel(counts(("A", 2000, "trust")), Opinion.parse(settings))
 
 
+def test_a_question_without_a_cut_links_nothing():
+    table = pd.concat(
+        [
+            counts(("A", 2000, "q"), ("B", 2000, "q"), ("C", 2000, "own")),
+            counts(("C", 2000, "q"), n=(100, 0)),
+        ],
+        ignore_index=True,
+    )
+    assert select_panel(table, Opinion()).left_out[
+        "countries that no shared item links to the rest"
+    ] == ["C"]
+
+
+def test_a_country_lost_with_its_only_item_is_named():
+    table = counts(("A", 2000, "q"), ("B", 2000, "q"), ("C", 2000, "rare"))
+    assert select_panel(table, Opinion(min_country_years=2)).left_out[
+        "countries with no items left"
+    ] == ["C"]
+
+
 def test_oversized_panels_are_refused():
     table = counts(*((f"unit{k}", year, "q") for k in range(300) for year in (1800, 2200)))
     with pytest.raises(InputError, match="120,300 country-years"):

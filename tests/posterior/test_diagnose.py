@@ -48,6 +48,20 @@ def test_one_divergence_in_a_thousand_is_the_limit(healthy, count, converged):
     assert surveytao.diagnose(posterior(healthy, diverging)).summary["converged"] is converged
 
 
+@pytest.mark.parametrize("column", ["diverging", "divergent__"])
+def test_a_tables_divergences_count(healthy, column):
+    rows = np.arange(4000)
+    table = pd.DataFrame(
+        {
+            "chain": rows // 1000,
+            "draw": rows % 1000,
+            "x": healthy[..., 0].ravel(),
+            column: rows < 50,
+        }
+    )
+    assert surveytao.diagnose(table).verdict.failures == ["50 of 4000 draws diverged"]
+
+
 def test_chance_geweke_failures_are_set_apart_from_a_real_one():
     draws = np.random.default_rng(1).normal(size=(4, 2000, 500))
     draws[1, :200, 7] += 1

@@ -51,6 +51,8 @@ def test_excel_under_a_title(write, tmp_path):
             "row 2: .* decimal mark or a thousands separator",
         ),
         ("Peru,2000,q,1,0.4\nPeru,2000,q,2,0.6", "not shares"),
+        ("Peru,2000,q,1,40\nPeru,2001,q,1,0.4\nPeru,2001,q,2,0.6", "row 3: .* not shares"),
+        ('Peru,2000,q,1,30\nPeru,2000,q,2,"30\nPeru,2000,q,3,30', "row 3: .* does not close it"),
         ("", "no rows"),
     ],
 )
@@ -80,6 +82,7 @@ def test_a_point_before_three_digits_is_ambiguous_only_outside_comma_files():
         ("4,3,2,1", ("4", "3", "2", "1")),
         ("04; 3.0 2", ("4", "3", "2")),
         ("3:1, -2..-1", ("3", "2", "1", "-2", "-1")),
+        ("No; Yes, sometimes", ("no", "yes, sometimes")),
         ("Strongly agree, .A", ("strongly agree", ".a")),
     ],
 )

@@ -1,8 +1,8 @@
+import re
 import shlex
 import subprocess
 import sys
 
-from surveytao.config.base import NAME_PATTERN
 from surveytao.digests import digest_code
 from surveytao.errors import SurveytaoError
 from surveytao.study.layout import HARMONISED, OPINION, WORK
@@ -24,7 +24,7 @@ COUNTS = HARMONISED / "counts.parquet"
 
 
 wildcard_constraints:
-    name=NAME_PATTERN,
+    name="|".join(map(re.escape, plan.study.opinion)) or "(?!)",
     digest="[0-9a-f]+",
 
 

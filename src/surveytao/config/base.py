@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 from surveytao.errors import InputError
 
 # Names become file names and Snakemake wildcards.
-NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
-Name = Annotated[str, StringConstraints(pattern=f"^{NAME_PATTERN}$")]
+_NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}"
+Name = Annotated[str, StringConstraints(pattern=f"^{_NAME_PATTERN}$")]
 
 _PLAIN_WORDS = {
     "extra_forbidden": "there is no such setting",
@@ -43,7 +43,7 @@ def _explain(fault: Any, where: str) -> str:
     key = ".".join(str(part) for part in fault["loc"] if part != "[key]")
     if fault["type"] == "value_error":
         cause = str(fault["ctx"]["error"])
-    elif NAME_PATTERN in fault["msg"]:
+    elif _NAME_PATTERN in fault["msg"]:
         cause = "a name may have only letters, digits, _ . and -, and starts with a letter or digit"
     elif not (cause := _PLAIN_WORDS.get(fault["type"], "")):
         given = (

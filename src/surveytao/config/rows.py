@@ -16,7 +16,9 @@ OTHER, EMPTY = "other", "empty"
 
 
 def _codes(value: Any) -> Any:
-    return parse_codes(value) if isinstance(value, str) else [to_code(code) for code in value]
+    if isinstance(value, str | int | float | None):
+        return parse_codes("" if value is None else str(value))
+    return [to_code(code) for code in value]
 
 
 def _list(value: Any) -> Any:

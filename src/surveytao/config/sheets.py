@@ -111,10 +111,6 @@ def load_surveys(study: Study) -> list[Survey]:
                 f"{survey.origin}: {study.items} has no items for {survey.row.survey}."
             )
     for survey in surveys.values():
-        for other_row in (find(name, survey.origin).row for name in survey.row.overlaps):
-            if survey.row.survey.casefold() in map(str.casefold, other_row.overlaps):
-                raise InputError(
-                    f"{survey.origin}: {survey.row.survey} and {other_row.survey} each leave "
-                    "out the other. Declare an overlap only on the row to keep."
-                )
+        for name in survey.row.overlaps:
+            find(name, survey.origin)
     return list(surveys.values())

@@ -13,6 +13,7 @@ import pycountry
 from babel import Locale
 
 from surveytao.errors import InputError, suggest
+from surveytao.tables.codes import to_code
 
 LANGUAGES = ("en", "es", "fr", "pt", "de", "ru", "ar", "zh")
 
@@ -24,6 +25,8 @@ class Country(NamedTuple):
 
 def _key(label: str) -> str:
     """Ignore letter case, accents, spacing and punctuation, but never a word."""
+    if re.fullmatch(r"-?[\d.]+", code := to_code(label)):
+        return code  # the sign tells a missing code from a country's
     letters = unicodedata.normalize("NFKD", label.casefold().replace("&", "and"))
     return re.sub(r"[\W_]", "", re.sub(r"\bsaint\b", "st", letters))
 

@@ -1,5 +1,6 @@
 """Tabulate one question of one file, without a study."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -11,7 +12,9 @@ from surveytao.harmonise.tabulation import tabulate_survey, variables_needed
 from surveytao.tables.counts import REQUIRED
 from surveytao.tables.survey_files import read_survey
 
-type CodeList = str | Sequence[int | float | str]
+log = logging.getLogger(__name__)
+
+type CodeList = str | int | Sequence[int | float | str]
 
 
 def tabulate(
@@ -56,4 +59,7 @@ def tabulate(
         }
     )
     data = read_survey(Path(file), variables_needed(layout, [question]), encoding=encoding)
-    return tabulate_survey(data, layout, [question], Registry(aliases, units)).counts[REQUIRED]
+    counts, audit = tabulate_survey(data, layout, [question], Registry(aliases, units))
+    totals = audit[["respondents", "used", "nonresponse", "not_asked", "excluded"]].sum()
+    log.info("%d respondents: %d used, %d non-responses, %d not asked, %d excluded", *totals)
+    return counts[REQUIRED]

@@ -60,6 +60,7 @@ def harmonise_study(
         for f in folders
     ]
     counts, audit = combine(surveys, parts)
+    counts.attrs = {}  # they name files, which must not change the digest of a fit
     with staged(out) as staging:
         counts.to_parquet(staging / "counts.parquet", index=False)
         write_csv(counts, staging / "counts.csv")
@@ -84,6 +85,7 @@ def _checksum(survey: Survey) -> str:
     if survey.row.sha256 not in (None, found):
         raise InputError(
             f"{survey.origin}: {survey.path} has the SHA-256 {found}, not {survey.row.sha256}."
+            + " Move it away to have it downloaded again." * bool(survey.row.url)
         )
     return found
 

@@ -66,13 +66,28 @@ def _position(table: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
 
 def build(rows: pd.DataFrame, sites: pd.DataFrame, anchor: Anchor) -> tuple[Target, Report]:
     """The model of `cumulative_counts`. `sites` lists the observed country-years in order."""
-    cells = rows.drop_duplicates(CELL)
     highest = rows.groupby("item")["cut"].max()
-    items = highest.index
     cuts = pd.DataFrame(
         [(q, c) for q, top in highest.items() for c in range(1, top + 1)], columns=["item", "cut"]
     )
-    pairs = biased_pairs(cells, anchor)
+    pairs = biased_pairs(rows.drop_duplicates(CELL), anchor)
+    with pm.Model(check_bounds=False) as model:
+        walks = Walks(sites)
+        _declare(rows, sites, cuts, pairs, walks, anchor)
+    groups = walks.groups("theta") | walks.groups("polarisation")
+    groups["bias"] = walks.countries.get_indexer(pairs["country"])
+    return Target(model, groups), _reporter(cuts, pairs, walks)
+
+
+def _declare(
+    rows: pd.DataFrame,
+    sites: pd.DataFrame,
+    cuts: pd.DataFrame,
+    pairs: pd.DataFrame,
+    walks: Walks,
+    anchor: Anchor,
+) -> None:
+    cells, items = rows.drop_duplicates(CELL), pd.Index(cuts["item"].unique())
     is_anchor = ((cuts["item"] == anchor.item) & (cuts["cut"] == anchor.cut)).to_numpy()
     if not is_anchor.any():
         raise InputError(f"The counts above the anchor {anchor} round to nothing. Choose another.")
@@ -87,74 +102,69 @@ def build(rows: pd.DataFrame, sites: pd.DataFrame, anchor: Anchor) -> tuple[Targ
         "first_cut": is_first.sum(),
         "later_cut": (~is_start).sum(),
     }
-    with pm.Model(
-        coords={name: range(size) for name, size in sizes.items()}, check_bounds=False
-    ) as model:
-        walks = Walks(sites)
-        log_unit = pm.Flat("log_unit")
-        one = pt.exp(-log_unit)  # the published scale's 1, in units
-        zero = -ANCHOR_BETA * one  # and its 0, seen from the anchor
+    pm.modelcontext(None).add_coords({name: range(size) for name, size in sizes.items()})
 
-        sd_theta = pm.HalfNormal("sd_theta", one, initval=0.2)
-        sd_sigma = pm.HalfNormal("sd_sigma", 1, initval=0.1)
-        theta = walks.declare("theta", zero, one, sd_theta)
-        sigma_squared = walks.declare_variance("polarisation", -log_unit, 1, sd_sigma)
+    log_unit = pm.Flat("log_unit")
+    one = pt.exp(-log_unit)  # the published scale's 1, in units
+    zero = -ANCHOR_BETA * one  # and its 0, seen from the anchor
 
-        # Centring an item's deltas shifts all of its cuts alike. Each threshold, beta less the mean
-        # raw delta, absorbs that shift, so that countries meet only through the item parameters.
-        sd_bias = pm.HalfNormal("sd_bias", one, initval=0.3)
-        bias = pm.Normal("bias", 0, sd_bias, dims="pair")
-        alpha_squared = pm.Gamma(
-            "dispersion", 0.5, 0.5 / one**2, dims="item"
-        )  # alpha is half-normal
-        pair_item = pm.Data("pair_item", items.get_indexer(pairs["item"]))
-        mean_bias = pt.zeros_like(alpha_squared)[pair_item].inc(bias) / pm.Data(
-            "countries", float(len(walks.countries))
-        )
-        first = pm.Normal(
-            "first",
-            zero - mean_bias[pm.Data("first_item", cut_item[is_first])],
-            one,
-            dims="first_cut",
-        )
-        rise = pm.HalfNormal("rise", one, dims="later_cut")
-        start = pm.Data("start", np.where(is_anchor, 0, np.cumsum(is_first))[is_start])
-        threshold = Staircases("cut", is_start).climb(_zero_then(first)[start], rise)
+    sd_theta = pm.HalfNormal("sd_theta", one, initval=0.2)
+    sd_sigma = pm.HalfNormal("sd_sigma", 1, initval=0.1)
+    theta = walks.declare("theta", zero, one, sd_theta)
+    sigma_squared = walks.declare_variance("polarisation", -log_unit, 1, sd_sigma)
 
-        site = pm.Data("site", _position(sites[["country", "year"]], cells))
-        item = pm.Data("cell_item", cell_item)
-        phi = pm.Gamma("concentration", 4, 0.1)
-        likelihood = cumulative_beta_binomial(
-            theta[site] - _zero_then(bias)[pm.Data("pair_or_zero", _position(pairs, cells) + 1)],
-            1 / pt.sqrt(alpha_squared[item] + 1.7**2 * sigma_squared[site]),
-            threshold,
-            phi,
-            cell=pm.Data("cell", _position(cells[CELL], rows)),
-            cut=pm.Data("cut", row_cut),
-            y=pm.Data("y", rows["y"].to_numpy(float)),
-            n=pm.Data("n", cells["n"].to_numpy(float)),
-        )
-        pm.Potential("likelihood", likelihood)
+    # The square of a half-normal alpha.
+    alpha_squared = pm.Gamma("dispersion", 0.5, 0.5 / one**2, dims="item")
 
-        # The unit is an auxiliary variable, log-normal around the typical size of the parameters.
-        # It integrates out, and it turns the posterior's longest ridge into one straight axis.
-        cut_share = pm.Data("cut_share", np.bincount(row_cut) / len(rows))
-        item_share = pm.Data("item_share", np.bincount(cell_item) / len(cells))
-        spread = (cut_share * threshold**2).sum() - (cut_share * threshold).sum() ** 2
-        size = spread + 0.2 * (item_share * alpha_squared).sum() + (0.3 * one) ** 2
-        pm.Potential("unit", -0.5 * pm.Data("rows", float(len(rows))) * (0.5 * pt.log(size)) ** 2)
+    # Centring an item's deltas shifts all of its cuts alike. Each threshold, beta less the mean
+    # raw delta, absorbs that shift, so that countries meet only through the item parameters.
+    sd_bias = pm.HalfNormal("sd_bias", one, initval=0.3)
+    bias = pm.Normal("bias", 0, sd_bias, dims="pair")
+    pair_item = pm.Data("pair_item", items.get_indexer(pairs["item"]))
+    countries = pm.Data("countries", float(len(walks.countries)))
+    mean_bias = pt.zeros_like(alpha_squared)[pair_item].inc(bias) / countries
+    first_item = pm.Data("first_item", cut_item[is_first])
+    first = pm.Normal("first", zero - mean_bias[first_item], one, dims="first_cut")
+    rise = pm.HalfNormal("rise", one, dims="later_cut")
+    start = pm.Data("start", np.where(is_anchor, 0, np.cumsum(is_first))[is_start])
+    threshold = Staircases("cut", is_start).climb(_zero_then(first)[start], rise)
 
-        published = {
-            "theta": ANCHOR_BETA + theta / one,
-            "log_sigma": 0.5 * pt.log(sigma_squared) + log_unit,
-            "alpha": pt.sqrt(alpha_squared) / one,
-            "beta": ANCHOR_BETA + (threshold + mean_bias[pm.Data("cut_item", cut_item)]) / one,
-            "delta": (bias - mean_bias[pair_item]) / one,
-            **dict(zip(_SCALARS, (sd_theta / one, sd_sigma, sd_bias / one, phi), strict=True)),
-        }
-        for name, value in published.items():
-            pm.Deterministic(name, value)
+    site = pm.Data("site", _position(sites[["country", "year"]], cells))
+    item = pm.Data("cell_item", cell_item)
+    phi = pm.Gamma("concentration", 4, 0.1)
+    likelihood = cumulative_beta_binomial(
+        theta[site] - _zero_then(bias)[pm.Data("pair_or_zero", _position(pairs, cells) + 1)],
+        1 / pt.sqrt(alpha_squared[item] + 1.7**2 * sigma_squared[site]),
+        threshold,
+        phi,
+        cell=pm.Data("cell", _position(cells[CELL], rows)),
+        cut=pm.Data("cut", row_cut),
+        y=pm.Data("y", rows["y"].to_numpy(float)),
+        n=pm.Data("n", cells["n"].to_numpy(float)),
+    )
+    pm.Potential("likelihood", likelihood)
 
+    # The unit is an auxiliary variable, log-normal around the typical size of the parameters.
+    # It integrates out, and it turns the posterior's longest ridge into one straight axis.
+    cut_share = pm.Data("cut_share", np.bincount(row_cut) / len(rows))
+    item_share = pm.Data("item_share", np.bincount(cell_item) / len(cells))
+    spread = (cut_share * threshold**2).sum() - (cut_share * threshold).sum() ** 2
+    size = spread + 0.2 * (item_share * alpha_squared).sum() + (0.3 * one) ** 2
+    pm.Potential("unit", -0.5 * pm.Data("rows", float(len(rows))) * (0.5 * pt.log(size)) ** 2)
+
+    published = {
+        "theta": ANCHOR_BETA + theta / one,
+        "log_sigma": 0.5 * pt.log(sigma_squared) + log_unit,
+        "alpha": pt.sqrt(alpha_squared) / one,
+        "beta": ANCHOR_BETA + (threshold + mean_bias[pm.Data("cut_item", cut_item)]) / one,
+        "delta": (bias - mean_bias[pair_item]) / one,
+        **dict(zip(_SCALARS, (sd_theta / one, sd_sigma, sd_bias / one, phi), strict=True)),
+    }
+    for name, value in published.items():
+        pm.Deterministic(name, value)
+
+
+def _reporter(cuts: pd.DataFrame, pairs: pd.DataFrame, walks: Walks) -> Report:
     coords = {
         **_labelled("country_year", walks.span, "{country} {year}"),
         **_labelled(
@@ -163,7 +173,7 @@ def build(rows: pd.DataFrame, sites: pd.DataFrame, anchor: Anchor) -> tuple[Targ
             "{cut_item}:{cut}",
         ),
         **_labelled("country_item", pairs.add_prefix("delta_"), "{delta_country} {delta_item}"),
-        "item": items.to_numpy(object),
+        "item": cuts["item"].drop_duplicates().to_numpy(object),
     }
     template = xr.Dataset(coords=coords)
 
@@ -178,8 +188,7 @@ def build(rows: pd.DataFrame, sites: pd.DataFrame, anchor: Anchor) -> tuple[Targ
             delta=(("draw", "country_item"), draws["delta"]),
         ).assign({name: ("draw", draws[name]) for name in _SCALARS})
 
-    groups = walks.groups("theta") | walks.groups("polarisation")
-    return Target(model, groups | {"bias": walks.countries.get_indexer(pairs["country"])}), report
+    return report
 
 
 def _zero_then(values: Any) -> Any:

@@ -30,40 +30,37 @@ def select_panel(counts: pd.DataFrame, settings: Opinion) -> Panel:
     """Each filter applies once, countries first. Whatever is left out is named in the log."""
     left_out: dict[str, list[str]] = {}
 
-    def keep(
-        is_kept: pd.Series, column: str, reason: str, level: int = logging.INFO
-    ) -> pd.DataFrame:
-        if dropped := sorted(set(counts[column]) - set(counts[column][is_kept])):
-            left_out[reason] = dropped
-            log.log(level, "Leaving out %s: %s.", reason, listing(dropped, 50))
+    def keep(is_kept: pd.Series, level: int = logging.INFO, **reasons: str) -> pd.DataFrame:
         if not is_kept.any():
-            raise InputError(f"Nothing is left to fit after leaving out {reason}.")
+            raise InputError(
+                f"Nothing is left to fit after leaving out {' and '.join(reasons.values())}."
+            )
+        reasons = {
+            "country": "countries with no items left",
+            "item": "items with no countries left",
+        } | reasons
+        for column, reason in reasons.items():
+            if dropped := sorted(set(counts[column]) - set(counts[column][is_kept])):
+                left_out.setdefault(reason, []).extend(dropped)
+                log.log(level, "Leaving out %s: %s.", reason, listing(dropped, 50))
         return counts[is_kept]
 
     counts = counts.sort_values([*CELL, "r", "survey"])
+    totals = counts.groupby(["survey", *CELL])["n"].transform("sum")
+    counts = keep(totals > 0, country="countries without responses", item="items without responses")
+    least, years = settings.min_years, counts.groupby("country")["year"].transform("nunique")
+    counts = keep(years >= least, country=f"countries seen in fewer than {least} years")
+    least, seen = settings.min_country_years, counts.drop_duplicates(CELL)["item"].value_counts()
     counts = keep(
-        counts.groupby(["survey", *CELL])["n"].transform("sum") > 0,
-        "country",
-        "countries without responses",
+        counts["item"].map(seen) >= least, item=f"items seen in fewer than {least} country-years"
     )
-    years = counts.groupby("country")["year"].transform("nunique")
+    is_varied = _is_above_lowest(counts).groupby(counts["item"]).transform("any")
+    counts = keep(is_varied, item="items to which everyone gave the lowest response")
     counts = keep(
-        years >= settings.min_years,
-        "country",
-        f"countries seen in fewer than {settings.min_years} years",
-    )
-    seen = counts.drop_duplicates(CELL)["item"].value_counts()
-    counts = keep(
-        counts["item"].map(seen) >= settings.min_country_years,
-        "item",
-        f"items seen in fewer than {settings.min_country_years} country-years",
-    )
-    highest = counts["r"].where(counts["n"] >= 0.5, 0).groupby(counts["item"]).transform("max")
-    counts = keep(highest > 1, "item", "items to which everyone gave the lowest response")
-    is_linked = _is_linked(counts)
-    keep(is_linked, "item", "items that no shared country links to the rest", logging.WARNING)
-    counts = keep(
-        is_linked, "country", "countries that no shared item links to the rest", logging.WARNING
+        _is_linked(counts),
+        logging.WARNING,
+        country="countries that no shared item links to the rest",
+        item="items that no shared country links to the rest",
     )
     _refuse_if_too_large(counts)
 
@@ -75,20 +72,25 @@ def select_panel(counts: pd.DataFrame, settings: Opinion) -> Panel:
     return Panel(counts, anchor, left_out)
 
 
+def _is_above_lowest(counts: pd.DataFrame) -> pd.Series:
+    """Rows that give DCPO a cut. A question with none of these tells it nothing."""
+    return (counts["r"] > 1) & (counts["n"] > 0.5)
+
+
 def _is_linked(counts: pd.DataFrame) -> pd.Series:
     """Rows in the largest set of countries and items that shared questions connect.
 
     The rest would get a level from the prior alone, and look comparable without being so.
     """
-    (country, countries), (item, items) = (
-        pd.factorize(counts["country"]),
-        pd.factorize(counts["item"]),
-    )
-    size = len(countries) + len(items)
-    graph = coo_array((np.ones(len(counts)), (country, len(countries) + item)), (size, size))
-    component = connected_components(graph, directed=False)[1][country]
-    questions = np.bincount(component[~counts.duplicated(CELL).to_numpy()])
-    return pd.Series(component == questions.argmax(), counts.index)
+    country, countries = pd.factorize(counts["country"])
+    item, items = pd.factorize(counts["item"])
+    item += len(countries)
+    size, links = len(countries) + len(items), _is_above_lowest(counts).to_numpy()
+    graph = coo_array((np.ones(links.sum()), (country[links], item[links])), (size, size))
+    component = connected_components(graph, directed=False)[1]
+    questions = ~counts[links].duplicated(CELL).to_numpy()
+    largest = np.bincount(component[country[links][questions]]).argmax()
+    return pd.Series((component[country] == largest) & (component[item] == largest), counts.index)
 
 
 def _refuse_if_too_large(counts: pd.DataFrame) -> None:

@@ -11,6 +11,13 @@ from surveytao.posterior.diagnosis import Diagnosis, diagnose_draws
 from surveytao.posterior.files import open_posterior, read_chains
 
 MIN_DRAWS = 10
+_STATISTICS = {
+    "diverging": "diverging",
+    "divergent__": "diverging",
+    "tree_depth": "tree_depth",
+    "treedepth__": "tree_depth",
+}
+_OTHER_STAN_COLUMNS = ("accept_stat__", "stepsize__", "n_leapfrog__", "energy__")
 
 
 def diagnose(
@@ -31,6 +38,10 @@ def diagnose(
         posterior = source.children.get("posterior", source).to_dataset()
     else:
         posterior = source if isinstance(source, xr.Dataset) else read_chains(source)
+    # A table of draws keeps the sampler's statistics among its columns.
+    for name in _STATISTICS.keys() & posterior.data_vars.keys():
+        statistics[_STATISTICS[name]] = posterior[name]
+    posterior = posterior.drop_vars([*_STATISTICS, *_OTHER_STAN_COLUMNS], errors="ignore")
     if not any({"chain", "draw"} <= set(values.dims) for values in posterior.data_vars.values()):
         raise InputError(f"{where}: no variable has the dimensions chain and draw.")
     if posterior.sizes["draw"] < MIN_DRAWS or thin < 1:

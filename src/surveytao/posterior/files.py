@@ -55,6 +55,8 @@ def read_chains(source: Path | pd.DataFrame) -> xr.Dataset:
     variables = {}
     for name in names:
         column = table[name]
+        if str(column.iloc[0]).lower() in ("true", "false"):
+            column = column.astype("str").str.lower().replace({"true": "1", "false": "0"})
         values = to_numbers(column).to_numpy()
         if not np.isfinite(values).all():
             refuse(

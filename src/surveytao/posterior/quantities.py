@@ -15,7 +15,11 @@ def quantities(posterior: xr.Dataset) -> Iterator[tuple[list[str], Floats]]:
     """Yield names and draws shaped (quantity, chain, draw), in batches of bounded size."""
     step = max(1, _BATCH_VALUES // (posterior.sizes["chain"] * posterior.sizes["draw"]))
     for name, variable in posterior.data_vars.items():
-        if not {"chain", "draw"} <= set(variable.dims) or not variable.size:
+        if (
+            not {"chain", "draw"} <= set(variable.dims)
+            or not variable.size
+            or variable.dtype.kind not in "fiub"
+        ):
             continue
         variable = variable.transpose("chain", "draw", ...)
         labels = product(*(variable[dim].to_numpy().astype(str) for dim in variable.dims[2:]))

@@ -17,7 +17,7 @@ PENDING = STAMPS / "pending"
 
 
 def renew(path: Path) -> None:
-    """Change the contents as well as the time, because Snakemake compares small files' checksums."""
+    """Change the contents as well as the time: Snakemake compares small files' checksums."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(str(time.time_ns()))
 

@@ -61,9 +61,9 @@ def fit(name: str, counts: str, posterior: str, cores: str) -> None:
     tree = sample_opinion(read_counts(Path(counts)), settings, int(cores))
     with staged(target.parent) as staging:
         write_posterior(tree, staging / target.name)
-    newest_first = sorted(target.parent.parent.iterdir(), key=os.path.getmtime, reverse=True)
-    for folder in newest_first[_FITS_KEPT:]:
-        shutil.rmtree(folder, ignore_errors=True)
+    fits = sorted(target.parent.parent.glob(f"*/{target.name}"), key=os.path.getmtime)
+    for older in fits[:-_FITS_KEPT]:
+        shutil.rmtree(older.parent, ignore_errors=True)
 
 
 def publish(name: str, posterior: str) -> None:

@@ -22,7 +22,11 @@ def to_code(value: object) -> str:
 def parse_codes(text: str) -> tuple[str, ...]:
     """Read a list such as `4,3,2,1`, `4 3 2 1`, `1:10`, `.a; .b` or `agree, disagree`."""
     codes: list[str] = []
-    for entry in re.split(r"[,;]", text.replace("\u2212", "-")):
+    # Text codes may hold commas if semicolons separate them.
+    separators = ";" if ";" in text and re.search(r",\s*[^\W\d]", text) else "[,;]"
+    for entry in re.split(separators, text.replace("\u2212", "-")):
+        if re.fullmatch(r"\s*\d+\s*[-\u2013]\s*\d+\s*", entry):
+            raise ValueError(f"write the range {entry.strip()} with two dots, as in 1..9")
         words = entry.split()
         is_numeric = all(_NUMBER.fullmatch(word) or _RANGE.fullmatch(word) for word in words)
         for word in words if is_numeric else [entry.strip()]:

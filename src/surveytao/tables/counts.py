@@ -53,9 +53,9 @@ def read_counts(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.
     counts.attrs = table.attrs
     refuse_repeats(counts)
     totals = counts.groupby(QUESTION)["n"].transform("sum")
-    if totals.median() < 2:
-        raise InputError(
-            f"{where}: n adds up to under 2 for most questions. It must count people, not shares."
+    if (is_share := (totals - 1).abs().lt(0.02) & counts["n"].between(0.02, 0.98)).any():
+        refuse(
+            counts["n"], is_share, "its question adds up to 1, but n must count people, not shares"
         )
     has_sizes = "n_effective" in table
     counts["n_effective"] = within(table["n_effective"], 0, MAX_COUNT) if has_sizes else totals

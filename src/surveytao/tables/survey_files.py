@@ -1,5 +1,6 @@
 """Read the needed variables of a respondent-level file, with their labels and missing codes."""
 
+import codecs
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -68,6 +69,11 @@ def _read_labelled(
     path: Path, wanted: list[str], file_format: str, encoding: str | None
 ) -> SurveyData:
     reader: Any = pyreadstat.read_dta if file_format == "stata" else pyreadstat.read_sav
+
+    # ReadStat knows iconv's names, and Python's own spelling of each is one of them.
+    encoding = encoding and codecs.lookup(encoding).name.replace("_", "-").replace(
+        "iso8859", "iso-8859"
+    )
 
     def read(**options: Any) -> tuple[dict[str, Any], Any]:
         try:

@@ -78,7 +78,8 @@ def _find_header(
     if missing := [name for name in required if column_key(name) not in map(column_key, header)]:
         raise InputError(
             f"{path}: there is no column {listing(map(repr, missing))}."
-            f"{suggest(missing[0], header)} Row {k + 1} has {listing(name[:40] for name in header)}."
+            f"{suggest(missing[0], header)} Row {k + 1} has "
+            f"{listing(name[:40] for name in header)}."
         )
     return separator, k
 
@@ -99,8 +100,8 @@ def _choose(path: Path, header: list[str], required: Collection[str], only: bool
 def _read_excel(path: Path, required: Collection[str], only: bool) -> pd.DataFrame:
     try:
         cells = pd.read_excel(path, header=None, dtype=str, na_filter=False, engine="openpyxl")
-    except KeyError:
-        raise InputError(f"{path}: this is not an Excel workbook.") from None
+    except (KeyError, ValueError, SyntaxError):
+        raise InputError(f"{path}: this is not an Excel workbook, or it is damaged.") from None
     cells = cells.apply(lambda column: column.str.strip()).set_axis(cells.index + 1)
     top = cells.head(MAX_LINES_ABOVE_HEADER + 1).to_numpy().tolist()
     _, k = _find_header(path, {"": top}, required)
@@ -160,16 +161,31 @@ def _read_delimited(
         ).to_pandas()
 
     table = trimmed(chosen.values()).set_axis(list(chosen), axis=1)
+    if len(table) + len(blank_rows) < body.count(b"\n"):  # some cell spans lines
+        _refuse_stray_quotes(path, body, separator, above + 2)
     if ragged:
+        cells = ragged[0].actual_columns
         raise InputError(
-            f"{path}, row {above + 1 + ragged[0].number}: it has {ragged[0].actual_columns} cells "
-            f"and the header has {len(header)}. A cell that holds {separator!r} needs quotes."
+            f"{path}, row {above + 1 + ragged[0].number}: it has {cells} cells and the header has "
+            f"{len(header)}."
+            + f" A cell that holds {separator!r} needs quotes."
+            * (cells > len(header))
         )
     rows = np.delete(np.arange(len(table) + len(blank_rows)), blank_rows) + above + 2
     is_empty = (table == "").all(axis=1)
     if only and is_empty.any():  # a respondent who gave none of these answers is still a respondent
         is_empty = (trimmed(range(len(header))) == "").all(axis=1)
     return table.set_axis(rows)[~is_empty.to_numpy()], separator
+
+
+def _refuse_stray_quotes(path: Path, body: bytes, separator: str, first_row: int) -> None:
+    """Arrow would take everything after an unclosed quote, later rows included, for one cell."""
+    row = first_row
+    try:
+        for _ in csv.reader(io.StringIO(body.decode()), delimiter=separator, strict=True):
+            row += 1
+    except csv.Error:
+        raise InputError(f'{path}, row {row}: a cell opens a " and does not close it.') from None
 
 
 def _split(line: str, separator: str) -> list[str]:
