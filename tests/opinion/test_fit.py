@@ -120,9 +120,10 @@ def test_divergences_raise_the_target_acceptance_and_then_fail(small_counts, tmp
 @pytest.mark.parametrize(
     "query", ["country == 'Chile'", "year == 2000", "item == 'vote3' and r < 3"]
 )
-def test_thin_panels_can_be_fitted(small_counts, tmp_path, query):
+def test_panels_without_deltas_steps_or_later_cuts_run_through(small_counts, tmp_path, query):
+    # This is about empty parameter vectors. Such data take minutes to pass the default gate.
     table = small_counts.query(query)
-    fit = surveytao.fit(table, tmp_path)
+    fit = surveytao.fit(table, tmp_path, max_rhat=1.2, min_ess=20, max_divergent_share=0.2)
     assert fit.estimates["observed"].sum() == len(table.drop_duplicates(["country", "year"]))
     assert fit.item_bias.empty or query == "year == 2000"
 
