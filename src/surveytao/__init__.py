@@ -26,11 +26,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "tabulate": "harmonise",
-    "fit": "opinion",
-    "diagnose": "posterior",
-    "init": "study",
-    "run": "study",
+    "tabulate": "harmonise.api",
+    "fit": "opinion.api",
+    "diagnose": "posterior.api",
+    "init": "study.api",
+    "run": "study.api",
+    "check": "study.checking",
+    "search": "harmonise.search",
+    "compare_coders": "harmonise.coders",
+    "compare_marginals": "harmonise.marginals",
+    "import_dcpotools": "harmonise.dcpotools.importing",
 }
 
 
@@ -38,4 +43,4 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that `surveytao --help` does not wait for pandas and PyMC.
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}.api"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,117 +1,105 @@
-"""One row of the surveys sheet, and one of the items sheet."""
+"""One row of each sheet: surveys, items and demographics."""
 
-import codecs
 from collections import Counter
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from surveytao.config.base import Name, Settings
-from surveytao.tables.codes import parse_codes, to_code
+from surveytao.config.base import Settings
+from surveytao.config.cells import AnyCase, Codes, List, Overrides, Pairs, Selections
+from surveytao.config.file_format import FileFormat
+from surveytao.config.published import PublishedTable
+from surveytao.config.source import Source
+from surveytao.tables.codes import parse_codes
 from surveytao.tables.counts import MAX_CATEGORIES
 from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR
 
 OTHER, EMPTY = "other", "empty"
+NATIONAL, EVERY_COUNTRY = "national", "*"
+Year = Annotated[int, Field(ge=MIN_YEAR, le=MAX_YEAR)]
+
+_OF_RESPONDENTS = ("weight", "weight_overrides", "fieldwork_column")
+_OF_PLACE = ("country", "country_column", "year", "year_column", "years")
 
 
-def _codes(value: Any) -> Any:
-    if isinstance(value, str | int | float | None):
-        return parse_codes("" if value is None else str(value))
-    return [to_code(code) for code in value]
-
-
-def _list(value: Any) -> Any:
-    return (
-        [part.strip() for part in value.split(";") if part.strip()]
-        if isinstance(value, str)
-        else value
-    )
-
-
-def _lower(value: Any) -> Any:
-    return value.lower() if isinstance(value, str) else value
-
-
-Codes = Annotated[tuple[str, ...], BeforeValidator(_codes)]
-List = Annotated[tuple[str, ...], BeforeValidator(_list)]
-AnyCase = BeforeValidator(_lower)
-
-
-class Layout(Settings):
+class Layout(FileFormat):
     """How to read a survey file, and where it keeps country, year and weight."""
 
-    format: Annotated[Literal["spss", "stata", "csv", "counts"] | None, AnyCase] = None
-    """By default, from the extension. `counts` marks a table of ready counts."""
-    encoding: str | None = None
-    """The text encoding, such as `latin1`, if the file does not say or says wrongly."""
     country: str | None = None
     """The country of every respondent."""
     country_column: str | None = None
-    """Or the variable that gives it, by label or by ISO code."""
-    year: int | None = Field(default=None, ge=MIN_YEAR, le=MAX_YEAR)
+    """Or the variable that gives it, by label or by code."""
+    country_codes: Annotated[Literal["iso", "cow"] | None, AnyCase] = None
+    """The scheme of that variable's codes: ISO 3166, or the Correlates of War."""
+    aliases: Annotated[dict[str, str], Pairs] = {}
+    """What this file's own codes or labels mean: `3=Germany; DE-E=Germany`."""
+    year: Year | None = None
     """The year of every interview."""
     year_column: str | None = None
-    """Or the variable that gives it."""
+    """Or the variable that gives the year or the date."""
+    years: Annotated[dict[str, Year], Pairs] = {}
+    """Years by country, which take precedence: `Morocco=2007; Yemen=2007`."""
     year_rule: Annotated[Literal["respondent", "mean"], AnyCase] = "respondent"
     """`mean` gives a country's whole sample its rounded mean year."""
+    date_format: str | None = Field(default=None, pattern="(?i)yy", max_length=40)
+    """Such as `YYMMDD`, for dates whose year is not plain."""
+    fieldwork_column: str | None = None
+    """The interview's date or year, to check the stated year against."""
     weight: str | None = None
     """The weight variable. Weights are scaled to average 1 in each country-year."""
-    exclude: List = ()
-    """Countries to leave out, separated by `;`. The audit counts them."""
+    weight_overrides: Overrides = ()
+    """Other weights for some respondents: `w3 if country = Germany; 1 if w1 is empty`."""
+    exclude: Selections = ()
+    """Whom to leave out: `Kuwait; country = Albania and year = 1998; age < 18`."""
+    coverage: Annotated[dict[str, str], Pairs] = {}
+    """What a sample covers if it is not national: `urban`, or by country `China=urban`."""
+    share: float | None = Field(default=None, gt=0, le=1)
+    """The share of the nation that a partial sample stands for. Its counts are scaled by this."""
 
-    @field_validator("encoding")
+    @field_validator("coverage", mode="before")
     @classmethod
-    def _is_an_encoding(cls, name: str | None) -> str | None:
-        try:
-            codecs.decode(b"", name or "utf-8") + ""
-        except (LookupError, TypeError):
-            raise ValueError(f"{name!r} is not a known text encoding") from None
-        return name
+    def _one_word_covers_all(cls, value: Any) -> Any:
+        return {EVERY_COUNTRY: value} if isinstance(value, str) and "=" not in value else value
+
+    @field_validator("share", mode="before")
+    @classmethod
+    def _either_decimal_mark(cls, value: Any) -> Any:
+        return value.replace(",", ".") if isinstance(value, str) else value
+
+    @property
+    def has_respondents(self) -> bool:
+        return self.format not in ("counts", "table")
 
     @model_validator(mode="after")
     def _places_every_respondent(self) -> Self:
+        useless = {"counts": _OF_RESPONDENTS + _OF_PLACE, "table": _OF_RESPONDENTS}
+        for name in useless.get(self.format or "", ()):
+            if getattr(self, name):
+                raise ValueError(f"the format {self.format} has no use for {name}")
         if self.format == "counts":
-            for name in "country", "country_column", "year", "year_column", "weight":
-                if getattr(self, name) is not None:
-                    raise ValueError(f"ready counts have no use for {name}")
             return self
-        for name in "country", "year":
-            if (getattr(self, name) is None) == (getattr(self, f"{name}_column") is None):
-                raise ValueError(f"give either {name} or {name}_column")
+        if (self.country is None) == (self.country_column is None):
+            raise ValueError("give either country or country_column")
+        if (self.year and self.year_column) or not (self.year or self.year_column or self.years):
+            raise ValueError("give either year or year_column, or years by country")
         return self
 
 
-class _Source(Settings):
-    survey: Name
-    """The id of this file in the study."""
-    path: Path | None = None
-    """The file, from the study's folder. With a `url`, where to keep the download."""
-    url: str | None = None
-    """Where to download the file. Needs `sha256`."""
-    sha256: Annotated[str | None, AnyCase] = None
-    """The file's checksum. The run stops if the file differs."""
-
-
-class SurveyRow(Layout, _Source):
+class SurveyRow(PublishedTable, Layout, Source):
     overlaps: List = ()
     """Surveys, separated by `;`, whose counts give way where both have a country, year and item."""
+    keep_repeats: Selections = ()
+    """Counts to keep though they repeat others: `country = Australia and item = marry5`."""
     citation: str = ""
     """Whom to credit."""
     notes: str = ""
     """Free text."""
 
-    @model_validator(mode="after")
-    def _can_be_found(self) -> Self:
-        if not (self.path or self.url):
-            raise ValueError("give a path or a url")
-        if self.url and not self.url.lower().startswith(("https://", "http://")):
-            raise ValueError("a url starts with https:// or http://")
-        if self.url and not self.sha256:
-            raise ValueError("a url needs a sha256, so that a changed file is noticed")
-        if self.sha256 and (len(self.sha256) != 64 or self.sha256.strip("0123456789abcdef")):
-            raise ValueError("a sha256 has 64 hexadecimal digits")
-        return self
+
+def _refuse_repeated(codes: tuple[str, ...]) -> None:
+    for code, times in Counter(codes).most_common(1):
+        if times > 1:
+            raise ValueError(f"the code {code} is listed twice")
 
 
 class Question(Settings):
@@ -127,14 +115,16 @@ class Question(Settings):
     """Codes such as "don't know". `other` takes every unlisted code; `empty`, empty cells."""
     not_asked: Codes = ()
     """Codes for people who were not asked. Empty cells count as such by default."""
+    when: Selections = ()
+    """Whom this row applies to, such as `form = 1`. Everyone else was not asked."""
+    ballot: str = ""
+    """Names each version of a split ballot, so that one survey can have an item in several rows."""
 
     @model_validator(mode="after")
     def _codes_are_distinct(self) -> Self:
         if not 2 <= len(self.values) <= MAX_CATEGORIES:
             raise ValueError(f"values needs 2 to {MAX_CATEGORIES} codes, such as 4,3,2,1")
-        code, times = Counter(self.values + self.nonresponse + self.not_asked).most_common(1)[0]
-        if times > 1:
-            raise ValueError(f"the code {code} is listed twice")
+        _refuse_repeated(self.values + self.nonresponse + self.not_asked)
         return self
 
 
@@ -148,3 +138,25 @@ class ItemRow(Question, _InSurvey):
     """The question as it was asked."""
     notes: str = ""
     """Free text."""
+
+
+class DemographicRow(_InSurvey):
+    demographic: str = Field(min_length=1, max_length=200)
+    """The harmonised name, such as `sex` or `age_group`."""
+    variable: str
+    """The variable in the file."""
+    levels: Annotated[dict[str, str], Pairs] = {}
+    """What the codes mean: `1=male; 2=female` or `18..29=young`. Numbers need none."""
+    nonresponse: Codes = ()
+    """Codes that become missing. `other` takes every unlisted code."""
+    notes: str = ""
+    """Free text."""
+
+    @property
+    def level_of_code(self) -> dict[str, str]:
+        return {code: level for codes, level in self.levels.items() for code in parse_codes(codes)}
+
+    @model_validator(mode="after")
+    def _codes_are_distinct(self) -> Self:
+        _refuse_repeated(sum(map(parse_codes, self.levels), self.nonresponse))
+        return self

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from surveytao.config.base import Settings
 from surveytao.config.rows import ItemRow, SurveyRow
@@ -11,7 +10,6 @@ from surveytao.config.study import Study
 from surveytao.errors import InputError, suggest
 from surveytao.tables.text_table import column_key, read_text_table
 
-DOWNLOADS = Path("resources")
 _FREE_TEXT = ("note", "comment", "remark")
 
 
@@ -32,14 +30,10 @@ class Survey:
     @property
     def path(self) -> Path:
         """Where the file is, or will be once downloaded."""
-        if self.row.path:
-            return self.row.path
-        suffixes = "".join(Path(urlsplit(self.row.url or "").path).suffixes[-2:])
-        extension = re.sub(r"[^.A-Za-z0-9]", "", suffixes)
-        return DOWNLOADS / f"{self.row.survey}-{str(self.row.sha256)[:12]}{extension}"
+        return self.row.location
 
 
-def _read_rows[Row: Settings](path: Path, model: type[Row]) -> dict[str, Row]:
+def read_rows[Row: Settings](path: Path, model: type[Row]) -> dict[str, Row]:
     """Each row, under the words that say where it is."""
     required = [name for name, spec in model.model_fields.items() if spec.is_required()]
     table = read_text_table(path, required).rename(
@@ -72,7 +66,7 @@ def _read_rows[Row: Settings](path: Path, model: type[Row]) -> dict[str, Row]:
 def load_surveys(study: Study) -> list[Survey]:
     """Read both sheets, from the current folder."""
     surveys: dict[str, Survey] = {}
-    for where, row in _read_rows(study.surveys, SurveyRow).items():
+    for where, row in read_rows(study.surveys, SurveyRow).items():
         if first := surveys.get(row.survey.casefold()):
             raise InputError(f"{where}: the id {row.survey!r} is already used by {first.origin}.")
         surveys[row.survey.casefold()] = Survey(row, where)
@@ -88,7 +82,7 @@ def load_surveys(study: Study) -> list[Survey]:
 
     raw = [survey for survey in surveys.values() if survey.row.format != "counts"]
     first_seen: dict[str, tuple[str, ItemRow]] = {}
-    for where, item in _read_rows(study.items, ItemRow).items() if raw else ():
+    for where, item in read_rows(study.items, ItemRow).items() if raw else ():
         survey = find(item.survey, where)
         there, model = first_seen.setdefault(item.item.casefold(), (where, item))
         if survey.row.format == "counts":

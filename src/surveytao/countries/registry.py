@@ -71,7 +71,7 @@ class Registry:
     def find(self, label: str) -> Country | None:
         return self.additions.get(_key(label)) or _built_in().get(_key(label))
 
-    def resolve(self, labels: Iterable[str], where: str) -> list[Country]:
+    def resolve(self, labels: Iterable[str], where: str, codes: str | None = None) -> list[Country]:
         """Resolve every label, or name all that are unknown."""
         found = [(label, self.find(label)) for label in labels]
         if unknown := dict.fromkeys(label for label, country in found if country is None):

@@ -58,7 +58,7 @@ def tabulate(
             "not_asked": not_asked,
         }
     )
-    data = read_survey(Path(file), variables_needed(layout, [question]), encoding=encoding)
+    data = read_survey(Path(file), variables_needed(layout, [question]), layout.read_options)
     counts, audit = tabulate_survey(data, layout, [question], Registry(aliases, units))
     totals = audit[["respondents", "used", "nonresponse", "not_asked", "excluded"]].sum()
     log.info("%d respondents: %d used, %d non-responses, %d not asked, %d excluded", *totals)

@@ -112,7 +112,7 @@ def _harmonise_source(registry: Registry, survey: Survey, folder: Path) -> str |
                 result = harmonise_counts(survey.path, row, registry)
             else:
                 data = read_survey(
-                    survey.path, variables_needed(row, survey.items), row.format, row.encoding
+                    survey.path, variables_needed(row, survey.items), row.read_options
                 )
                 data.to_parquet(staging / "ingested.parquet")
                 tables = tabulate_survey(data, row, survey.items, registry)

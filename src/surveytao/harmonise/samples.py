@@ -52,7 +52,9 @@ def excluded_among(
     present: list[Country], layout: Layout, registry: Registry, source: str
 ) -> set[Country]:
     """The countries that the layout excludes. One that is not in the file is a mistake."""
-    excluded = set(registry.resolve(layout.exclude, f"{source}, exclude"))
+    excluded = set(
+        registry.resolve([c.clauses[0].value for c in layout.exclude], f"{source}, exclude")
+    )
     if absent := sorted(excluded.difference(present)):
         raise InputError(f"{source}: exclude names {absent[0].name}, which is not in the file.")
     return excluded
@@ -60,7 +62,7 @@ def excluded_among(
 
 def _present(data: SurveyData, name: str) -> pd.Series:
     """A variable as numbers, with NaN where the file declares the code missing."""
-    column, missing = data.table[column_key(name)], data.missing.get(column_key(name), ())
+    column, missing = data.table[column_key(name)], data.variables[column_key(name)].missing
     if missing:
         column = column.mask(column.isin([v for v in column.unique() if to_code(v) in missing]))
     return to_numbers(column)
@@ -76,7 +78,7 @@ def _countries(data: SurveyData, layout: Layout, registry: Registry) -> tuple[In
     if (is_empty := column.isna() | (column == "")).any():
         refuse(column, is_empty, "every respondent needs a country")
     positions, values = pd.factorize(column)
-    labels = data.labels.get(name, {})
+    labels = data.variables[name].value_labels
     spelt = [labels.get(to_code(v)) or (v if isinstance(v, str) else to_code(v)) for v in values]
     return positions, registry.resolve(spelt, f"{source}, variable {layout.country_column}")
 

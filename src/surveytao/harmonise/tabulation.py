@@ -57,7 +57,7 @@ def _meanings(codes: list[str], question: Question, declared_missing: set[str]) 
 
 def _tabulate(data: SurveyData, samples: Samples, question: Question) -> Harmonised:
     name = column_key(question.variable)
-    column, labels = data.table[name], data.labels.get(name, {})
+    column, labels = data.table[name], data.variables[name].value_labels
     where = f"{data.table.attrs['source']}, variable {question.variable}"
     position, values = pd.factorize(column, use_na_sentinel=False, sort=True)
     if len(values) > MAX_DISTINCT_CODES:
@@ -65,7 +65,7 @@ def _tabulate(data: SurveyData, samples: Samples, question: Question) -> Harmoni
             f"{where}: it has {len(values):,} different values, so it is not a closed question."
         )
     codes = [to_code(value) for value in values]
-    meaning = _meanings(codes, question, set(data.missing.get(name, ())))
+    meaning = _meanings(codes, question, set(data.variables[name].missing))
 
     def by_code(weights: np.ndarray | None = None) -> np.ndarray:
         cell = samples.of_respondent * len(codes) + position

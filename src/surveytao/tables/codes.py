@@ -39,3 +39,7 @@ def parse_codes(text: str) -> tuple[str, ...]:
             else:
                 codes.append(to_code(word))
     return tuple(codes)
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text.strip().replace("\u2212", "-")))

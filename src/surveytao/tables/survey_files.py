@@ -1,7 +1,7 @@
 """Read the needed variables of a respondent-level file, with their labels and missing codes."""
 
 import codecs
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,38 +26,75 @@ FORMATS = {
 
 
 @dataclass(frozen=True)
-class SurveyData:
-    """Variables under their lower-case names; the index holds row numbers.
+class ReadOptions:
+    """The settings of `config.file_format.FileFormat`."""
 
-    `labels` and `missing` give each variable's value labels, and the codes that the file itself
-    declares missing, spelt by `to_code`.
-    """
+    format: str | None = None
+    encoding: str | None = None
+    member: str | None = None
+    setup: Path | None = None
+    positions: str | None = None
+    cards: int | None = None
+
+
+@dataclass(frozen=True)
+class Variable:
+    """What a file says of one variable. Codes are spelt by `to_code`."""
+
+    name: str
+    label: str = ""
+    value_labels: Mapping[str, str] = field(default_factory=dict)
+    missing: Collection[str] = ()
+    is_date: bool = False
+
+
+@dataclass(frozen=True)
+class SurveyData:
+    """Variables under their `column_key`. The table's index holds row numbers."""
 
     table: pd.DataFrame
-    labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
-    missing: Mapping[str, Collection[str]] = field(default_factory=dict)
+    variables: Mapping[str, Variable]
 
     def to_parquet(self, path: Path) -> None:
         table = self.table.copy(deep=False)
-        table.attrs = self.table.attrs | {"labels": self.labels, "missing": self.missing}
+        table.attrs = self.table.attrs | {
+            "labels": {key: dict(v.value_labels) for key, v in self.variables.items()},
+            "missing": {key: list(v.missing) for key, v in self.variables.items()},
+        }
         table.to_parquet(path)
+
+
+def read_dictionary(path: Path, options: ReadOptions) -> list[Variable]:
+    """Every variable of a file, without reading its respondents."""
+    is_stata = FORMATS.get(path.suffix.lower()) == "stata"
+    reader: Any = pyreadstat.read_dta if is_stata else pyreadstat.read_sav
+    meta = reader(path, metadataonly=True, user_missing=True, encoding=options.encoding)[1]
+    return [
+        Variable(
+            name,
+            meta.column_names_to_labels[name] or "",
+            {to_code(k): v for k, v in meta.variable_value_labels.get(name, {}).items()},
+        )
+        for name in meta.column_names
+    ]
 
 
 def read_survey(
     path: Path,
     variables: Collection[str],
-    file_format: str | None = None,
-    encoding: str | None = None,
+    options: ReadOptions,
+    also: Callable[[Sequence[Variable]], Collection[str]] | None = None,
 ) -> SurveyData:
-    """Names match in any letter case. Without a format, the file's extension gives it."""
+    """Names match in any letter case. `also` picks further variables from the dictionary."""
     wanted = list(dict.fromkeys(map(column_key, variables)))
-    file_format = file_format or FORMATS.get(path.suffix.lower())
+    file_format, encoding = options.format or FORMATS.get(path.suffix.lower()), options.encoding
     if file_format is None:
         raise InputError(f"{path}: unknown kind of file. Surveys can be {', '.join(FORMATS)}.")
     if not path.is_file():
         raise InputError(f"{path}: there is no such file.")
     if file_format == "csv":
-        data = SurveyData(read_text_table(path, wanted, only=True, encoding=encoding))
+        table = read_text_table(path, wanted, only=True, encoding=encoding)
+        data = SurveyData(table, {key: Variable(key) for key in wanted})
     else:
         data = _read_labelled(path, wanted, file_format, encoding)
     if data.table.empty:
@@ -127,4 +164,7 @@ def _read_labelled(
     frame = pd.DataFrame(table)
     frame.index += 1
     frame.attrs = {"source": str(path)}
-    return SurveyData(frame, labels, missing)
+    titles = meta.column_names_to_labels
+    return SurveyData(
+        frame, {k: Variable(n, titles[n] or "", labels[k], missing[k]) for k, n in names.items()}
+    )

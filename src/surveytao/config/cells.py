@@ -1,0 +1,117 @@
+"""What one cell of a sheet can hold: codes, lists, mappings and conditions.
+
+Each is parsed into plain data, and none is ever evaluated as code.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BeforeValidator
+
+from surveytao.tables.codes import is_number, parse_codes, to_code
+
+_SIGN = r"==|!=|<>|<=|>=|=|<|>"
+_CLAUSE = re.compile(
+    rf"(?P<variable>[^=<>!]+?)(?:\s*(?P<sign>{_SIGN})\s*(?P<value>[^=<>]+)"
+    r"|\s+(?P<word>contains)\s+(?P<text>.+)|\s+(?P<state>is empty|is present))",
+    re.IGNORECASE,
+)
+# Only an "and" that starts a new clause, so that Trinidad and Tobago stays whole.
+_AND = re.compile(rf"\s+and\s+(?=[^\s=<>!]+(?:\s*(?:{_SIGN})|\s+(?:contains|is)\s))", re.IGNORECASE)
+
+
+class Clause(NamedTuple):
+    variable: str
+    test: str  # =, !=, <, <=, >, >=, contains, is empty or is present
+    value: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, self))
+
+
+class Condition(NamedTuple):
+    """Clauses that must all hold."""
+
+    clauses: tuple[Clause, ...]
+
+    def __str__(self) -> str:
+        return " and ".join(map(str, self.clauses))
+
+    @classmethod
+    def parse(cls, text: str) -> "Condition":
+        return cls(tuple(map(_clause, _AND.split(" ".join(text.split())))))
+
+
+class Override(NamedTuple):
+    weight: str  # a variable or a number
+    condition: Condition
+
+    def __str__(self) -> str:
+        return f"{self.weight} if {self.condition}"
+
+
+def _clause(text: str) -> Clause:
+    if not (found := _CLAUSE.fullmatch(text)):
+        raise ValueError(
+            f"{text[:60]!r} is not a condition. Write one such as `wave = 2`, `age < 18`, "
+            "`region contains East` or `w is empty`, and join several with `and`"
+        )
+    test = (found["sign"] or found["word"] or found["state"]).lower()
+    test, value = {"==": "=", "<>": "!="}.get(test, test), found["value"] or found["text"] or ""
+    if test in ("<", "<=", ">", ">=") and not is_number(value):
+        raise ValueError(f"in {text[:60]!r}, {test} needs a number")
+    return Clause(found["variable"], test, value.strip("\"'\u201c\u201d"))
+
+
+def _entries(value: Any) -> list[Any]:
+    """A cell's entries, which semicolons or line breaks separate."""
+    if isinstance(value, str):
+        return [part.strip() for part in re.split(r"[;\n]", value) if part.strip()]
+    return [entry for part in value or () for entry in _entries(str(part))]
+
+
+def _codes(value: Any) -> Any:
+    if isinstance(value, str | int | float | None):
+        return parse_codes("" if value is None else str(value))
+    return [to_code(code) for code in value]
+
+
+def _pairs(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): meaning for key, meaning in value.items()}
+    pairs: dict[str, str] = {}
+    for entry in _entries(value):
+        key, _, meaning = (part.strip() for part in entry.partition("="))
+        if not (key and meaning):
+            raise ValueError(f"write {entry[:60]!r} as KEY=VALUE, with ; between entries")
+        if pairs.setdefault(key, meaning) != meaning:
+            raise ValueError(f"{key} is given twice")
+    return pairs
+
+
+def _selections(value: Any) -> Any:
+    """A bare name is short for `country = NAME`."""
+    is_bare = re.compile(r"(?:(?![=<>]| contains | is ).)*", re.IGNORECASE).fullmatch
+    return [Condition.parse(f"country = {e}" if is_bare(e) else e) for e in _entries(value)]
+
+
+def _overrides(value: Any) -> Any:
+    overrides = []
+    for entry in _entries(value):
+        if not (found := re.fullmatch(r"(.+?)\s+if\s+(.+)", entry, re.IGNORECASE)):
+            raise ValueError(f"write {entry[:60]!r} as in `w3 if country = Germany`")
+        overrides.append(Override(found[1], Condition.parse(found[2])))
+    return overrides
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+AnyCase = BeforeValidator(_lower)
+Pairs = BeforeValidator(_pairs)
+Codes = Annotated[tuple[str, ...], BeforeValidator(_codes)]
+List = Annotated[tuple[str, ...], BeforeValidator(_entries)]
+Selections = Annotated[tuple[Condition, ...], BeforeValidator(_selections)]
+Overrides = Annotated[tuple[Override, ...], BeforeValidator(_overrides)]

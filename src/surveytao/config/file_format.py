@@ -1,0 +1,41 @@
+"""The columns of the surveys sheet that say how to read a file."""
+
+import codecs
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from surveytao.config.base import Settings
+from surveytao.config.cells import AnyCase
+from surveytao.tables.survey_files import ReadOptions
+
+Format = Literal["spss", "stata", "sas", "r", "csv", "parquet", "fixed", "counts", "table"]
+
+
+class FileFormat(Settings):
+    format: Annotated[Format | None, AnyCase] = None
+    """By default, from the file. `counts` marks ready counts, and `table` a published table."""
+    encoding: str | None = None
+    """The text encoding, such as `latin1`, if the file does not say or says wrongly."""
+    member: str | None = None
+    """Which file of a zip, sheet of a workbook or data frame of an R file, if it has several."""
+    setup: Path | None = None
+    """An SPSS or SAS setup file, a Stata dictionary or a SAS catalogue."""
+    positions: str | None = None
+    """Or the layout of fixed-width text: `q1 72; weight 175-183`, or `q8 5/14` on card 5."""
+    cards: int | None = Field(default=None, ge=1, le=1000)
+    """The lines that each respondent has, with `positions`."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_an_encoding(cls, name: str | None) -> str | None:
+        try:
+            codecs.decode(b"", name or "utf-8") + ""
+        except (LookupError, TypeError):
+            raise ValueError(f"{name!r} is not a known text encoding") from None
+        return name
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(**{name: getattr(self, name) for name in FileFormat.model_fields})
