@@ -22,6 +22,7 @@ def to_code(value: object) -> str:
 def parse_codes(text: str) -> tuple[str, ...]:
     """Read a list such as `4,3,2,1`, `4 3 2 1`, `1:10`, `.a; .b` or `agree, disagree`."""
     codes: list[str] = []
+    text = re.sub("^'(?=[-+])", "", text)  # how write_csv keeps a cell from being a formula
     # Text codes may hold commas if semicolons separate them.
     separators = ";" if ";" in text and re.search(r",\s*[^\W\d]", text) else "[,;]"
     for entry in re.split(separators, text.replace("\u2212", "-")):

@@ -3,16 +3,19 @@
 import unicodedata
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from surveytao.errors import InputError
-from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse, within
+from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse, to_numbers, within
 from surveytao.tables.text_table import column_key, read_text_table
 
 REQUIRED = ["country", "year", "item", "r", "n"]
 QUESTION = ["survey", "country", "year", "item"]
-COLUMNS = [*QUESTION, "r", "n", "n_effective"]
+# Known only where the respondents were seen. The first goes with a response; the rest, a question.
+DETAILS = ["n_unweighted", "n_nonresponse", "n_not_asked"]
+COLUMNS = [*QUESTION, "r", "n", "n_effective", *DETAILS]
 MAX_CATEGORIES = 101
 MAX_COUNT = 1e9
 
@@ -21,7 +24,7 @@ def read_counts(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.
     """Read and check counts from a CSV, Excel or Parquet file, or from a data frame.
 
     Without a `survey` column each question is one sample, and without `n_effective` its
-    effective size is its total. An `iso3` column is kept. The index holds the row numbers.
+    effective size is its total. `iso3` and the `DETAILS` are kept. The index holds row numbers.
     """
     table = _load(source, encoding).rename(columns=column_key)
     where = table.attrs["source"]
@@ -59,6 +62,14 @@ def read_counts(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.
         )
     has_sizes = "n_effective" in table
     counts["n_effective"] = within(table["n_effective"], 0, MAX_COUNT) if has_sizes else totals
+    for name in filter(table.__contains__, DETAILS):
+        is_given = to_numbers(table[name]).notna()
+        counts[name] = within(table[name][is_given], 0, MAX_COUNT)
+    if "n_nonresponse" in counts:
+        largest = counts.groupby(QUESTION)["n_nonresponse"].transform("max")
+        if (differs := counts["n_nonresponse"] < largest).any():
+            refuse(counts["n_nonresponse"], differs, "another row of its question has more")
+        counts["n_nonresponse"] = largest
     if "iso3" in table:
         counts["iso3"] = text("iso3")
     return counts
@@ -72,6 +83,15 @@ def refuse_repeats(counts: pd.DataFrame) -> None:
             "an earlier row has the same survey, country, year, item and r. If these are "
             "different samples, tell them apart in a survey column",
         )
+
+
+def with_empty_categories(counts: pd.DataFrame, sizes: pd.Series) -> pd.DataFrame:
+    """Give every question a row for each of its item's categories, with 0 where it had none."""
+    by_response = [name for name in ("r", "n", "n_unweighted") if name in counts]
+    questions = counts.drop(columns=by_response).drop_duplicates(QUESTION, ignore_index=True)
+    full = questions.loc[np.repeat(questions.index, questions["item"].map(sizes))]
+    full = full.assign(r=full.groupby(level=0).cumcount() + 1)
+    return full.merge(counts[[*QUESTION, *by_response]], how="left").fillna({"n": 0.0})
 
 
 def _load(source: Path | pd.DataFrame, encoding: str | None) -> pd.DataFrame:
