@@ -1,0 +1,222 @@
+"""What value labels mean: non-responses, the poles of a scale, and the date of an interview.
+
+The phrases are in labels.csv, and are model-labelled. A label that they do not settle has no
+meaning, since a wrong reading costs more than none.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from itertools import combinations
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from surveytao.harmonise.lexicon import Lexicon, fold, read_lexicon, words
+from surveytao.tables.survey_files import Variable
+
+Kind = Literal["nonresponse", "not_asked"]
+
+_KINDS: dict[str, Kind] = {"nonresponse": "nonresponse", "not_asked": "not_asked"}
+_MAX_CHARACTERS = 300  # the rest of a label is explanation
+_CLAUSE_END = re.compile(r"[,;:/|()\[\]{}<>\u060c\u3001]|\.\s|\s[-\u2013\u2014]+\s|--|\bbut\b")
+_LETTER_PREFIX = re.compile(r"^\W*[a-z][.)]\s+(?=\w\w)")
+_NOT_VERY = -0.6
+_SURE, _OPENING = 1, 2  # the values of a kind's phrases; any words may follow an opening
+_MODIFIERS = ("degree", "emphasis", "not", "middle", "modal", "")
+
+
+class _Term(NamedTuple):
+    text: str
+    role: str  # empty for an unknown word
+    value: float
+
+
+class _Answer(NamedTuple):
+    family: str  # empty if the label, like "Very much" or "Neither", suits any scale
+    score: float  # 1 for a plain "Agree"
+    is_known: bool = True  # or the family is the label's own words, as in "Very religious"
+    pole: float = 1  # negative if the label is built on a word such as "wrong"
+
+
+@cache
+def _lexicon(topic: str) -> Lexicon[tuple[str, float]]:
+    return Lexicon(
+        (phrase, (row["role"], float(row["value"] or 0)))
+        for row, phrase in read_lexicon(Path(__file__).with_suffix(".csv"))
+        if row["topic"] in (topic, "all")
+    )
+
+
+def _clauses(label: str, topic: str) -> list[list[_Term]]:
+    """A label's parts, without codes, interviewers' instructions and small words."""
+    text = _LETTER_PREFIX.sub("", fold(label[:_MAX_CHARACTERS]))
+    clauses = [
+        [
+            _Term(" ".join(phrase), *meaning or ("", 0))
+            for phrase, meaning in _lexicon(topic).scan(words(clause))
+            if meaning != ("filler", 0) and not phrase[0].isdecimal()
+        ]
+        for clause in _CLAUSE_END.split(re.sub(r"\bn/a\b", "inap", text))
+    ]
+    return list(filter(None, clauses))
+
+
+@lru_cache(2**16)
+def label_kind(label: str) -> Kind | None:
+    """Whether a label marks a non-response or a question not asked. None for any other."""
+    clauses = _clauses(label, "kind")
+    known = [
+        clause
+        for clause in clauses
+        if clause[0].value == _OPENING or all(term.role in _KINDS for term in clause)
+    ]
+    if not known or any(term.role == "middle" for clause in clauses for term in clause):
+        return None
+    # An explanation may follow a sure phrase, as in "Inap., no partner", but not "DK - Denmark".
+    is_explained = known[0] is clauses[0] and known[0][0].value >= _SURE
+    return _KINDS[known[0][0].role] if is_explained or 2 * len(known) > len(clauses) else None
+
+
+def _strength(terms: Sequence[_Term]) -> float:
+    """How far degree words and negation take a pole: 2 for "very", -0.6 for "not very"."""
+    roles = [term.role for term in terms]
+    degrees = [term for term in terms if term.role in ("degree", "emphasis")]
+    if (lowest := min((term.value for term in degrees), default=1)) < 0:
+        return lowest  # "never" and "at all" are negative with or without a "not"
+    if not degrees:
+        return -1 if "not" in roles else 1
+    first = degrees[0]
+    if "not" not in roles:
+        return first.value
+    is_softened = first.role == "degree" and roles.index("not") < terms.index(first)
+    return _NOT_VERY if is_softened else -first.value
+
+
+def _read_clause(terms: Sequence[_Term]) -> _Answer | None:
+    roles = [term.role for term in terms]
+    unknown = [term.text for term in terms if not term.role]
+    poles = [term for term in terms if term.role not in _MODIFIERS]
+    if roles[0] == "middle" or ("middle" in roles and not poles):
+        return _Answer(poles[0].role if poles else "", 0) if len(unknown) <= 4 else None
+    strength = _strength(terms)
+    if not poles:
+        if "modal" in roles or roles == ["not"]:
+            return _Answer("agree", strength)
+        return _Answer(" ".join(unknown), strength, not unknown) if len(unknown) <= 3 else None
+    pole = poles[0]
+    if any(other.role == pole.role and other.value * pole.value < 0 for other in poles):
+        return _Answer(pole.role, 0) if roles.count("not") == 2 else None
+    if pole.role == "agree" and pole.value < 0 and strength < 0:
+        return None  # "Should not be banned" is a no in one survey, and "Legal" in the next
+    if len(unknown) > (6 if pole.role == "agree" else 3):
+        return None
+    return _Answer(pole.role, pole.value * strength, pole=pole.value)
+
+
+@lru_cache(2**16)
+def _read(label: str) -> _Answer | None:
+    if label_kind(label) or not (clauses := _clauses(label, "scale")):
+        return None
+    answer = _read_clause(clauses[0])
+    if answer and len(clauses) > 1 and (tail := _read_clause(clauses[1])):
+        if not tail.family and tail.score:  # "Oppose, strongly" or "No, not at all"
+            return answer._replace(score=answer.score * abs(tail.score))
+        if (tail.family, tail.score) == (answer.family, -answer.score) and abs(tail.score) < 1:
+            return answer._replace(score=0)  # "Partly agree, partly disagree"
+    return answer
+
+
+def _sign(score: float) -> int:
+    return (score > 0) - (score < 0)
+
+
+def polarity(label: str) -> tuple[str, int] | None:
+    """An answer's family and its strength from -2 to 2, such as ("agree", -2)."""
+    if not (answer := _read(label)) or not answer.is_known:
+        return None
+    family = answer.family or ("amount" if answer.score else "agree")
+    return family, _sign(answer.score) * (2 if abs(answer.score) >= 2 else 1)
+
+
+def scale_scores(labels: Sequence[str]) -> tuple[str, dict[int, float]] | None:
+    """A scale's family, and a score for each position whose label belongs to it.
+
+    None unless most labels do, and both poles are among them.
+    """
+    answers = {place: answer for place, label in enumerate(labels) if (answer := _read(label))}
+    known = {a.family for a in answers.values() if a.is_known and a.family and a.score}
+    own = Counter(answer.family for answer in answers.values() if not answer.is_known)
+    if len(known) > 1:
+        return None
+    family = known.pop() if known else next((f for f, n in own.most_common(1) if n > 1), "")
+    # After "Very bad", a bare "Somewhat" is not on the positive side.
+    families = (family, "") if all(answer.pole > 0 for answer in answers.values()) else (family,)
+    scores = {p: a.score for p, a in answers.items() if a.family in families or not a.score}
+    if family == "agree" and min(scores.values()) > 0:  # "Sí votó" and "No votó"
+        scores |= {p: -1 for p, a in answers.items() if a.score == -1 and not a.is_known}
+    worded = sum(any(map(str.isalpha, label)) and not label_kind(label) for label in labels)
+    if 2 * len(scores) <= worded or not {-1, 1} <= set(map(_sign, scores.values())):
+        return None
+    return family or "amount", dict(sorted(scores.items()))
+
+
+def _trends(labels: Sequence[str]) -> tuple[str, set[int]]:
+    """The family, with 1 if some later label is clearly higher and -1 if one is clearly lower."""
+    family, scores = scale_scores(labels) or ("", {})
+    return family, {
+        _sign(later - earlier)
+        for earlier, later in combinations(scores.values(), 2)
+        # Surveys disagree on whether "quite" is above "somewhat", or "a little" above "neutral".
+        if abs(later - earlier) >= (1 if _sign(earlier) == _sign(later) else 0.55)
+    }
+
+
+def direction(labels: Sequence[str]) -> tuple[str, int] | None:
+    """A scale's family, with 1 if it rises and -1 if it falls. Unlabelled points are ""."""
+    family, trends = _trends(labels)
+    return (family, trends.pop()) if len(trends) == 1 else None
+
+
+def is_out_of_order(labels: Sequence[str]) -> bool:
+    """Whether a scale clearly both rises and falls, as when "Neither" comes last."""
+    return len(_trends(labels)[1]) == 2
+
+
+# Cheap tests that spare nearly every variable the lexicon.
+_DATE_NAME = re.compile(r"date|year|fecha|^inw|^s012$|^data$")
+_DATE_LABEL = re.compile(r"dat[aeu]|year|fecha|a[nñ]+[oé]|anne|jahr|дата|год|تاريخ|سنة|[日年]")
+
+
+@lru_cache(2**12)
+def _fieldwork_rank(text: str) -> int:
+    """How surely a label or name gives the interview's year or date; 0 if it may not."""
+    text = re.sub(r"\(.*|\[.*?\]|^\W*[a-z]*\d\w*", " ", text)  # remarks and question numbers
+    roles = {term.role for clause in _clauses(text, "time") for term in clause}
+    if "" in roles or ("part" in roles and "year" not in roles):
+        return 0
+    if "known" in roles or {"interview", "year"} <= roles:
+        rank = 4
+    else:
+        # A survey's year may be only its wave's, but its date is an interview's.
+        rank = 2 * ("date" in roles and bool({"interview", "survey"} & roles))
+    return rank and rank - ("end" in roles)
+
+
+def fieldwork_variable(dictionary: Sequence[Variable]) -> str | None:
+    """The variable that most surely gives the interview's year or date."""
+    best, found = 0.0, None
+    for variable in dictionary:
+        name, label = variable.name.lower(), variable.label[:60].lower()
+        if not (_DATE_LABEL.search(label) or _DATE_NAME.search(name)):
+            continue
+        if name == "dateintv":  # the General Social Survey's holds only month and day
+            continue
+        rank: float = _fieldwork_rank(label)
+        # A name decides only where the label adds nothing to it.
+        if not rank and label in ("", name, "date", "fecha", "data"):
+            is_bare_date = variable.is_date and name in ("date", "fecha", "data")
+            rank = _fieldwork_rank(name) or is_bare_date
+        if rank and (rank := rank + variable.is_date / 2) > best:
+            best, found = rank, variable.name
+    return found
