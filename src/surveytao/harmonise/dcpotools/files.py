@@ -1,0 +1,119 @@
+"""Where a survey's file is kept in DCPOtools' folders, and the layout of fixed-width text."""
+
+import re
+from pathlib import Path, PurePosixPath
+
+from surveytao.errors import InputError, listing
+from surveytao.harmonise.dcpotools.entries import Cells, Entry, merge
+from surveytao.harmonise.dcpotools.literals import as_text, recycle, vector, whole_numbers
+from surveytao.harmonise.dcpotools.syntax import Call, Node, describe, parse
+
+# DCPOtools reads the R file that it made from a download, so that comes first.
+_TABLE_KINDS = [".rdata", ".rda", ".rds", ".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt"]
+_KINDS = [*_TABLE_KINDS, ".parquet", ".zip", ".gz", ".csv", ".xlsx"]
+_TEXT_KINDS = [".dat", ".asc", ".txt"]
+# A pattern such as ^\d{4} or (?<=^.{10})\d, which finds digits in the same columns of every line.
+_FIXED_DIGITS = re.compile(
+    r"(?:\^|\(\?<=\^(?P<skip>\.|\\[sd])(?:\{(?P<before>\d{1,4})\})?\))"
+    r"\\d(?:\{(?P<width>[1-9]\d?)\})?"
+)
+UNDECIDED = "choose-a-file"
+
+
+def file_cells(entry: Entry, data: Path, study: Path) -> Cells:
+    """The cells that locate and read a file. `data` is the folder as seen from the `study`."""
+    given = entry.given
+    archive, programme, file_id = (
+        entry.read(column, _inside) for column in ("archive", "surv_program", "file_id")
+    )
+    folder = data / f"{archive}_files" / f"{programme}_files" / file_id
+    subfile = entry.read("subfile", _inside) if "subfile" in given else ""
+    links = [given[column] for column in ("link", "data_link") if column in given]
+    notes = [f"Codebook: {given['cb_link']}"] if "cb_link" in given else []
+    layout: Cells = {}
+    if re.match("https?://", given.get("read_ascii_args", "")):
+        links.append(given["read_ascii_args"])
+    elif "read_ascii_args" in given:
+        layout = entry.read("read_ascii_args", _layout)
+
+    kinds = _TEXT_KINDS * bool(layout) + _KINDS
+    found = _candidates((study / folder).resolve(), kinds, subfile, entry.survey)
+    if len(found) > 1:
+        name = UNDECIDED
+        notes.insert(0, f"Set path to one of {listing(found)}.")
+    elif found:
+        name = found[0]
+    elif PurePosixPath(subfile).suffix.lower() in kinds:
+        name = subfile
+    else:
+        name = (subfile or PurePosixPath(file_id).name) + (".dat" if layout else ".RData")
+    cells = {
+        "path": (folder / name).as_posix(),
+        "get_from": " or ".join(dict.fromkeys(links)) or f"{archive} {programme} {file_id}",
+        "citation": given.get("citation", ""),
+        "notes": " ".join(notes),
+    }
+    is_converted = bool(found) and PurePosixPath(found[0]).suffix.lower() in _TABLE_KINDS
+    return merge(cells, {} if is_converted else layout)
+
+
+def _inside(part: str) -> str:
+    if ".." in re.split(r"[/\\]", part) or re.search(r"[\x00-\x1f:]", part) or len(part) > 200:
+        raise InputError(f"{part[:60]!r} is not a name inside the data folder")
+    return part.strip("/\\")
+
+
+def _candidates(folder: Path, kinds: list[str], subfile: str, survey: str) -> list[str]:
+    """The files of the best kind in a folder. Several mean that the choice is the user's."""
+    files = [path for path in folder.rglob("[!.]*") if path.is_file()]
+    if subfile:
+        wanted = PurePosixPath(subfile).name.casefold()
+        files = [path for path in files if wanted in (path.name.casefold(), path.stem.casefold())]
+    for kind in kinds:
+        if found := [path for path in files if path.suffix.lower() == kind]:
+            found = [path for path in found if path.stem.casefold() == survey.casefold()] or found
+            return sorted(path.relative_to(folder).as_posix() for path in found)
+    return []
+
+
+def _layout(code: str) -> Cells:
+    """From the arguments of ropercenter's read_ascii."""
+    match parse(code):
+        case Call("list", (), named):
+            arguments: dict[str, Node] = {"var_cards": 1.0, "total_cards": 1.0} | dict(named)
+        case _:
+            raise InputError("it must be a list() of named arguments")
+    arguments.pop("file", None)
+    try:
+        names = [as_text(name) for name in vector(arguments.pop("var_names"))]
+        places = {
+            name: whole_numbers(arguments.pop(name))
+            for name in ("var_cards", "var_positions", "var_widths")
+        }
+    except KeyError as missing:
+        raise InputError(f"it has no {missing.args[0]}") from None
+    cards = max(whole_numbers(arguments.pop("total_cards")), default=0)
+    markers = [marker for marker in ("respondent", "card") if f"{marker}_pattern" in arguments]
+    if len(markers) == 1:
+        raise InputError("card_pattern and respondent_pattern are needed together")
+    positions = [f"@{marker} {_columns(arguments.pop(f'{marker}_pattern'))}" for marker in markers]
+    for name, card, start, width in recycle({"var_names": names, **places}):
+        if not re.fullmatch(r"[\w.]+", str(name)):
+            raise InputError(f"{str(name)[:60]!r} cannot name a variable")
+        if not (1 <= int(card) <= cards and start and width):
+            raise InputError(f"{name} lies outside the cards and columns of the file")
+        positions.append(f"{name} {f'{card}/' * (cards > 1)}{_span(int(start), int(width))}")
+    if arguments:
+        raise InputError(f"the argument {next(iter(arguments))[:60]} has no counterpart")
+    return {"positions": "; ".join(positions), "cards": str(cards) * (cards > 1)}
+
+
+def _columns(pattern: Node) -> str:
+    if not (isinstance(pattern, str) and (found := _FIXED_DIGITS.fullmatch(pattern))):
+        raise InputError(f"the pattern {describe(pattern)} does not name fixed columns")
+    before = int(found["before"] or 1) if found["skip"] else 0
+    return _span(before + 1, int(found["width"] or 1))
+
+
+def _span(start: int, width: int) -> str:
+    return f"{start}-{start + width - 1}" if width > 1 else str(start)
