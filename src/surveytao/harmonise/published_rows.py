@@ -1,0 +1,239 @@
+"""Which rows of a published table belong to an item, and which country and year each is."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surveytao.config.published import EVERY
+from surveytao.config.rows import ItemRow, SurveyRow
+from surveytao.countries.registry import Registry
+from surveytao.errors import InputError, listing, suggest
+from surveytao.tables.dates import to_years
+from surveytao.tables.numbers import refuse
+from surveytao.tables.pdf_lines import is_pdf, read_lines
+from surveytao.tables.pdf_table import ANY_HEADING, PdfTable
+from surveytao.tables.printed import name_key, opening, without_footnote
+from surveytao.tables.text_table import read_text_table
+
+type Sample = tuple[str, str]  # a column of the surveys sheet, and the entry of it that was used
+
+
+def label_columns(row: SurveyRow) -> list[str]:
+    names = row.question_column, row.country_column, row.year_column
+    return list(dict.fromkeys(name_key(name) for name in names if name))
+
+
+def rows_by_item(path: Path, row: SurveyRow, items: Sequence[ItemRow]) -> list[pd.DataFrame]:
+    """Each item's rows, as text. Items that have the same rows get the same object."""
+    if is_pdf(path) != bool(row.pages):
+        raise InputError(
+            f"{path}: this is not a PDF, so it has no use for pages and columns."
+            if row.pages
+            else f"{path}: a PDF needs pages and columns in the surveys sheet."
+        )
+    parts = [_heading_and_label(item.variable, row) for item in items]
+    headings = list(dict.fromkeys(heading for heading, _ in parts))
+    tables = (
+        _from_pdf(path, row, headings) if row.pages else {ANY_HEADING: _sheet(path, row, items)}
+    )
+    chosen = {
+        (heading, label): _labelled(tables[heading], row, label) if label else tables[heading]
+        for heading, label in parts
+    }
+    return [chosen[part] for part in parts]
+
+
+def _heading_and_label(variable: str, row: SurveyRow) -> tuple[str, str]:
+    if not row.question_column:
+        return variable if row.pages else ANY_HEADING, ""
+    heading, _, label = variable.rpartition(" > ") if row.pages else ("", "", variable)
+    return heading or ANY_HEADING, label
+
+
+def _sheet(path: Path, row: SurveyRow, items: Sequence[ItemRow]) -> pd.DataFrame:
+    named = [row.question_column, row.country_column, row.year_column, row.sample_size_column]
+    required = [name for name in named if name] or items[0].values
+    table = _keyed(read_text_table(path, required, encoding=row.encoding), row)
+    if row.skip_rows:
+        texts = [name_key(" ".join(cells)) for cells in table.to_numpy()]
+        skips = [opening(words) for words in row.skip_rows]
+        table = table[[not any(skip.match(text) for skip in skips) for text in texts]]
+    return table
+
+
+def _keyed(table: pd.DataFrame, row: SurveyRow) -> pd.DataFrame:
+    table, where = table.rename(columns=name_key), table.attrs["source"]
+    for name in table.columns[table.columns.duplicated()]:
+        raise InputError(f"{where}: two columns are named {name!r}.")
+    for name in label_columns(row):
+        table[name] = table[name].map(without_footnote).astype("str")
+    return table
+
+
+def _from_pdf(path: Path, row: SurveyRow, headings: list[str]) -> dict[str, pd.DataFrame]:
+    def declared(name: str, heading: str) -> Any:
+        given = getattr(row, name)
+        keys = [key for key in given if key != EVERY and opening(key).match(name_key(heading))]
+        if not keys and EVERY not in given:
+            raise InputError(f"{path}: {name} has no entry for {heading!r}.")
+        return given[max(keys, key=len, default=EVERY)]
+
+    pages = {heading: sorted(set(declared("pages", heading))) for heading in headings}
+    lines = read_lines(path, (page for numbers in pages.values() for page in numbers))
+    names = [name_key(name) for name in (row.country_column, row.question_column) if name]
+    tables = {}
+    for heading in headings:
+        columns, labels = (
+            [name_key(name) for name in declared("columns", heading)],
+            label_columns(row),
+        )
+        for name in filter(None, [*labels, name_key(row.sample_size_column or "")]):
+            if name not in columns:
+                raise InputError(f"{path}: columns must name {name!r}.{suggest(name, columns)}")
+        if len(set(columns) - set(labels)) < 2:
+            raise InputError(f"{path}: columns must name at least two columns of figures.")
+        others = set(headings) - {heading, ANY_HEADING}
+        table = PdfTable(path, heading, columns, names, row.skip_rows, others)
+        tables[heading] = _keyed(table.read([ln for p in pages[heading] for ln in lines[p]]), row)
+        if row.country_column:
+            _join_wrapped_names(tables[heading], row)
+    return tables
+
+
+@cache
+def _built_in_country(label: str) -> str | None:
+    country = Registry().find(label)
+    return country and country.name
+
+
+def _country_key(label: str, row: SurveyRow) -> str:
+    meaning = next((v for k, v in row.aliases.items() if name_key(k) == name_key(label)), label)
+    return _built_in_country(meaning) or name_key(meaning)
+
+
+def _join_wrapped_names(table: pd.DataFrame, row: SurveyRow) -> None:
+    """Northern on one line and Ireland on the next is one name, and never Ireland."""
+    column = name_key(row.country_column or "")
+    names, aliases = table[column].tolist(), set(map(name_key, row.aliases))
+    has_figures = (table.drop(columns=label_columns(row)) != "").any(axis=1).tolist()
+
+    def is_known(label: str) -> bool:
+        return bool(_built_in_country(label)) or name_key(label) in aliases
+
+    for k, (upper, lower) in enumerate(pairwise(table[column].tolist())):
+        is_split = upper and lower and not (is_known(upper) and is_known(lower))
+        if is_split and is_known(f"{upper} {lower}"):
+            names[k : k + 2] = [f"{upper} {lower}", ""]
+    # What is left on a line of its own must head rows, or be a country that was not asked.
+    is_stray = [
+        k > 0 and bool(name and below) and not (has_figures[k] or is_known(name))
+        for k, (name, below) in enumerate(pairwise([*names, ""]))
+    ]
+    if any(is_stray):
+        refuse(
+            table[column],
+            pd.Series(is_stray, table.index),
+            "it stands alone. If it is a subheading, add it to skip_rows. If it is part of a "
+            "name, give the whole name under aliases",
+        )
+    table[column] = names
+
+
+def _filled(column: pd.Series) -> pd.Series:
+    """A label is printed on the first of its rows only."""
+    return column.mask(column == "").ffill().fillna("")
+
+
+def _labelled(table: pd.DataFrame, row: SurveyRow, label: str) -> pd.DataFrame:
+    column, where = name_key(row.question_column or ""), table.attrs["source"]
+    questions = _filled(table[column]).map(name_key)
+    known = [name for name in questions.unique() if name]
+    found = [name for name in known if opening(label).fullmatch(name)]
+    found = found or [name for name in known if opening(label).match(name)]
+    if len(found) != 1:
+        raise InputError(
+            f"{where}: {label!r} begins several entries of {column}: {listing(found)}."
+            if found
+            else f"{where}: no row has {label!r} under {column}.{suggest(label, known)}"
+        )
+    # Whichever label is the outer one runs on over the others' rows.
+    table = table.assign(**{name: _filled(table[name]) for name in label_columns(row)})
+    return table[questions == found[0]]
+
+
+def place_rows(
+    table: pd.DataFrame, asked: pd.Index, row: SurveyRow, item: ItemRow, used: set[Sample]
+) -> pd.DataFrame:
+    """The `country`, `year` and stated `size` of the rows `asked`. Adds to `used`."""
+
+    def labels(column: str | None, constant: object) -> pd.Series:
+        given = _filled(table[name_key(column)]) if column else pd.Series("", table.index)
+        given = (
+            given.loc[asked].rename(column) if column else given.loc[asked] + str(constant or "")
+        )
+        given.attrs = table.attrs
+        return given
+
+    countries, dates = labels(row.country_column, row.country), labels(row.year_column, row.year)
+    if (countries == "").any():
+        refuse(countries, countries == "", "a country's name must be on or above its first row")
+    countries = countries.rename(row.country_column or "country")
+    keys = countries.map({label: _country_key(label, row) for label in countries.unique()})
+
+    def stated(name: str, choices: list[list[str]]) -> pd.Series:
+        """For each row, the sheet's figure under the first of its choices that it has."""
+        given: Mapping[str, int] = getattr(row, name)
+        entries = {_entry_key(entry, row): entry for entry in given}
+        found = [next((entries[key] for key in keys if key in entries), "") for keys in choices]
+        used.update((name, entry) for entry in found)
+        return pd.Series([given.get(entry, np.nan) for entry in found], asked, float)
+
+    years = stated("years", [[key] for key in keys])
+    years = years.fillna(to_years(dates[years.isna()], row.year_column and row.date_format))
+    if years.isna().any():
+        refuse(countries, years.isna(), "neither its row nor the surveys sheet gives it a year")
+    _refuse_misplaced(countries, keys, dates, years, item, is_pdf=bool(row.pages))
+    pairs = zip(keys, years.astype(int), strict=True)
+    sizes = stated("sample_size", [[f"{k} {year}", k, str(year), EVERY] for k, year in pairs])
+    if row.sample_size and sizes.isna().any():
+        refuse(countries, sizes.isna(), "sample_size has no entry for it. *=1000 serves all others")
+    return pd.DataFrame({"country": countries, "year": years, "size": sizes})
+
+
+def _entry_key(entry: str, row: SurveyRow) -> str:
+    country, _, year = entry.rpartition(" ")
+    if len(year) == 4 and year.isdecimal():
+        return f"{_country_key(country, row)} {year}" if country else year
+    return entry if entry == EVERY else _country_key(entry, row)
+
+
+def _refuse_misplaced(
+    countries: pd.Series,
+    keys: pd.Series,
+    dates: pd.Series,
+    years: pd.Series,
+    item: ItemRow,
+    is_pdf: bool,
+) -> None:
+    if (repeated := pd.concat([keys, dates.map(name_key)], axis=1).duplicated()).any():
+        refuse(
+            countries,
+            repeated,
+            f"an earlier row of {item.variable} has the same country and date. If the table has "
+            "several questions, give its question_column or, in a PDF, end the variable with "
+            "`until` and the next heading",
+        )
+    # A name printed halfway down its rows would hand the upper ones to the country before.
+    steps = np.sign(years.diff().where(keys == keys.shift())).replace(0, np.nan)
+    if is_pdf and steps.nunique() > 1:
+        refuse(
+            countries,
+            steps == steps.value_counts().idxmin(),
+            "its years change direction here, so this row may be the next country's. A country's "
+            "name must be on or above its first row",
+        )

@@ -1,0 +1,189 @@
+"""Find one table among the lines of a PDF, and put each figure in the column it stands in."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import groupby, takewhile
+from operator import itemgetter
+from pathlib import Path
+from statistics import median
+from typing import NoReturn
+
+import pandas as pd
+
+from surveytao.errors import InputError, listing
+from surveytao.tables.pdf_lines import Line, Word
+from surveytao.tables.printed import is_figure, name_key, opening
+
+ANY_HEADING, END = "*", "end"
+
+type Span = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class PdfTable:
+    path: Path
+    heading: str  # how the line above the table begins, perhaps with `until` and the line below
+    columns: Sequence[str]
+    names: Collection[str] = ()  # the columns whose entries may stand on a line of their own
+    skip: Collection[str] = ()  # how the lines to pass over begin
+    other_headings: Collection[str] = ()
+
+    def read(self, lines: Sequence[Line]) -> pd.DataFrame:
+        """Cells as text. The index says where each row is. A line may hold only labels."""
+        skips = [opening(words) for words in self.skip]
+        under, known = self._under_heading(lines)
+        under = [line for line in under if not any(s.match(name_key(line.text)) for s in skips)]
+        is_row = self._rows_among(under)
+        if not any(is_row):
+            raise InputError(f"{self.path}: there are no rows of figures under {self.heading!r}.")
+        first, last = is_row.index(True), len(under) - 1 - is_row[::-1].index(True)
+        known |= {_letters(line) for line in under[:first]}
+
+        rows: dict[str, list[str]] = {}
+        spans: list[Span] = []
+        for _, group in groupby(range(len(under)), lambda k: under[k].page):
+            page = list(group)
+            if not (data := [k for k in page if is_row[k]]):
+                continue
+            spans = self._spans([under[k] for k in data], spans)
+            for k in page:
+                line = under[k]
+                near = [j for j in (k - 1, k + 1) if j in data and line.adjoins(under[j])]
+                is_inside = data[0] < k < data[-1]
+                if is_row[k] or ((near or is_inside) and self._is_name(line, spans)):
+                    rows[f"{len(rows) + 1} ({line.place})"] = self._cells(line, spans)
+                elif first < k < min(last, data[-1]) and _letters(line) not in known:
+                    self._refuse_text(line)
+        table = pd.DataFrame(rows.values(), index=list(rows), columns=self.columns, dtype="str")
+        table.attrs = {"source": str(self.path), "separator": ""}
+        return table
+
+    def _refuse(self, line: Line, cause: str) -> NoReturn:
+        shown = " | ".join(line.texts)[:120]
+        raise InputError(f"{self.path}, {line.place}: {shown!r} {cause}.")
+
+    def _refuse_text(self, line: Line) -> NoReturn:
+        words = " ".join(line.text.split()[:3])
+        self._refuse(
+            line,
+            f"stands among the rows of {self.heading!r}. If another question starts here, write "
+            f"the variable as '{_ends(self.heading)[0]} until {words}'. If not, add {words!r} to "
+            "skip_rows",
+        )
+
+    def _under_heading(self, lines: Sequence[Line]) -> tuple[list[Line], set[str]]:
+        """The table's lines, and the text that may come again at the top of a later page."""
+        start, until = _ends(self.heading)
+        keys = [name_key(line.text) for line in lines]
+        starts = [0] if start == ANY_HEADING else self._find(start, keys)
+        if not starts:
+            pages = listing(dict.fromkeys(line.page for line in lines))
+            raise InputError(
+                f"{self.path}: no line on page {pages} has {start!r}. An item's variable gives "
+                f"the first words of its table's heading, or {ANY_HEADING} for the whole page."
+            )
+        if until and until.casefold() != END:
+            stops = [k for k in self._find(until, keys) if k > starts[0]][:1]
+            if not stops:
+                raise InputError(f"{self.path}: no line after {start!r} has {until!r}.")
+            starts = [k for k in starts if k < stops[0]]
+        else:
+            stops = [] if until else self._next_questions(start, keys)
+        under, is_open = [], False
+        for k, line in enumerate(lines):
+            is_open = k in starts or (is_open and k not in stops)
+            if is_open and (k not in starts or start == ANY_HEADING):
+                under.append(line)
+        above = [line for line in lines[: starts[0]] if line.page == lines[starts[0]].page]
+        return under, {"", "continued", "cont", "contd", *map(_letters, above)}
+
+    def _find(self, words: str, keys: list[str]) -> list[int]:
+        pattern = opening(words)
+        return [k for k, key in enumerate(keys) if pattern.match(key)] or [
+            k for k, key in enumerate(keys) if pattern.search(key)
+        ]
+
+    def _next_questions(self, start: str, keys: list[str]) -> list[int]:
+        """Lines that head another item's table, or are numbered in the way that this one is."""
+        patterns = [opening(_ends(other)[0]) for other in self.other_headings]
+        if numbered := re.match(r"([^\W\d]+)\W*\d", name_key(start)):
+            patterns.append(re.compile(rf"{numbered[1]}\W*\d"))
+        return [k for k, key in enumerate(keys) if any(p.match(key) for p in patterns)]
+
+    def _rows_among(self, lines: list[Line]) -> list[bool]:
+        scale = [name for name in self.columns if is_figure(name)]
+        is_row, is_sparse = [], []
+        for line in lines:
+            figures = [text for text in line.texts if is_figure(text)]
+            run = list(takewhile(is_figure, reversed(line.text.split())))
+            is_header = figures == scale and len(scale) > 1
+            is_row.append(not is_header and (len(figures) > 1 or len(run) > 2))
+            is_sparse.append(len(figures) == 1 and len(line.cells) > 1)
+        for k in range(1, len(lines)):  # alone, one figure is more likely a page number
+            is_row[k] |= is_sparse[k] and is_row[k - 1] and lines[k].adjoins(lines[k - 1])
+        return is_row
+
+    def _spans(self, rows: list[Line], earlier: list[Span]) -> list[Span]:
+        """Where each column lies, judged by the rows that have no empty cell."""
+        widest = max(rows, key=lambda row: len(row.cells))
+        width = len(self.columns)
+        if full := [row.cells for row in rows if len(row.cells) == width]:
+            return [
+                (median(cell[0].left for cell in cells), median(cell[-1].right for cell in cells))
+                for cells in zip(*full, strict=True)
+            ]
+        if earlier:
+            return earlier
+        spans: list[Span] = []
+        for left, right in sorted((c[0].left, c[-1].right) for row in rows for c in row.cells):
+            if spans and left < spans[-1][1]:
+                spans[-1] = (spans[-1][0], max(right, spans[-1][1]))
+            else:
+                spans.append((left, right))
+        if len(spans) != width:
+            self._refuse(
+                widest,
+                f"has {len(widest.cells)} cells, but there are {width} columns: "
+                f"{listing(self.columns)}. Name each column that holds something",
+            )
+        return spans
+
+    def _is_name(self, line: Line, spans: list[Span]) -> bool:
+        """A name on a line of its own: a heading over its rows, or the rest of a long one."""
+        words = [word for cell in line.cells for word in cell]
+        widths = zip(self.columns, _overlaps(words, spans), strict=True)
+        under = [column for column, width in widths if width > 0]
+        return len(under) == 1 and under[0] in self.names
+
+    def _cells(self, line: Line, spans: list[Span]) -> list[str]:
+        found: dict[int, str] = {}
+        for cell in line.cells:
+            # A long name may run up to the next column, and so share a cell with its figure.
+            is_joint = sum(width > 0 for width in _overlaps(cell, spans)) > 1
+            widths = [_overlaps([word] if is_joint else cell, spans) for word in cell]
+            placed = zip((each.index(max(each)) for each in widths), cell, strict=True)
+            for column, words in groupby(placed, itemgetter(0)):
+                if column in found:
+                    self._refuse(
+                        line,
+                        f"does not fit the columns {listing(self.columns)}: two cells stand under "
+                        f"{self.columns[column]}. If it is not a row, add it to skip_rows",
+                    )
+                found[column] = " ".join(word.text for _, word in words)
+        return [found.get(k, "") for k in range(len(spans))]
+
+
+def _overlaps(words: Sequence[Word], spans: list[Span]) -> list[float]:
+    """The width that the words share with each column, or minus their distance from it."""
+    return [min(right, words[-1].right) - max(left, words[0].left) for left, right in spans]
+
+
+def _ends(heading: str) -> tuple[str, str]:
+    start, *until = re.split(r"\s+until\s+", heading, maxsplit=1, flags=re.IGNORECASE)
+    return start, "".join(until)
+
+
+def _letters(line: Line) -> str:
+    """A running head is the same on every page, but for its number."""
+    return re.sub(r"[\W\d]", "", name_key(line.text))
