@@ -1,0 +1,154 @@
+"""How Dataverse, Zenodo and OSF list a record's files, and which of them a row means."""
+
+from collections.abc import Callable, Iterator
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlencode
+
+from surveytao.config.source import Address
+from surveytao.errors import listing, suggest
+from surveytao.remote.web import Sign, WebError
+
+MAX_PAGES = 500
+_PAGE_SIZE = {"dataverse": 1000, "osf": 100}
+_OSF_API = {"https://osf.io": "https://api.osf.io"}
+
+ReadPage = Callable[[str], Any]
+
+
+class RemoteFile(NamedTuple):
+    urls: tuple[str, ...]  # to try in turn
+    paths: tuple[str, ...] = ()  # its names in the record, with their folders
+    checksum: tuple[str, str] | None = None  # the algorithm and value that the service lists
+
+
+def _bearer(token: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"}
+
+
+SIGNS: dict[str, Sign] = {
+    "dataverse": lambda token: {"X-Dataverse-key": token},
+    "zenodo": _bearer,
+    "osf": _bearer,
+}
+
+
+def locate(address: Address, read_page: ReadPage) -> RemoteFile:
+    """The one file that an address means."""
+    if address.is_file and address.service == "osf":
+        return RemoteFile((address.server + address.record,))
+    if address.is_file:
+        # Whether the file was converted is unknown, and one that was not has no "original".
+        forms: list[dict[str, str]] = [{"format": "original"}, {}]
+        return RemoteFile(tuple(_dataverse_url(address, "access/datafile", "", f) for f in forms))
+    pages = iter(range(MAX_PAGES))
+
+    def bounded(url: str) -> Any:
+        if next(pages, None) is None:
+            raise WebError(f"the record's list of files runs past {MAX_PAGES} pages")
+        return read_page(url)
+
+    list_files = {"dataverse": _dataverse, "zenodo": _zenodo, "osf": _osf}[address.service]
+    try:
+        return _choose(list_files(address, bounded), address.file.strip("/"))
+    except (LookupError, TypeError, AttributeError):
+        raise WebError(f"the server does not list files as {address.service} does") from None
+
+
+def _choose(files: Iterator[RemoteFile], wanted: str) -> RemoteFile:
+    """By its whole path, or else by its name in any folder and letter case."""
+    seen = []
+    for file in files:
+        if wanted == file.paths[0]:
+            return file
+        seen.append(file)
+    ending = f"/{wanted.casefold()}"
+    near = [file for file in seen if wanted in file.paths] or [
+        file for file in seen if any(f"/{path.casefold()}".endswith(ending) for path in file.paths)
+    ]
+    if len(near) == 1:
+        return near[0]
+    paths = [file.paths[0] for file in near or seen]
+    if near:
+        raise WebError(
+            f"several files are called {wanted!r}; set `file` to one of {listing(paths)}"
+        )
+    fault = f"the record has no file {wanted!r}" if wanted else "the column `file` is empty"
+    raise WebError(f"{fault}.{suggest(wanted, paths)} Its files are: {listing(paths) or 'none'}")
+
+
+def _dataverse_url(address: Address, kind: str, rest: str, query: dict[str, Any]) -> str:
+    if not (record := address.record).isdecimal():
+        record, query = ":persistentId", {"persistentId": record} | query
+    return f"{address.server}/api/{kind}/{record}{rest}?{urlencode(query)}".rstrip("?")
+
+
+def _dataverse(address: Address, read_page: ReadPage) -> Iterator[RemoteFile]:
+    named = {"": ":latest-published", "draft": ":draft"}
+    version, offset = named.get(address.version.lower(), quote(address.version, safe=":")), 0
+    while True:
+        paging = {"limit": _PAGE_SIZE["dataverse"], "offset": offset}
+        page = read_page(_dataverse_url(address, "datasets", f"/versions/{version}/files", paging))
+        for entry in page["data"]:
+            file, folder = entry["dataFile"], PurePosixPath(entry.get("directoryLabel") or "")
+            names = file.get("originalFileName"), entry.get("label"), file.get("filename")
+            is_converted = names[0] or file.get("originalFileFormat") or file.get("tabularData")
+            url = f"{address.server}/api/access/datafile/{file['id']}"
+            listed = file.get("checksum") or {"type": "md5", "value": file.get("md5")}
+            yield RemoteFile(
+                (url + "?format=original" * bool(is_converted),),
+                tuple(str(folder / name) for name in names if name),
+                _checksum(listed.get("type"), listed.get("value")),
+            )
+        offset += len(page["data"])
+        # An installation too old to page sends everything, with no count.
+        if not page["data"] or offset >= page.get("totalCount", 0):
+            return
+
+
+def _zenodo(address: Address, read_page: ReadPage) -> Iterator[RemoteFile]:
+    for entry in _linked(
+        f"{address.server}/api/records/{address.record}/files", "entries", read_page
+    ):
+        algorithm, _, value = (entry.get("checksum") or "").rpartition(":")
+        checksum = _checksum(algorithm or "md5", value)
+        yield RemoteFile((entry["links"]["content"],), (entry["key"],), checksum)
+
+
+def _osf(address: Address, read_page: ReadPage) -> Iterator[RemoteFile]:
+    def shared(url: str) -> str:
+        if not address.view_only or "view_only=" in url:
+            return url
+        return f"{url}{'&' if '?' in url else '?'}view_only={quote(address.view_only)}"
+
+    api = _OSF_API.get(address.server, address.server)
+    root = f"{api}/v2/nodes/{address.record}/files/osfstorage/?page[size]={_PAGE_SIZE['osf']}"
+    folders = [("", root)]
+    while folders:
+        # Guests get 100 requests an hour, so go first where the row says that the file is.
+        folders.sort(key=lambda folder: address.file.lstrip("/").startswith(folder[0]))
+        folder, url = folders.pop()
+        for entry in _linked(url, "data", lambda page: read_page(shared(page))):
+            about = entry["attributes"]
+            if about["kind"] == "folder":
+                inside = entry["relationships"]["files"]["links"]["related"]["href"]
+                folders.append((f"{folder}{about['name']}/", inside))
+            else:
+                hashes = (about.get("extra") or {}).get("hashes") or {}
+                checksum = _checksum("sha256", hashes.get("sha256"))
+                download = shared(entry["links"]["download"])
+                yield RemoteFile((download,), (folder + about["name"],), checksum)
+
+
+def _linked(url: str | None, key: str, read_page: ReadPage) -> Iterator[Any]:
+    """The entries of pages that each link to the next."""
+    while url:
+        page = read_page(url)
+        yield from page[key]
+        url = (page.get("links") or {}).get("next")
+
+
+def _checksum(algorithm: str | None, value: str | None) -> tuple[str, str] | None:
+    name = (algorithm or "").lower().replace("-", "")
+    is_known = name in ("md5", "sha1", "sha256", "sha512")
+    return (name, value.lower()) if is_known and value else None
