@@ -97,7 +97,7 @@ def _read_clause(terms: Sequence[_Term]) -> _Answer | None:
     roles = [term.role for term in terms]
     unknown = [term.text for term in terms if not term.role]
     poles = [term for term in terms if term.role not in _MODIFIERS]
-    if roles[0] == "middle" or ("middle" in roles and not poles):
+    if roles[0] == "middle" or ("middle" in roles and not poles and "modal" not in roles):
         return _Answer(poles[0].role if poles else "", 0) if len(unknown) <= 4 else None
     strength = _strength(terms)
     if not poles:
