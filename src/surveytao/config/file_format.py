@@ -2,15 +2,16 @@
 
 import codecs
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from surveytao.config.base import Settings
 from surveytao.config.cells import AnyCase
-from surveytao.tables.survey_files import ReadOptions
+from surveytao.tables.formats.layout import MAX_CARDS, parse_positions
+from surveytao.tables.formats.reader import ReadOptions
 
-Format = Literal["spss", "stata", "sas", "r", "csv", "parquet", "fixed", "counts", "table"]
+Format = Literal["spss", "stata", "sas", "r", "csv", "excel", "parquet", "fixed", "counts", "table"]
 
 
 class FileFormat(Settings):
@@ -24,7 +25,7 @@ class FileFormat(Settings):
     """An SPSS or SAS setup file, a Stata dictionary or a SAS catalogue."""
     positions: str | None = None
     """Or the layout of fixed-width text: `q1 72; weight 175-183`, or `q8 5/14` on card 5."""
-    cards: int | None = Field(default=None, ge=1, le=1000)
+    cards: int | None = Field(default=None, ge=1, le=MAX_CARDS)
     """The lines that each respondent has, with `positions`."""
 
     @field_validator("encoding")
@@ -35,6 +36,19 @@ class FileFormat(Settings):
         except (LookupError, TypeError):
             raise ValueError(f"{name!r} is not a known text encoding") from None
         return name
+
+    @model_validator(mode="after")
+    def _has_one_layout(self) -> Self:
+        if self.setup and self.positions:
+            raise ValueError("give either setup or positions")
+        if self.cards and not self.positions:
+            raise ValueError("cards goes with positions")
+        if self.positions:
+            try:
+                parse_positions(self.positions, self.cards)
+            except ValueError as error:
+                raise ValueError(f"in positions, {error}") from None
+        return self
 
     @property
     def read_options(self) -> ReadOptions:

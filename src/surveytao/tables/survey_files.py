@@ -1,51 +1,30 @@
 """Read the needed variables of a respondent-level file, with their labels and missing codes."""
 
-import codecs
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
-import pyreadstat
 
-from surveytao.errors import InputError, suggest
-from surveytao.tables.codes import to_code
-from surveytao.tables.text_table import column_key, read_text_table
+from surveytao.errors import InputError
+from surveytao.tables.formats.archives import Unpacked, unpack
+from surveytao.tables.formats.columns import Variable, describe, read_column
+from surveytao.tables.formats.reader import Reader, ReadOptions, Unreadable, explaining
+from surveytao.tables.text_table import DelimitedReader, WorkbookReader, column_key, locate
 
-FORMATS = {
-    ".sav": "spss",
-    ".zsav": "spss",
-    ".dta": "stata",
-    ".csv": "csv",
-    ".tsv": "csv",
-    ".txt": "csv",
-    ".xlsx": "csv",
-}
+__all__ = [
+    "LIBRARIES",
+    "ReadOptions",
+    "SurveyData",
+    "Variable",
+    "companion_files",
+    "read_dictionary",
+    "read_survey",
+]
 
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """The settings of `config.file_format.FileFormat`."""
-
-    format: str | None = None
-    encoding: str | None = None
-    member: str | None = None
-    setup: Path | None = None
-    positions: str | None = None
-    cards: int | None = None
-
-
-@dataclass(frozen=True)
-class Variable:
-    """What a file says of one variable. Codes are spelt by `to_code`."""
-
-    name: str
-    label: str = ""
-    value_labels: Mapping[str, str] = field(default_factory=dict)
-    missing: Collection[str] = ()
-    is_date: bool = False
+LIBRARIES = ("pyarrow", "pyreadstat", "python-calamine", "rdata")
+_SAS_KINDS = "sas7bdat", "xport"
 
 
 @dataclass(frozen=True)
@@ -64,19 +43,16 @@ class SurveyData:
         table.to_parquet(path)
 
 
+def companion_files(path: Path, options: ReadOptions) -> list[Path]:
+    """The other files on disk that reading `path` depends on."""
+    return [options.setup] if options.setup and options.setup.is_file() else []
+
+
 def read_dictionary(path: Path, options: ReadOptions) -> list[Variable]:
-    """Every variable of a file, without reading its respondents."""
-    is_stata = FORMATS.get(path.suffix.lower()) == "stata"
-    reader: Any = pyreadstat.read_dta if is_stata else pyreadstat.read_sav
-    meta = reader(path, metadataonly=True, user_missing=True, encoding=options.encoding)[1]
-    return [
-        Variable(
-            name,
-            meta.column_names_to_labels[name] or "",
-            {to_code(k): v for k, v in meta.variable_value_labels.get(name, {}).items()},
-        )
-        for name in meta.column_names
-    ]
+    """Every variable of a file, without reading its respondents where the format allows."""
+    file = Unpacked(path, str(path), options.member, options.setup)
+    with explaining(file), ExitStack() as cleanup:
+        return _dictionary(_open(file, (), options, cleanup))
 
 
 def read_survey(
@@ -85,86 +61,105 @@ def read_survey(
     options: ReadOptions,
     also: Callable[[Sequence[Variable]], Collection[str]] | None = None,
 ) -> SurveyData:
-    """Names match in any letter case. `also` picks further variables from the dictionary."""
-    wanted = list(dict.fromkeys(map(column_key, variables)))
-    file_format, encoding = options.format or FORMATS.get(path.suffix.lower()), options.encoding
-    if file_format is None:
-        raise InputError(f"{path}: unknown kind of file. Surveys can be {', '.join(FORMATS)}.")
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file.")
-    if file_format == "csv":
-        table = read_text_table(path, wanted, only=True, encoding=encoding)
-        data = SurveyData(table, {key: Variable(key) for key in wanted})
-    else:
-        data = _read_labelled(path, wanted, file_format, encoding)
-    if data.table.empty:
-        raise InputError(f"{path}: there are no respondents.")
-    return data
+    """Names match in any letter case.
+
+    `also` picks further variables from the dictionary. Any that cannot be read is left out.
+    """
+    file = Unpacked(path, str(path), options.member, options.setup)
+    with ExitStack() as cleanup:
+        with explaining(file):
+            reader = _open(file, variables, options, cleanup)
+            wanted = locate(reader, variables)
+            dictionary = _dictionary(reader) if also else []
+        optional = _optional(reader, also(dictionary)) if also else {}
+        positions = wanted | {key: k for key, k in optional.items() if key not in wanted}
+        with explaining(file):
+            rows = reader.load(list(positions.values()))
+            if rows.empty:
+                raise Unreadable("there are no respondents.")
+
+        columns, described, faults = {}, {}, []
+        for key, k in positions.items():
+            try:
+                with explaining(f"{file}, {reader.noun} {describe(reader.declared(k)).name}"):
+                    columns[key], described[key] = read_column(reader, k)
+            except InputError as fault:
+                faults += [str(fault)] * (key in wanted)
+    if faults:
+        raise InputError("\n".join(faults))
+    table = pd.DataFrame(columns, rows, copy=False)
+    table.attrs = {"source": file.name}
+    if reader.separator:
+        table.attrs["separator"] = reader.separator
+    return SurveyData(table, described)
 
 
-def _read_labelled(
-    path: Path, wanted: list[str], file_format: str, encoding: str | None
-) -> SurveyData:
-    reader: Any = pyreadstat.read_dta if file_format == "stata" else pyreadstat.read_sav
+def _dictionary(reader: Reader) -> list[Variable]:
+    return [describe(reader.declared(k)) for k, name in enumerate(reader.names) if name]
 
-    # ReadStat knows iconv's names, and Python's own spelling of each is one of them.
-    encoding = encoding and codecs.lookup(encoding).name.replace("_", "-").replace(
-        "iso8859", "iso-8859"
-    )
 
-    def read(**options: Any) -> tuple[dict[str, Any], Any]:
-        try:
-            return reader(
-                path, encoding=encoding, user_missing=True, output_format="dict", **options
-            )
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
-            is_text = (
-                isinstance(error, UnicodeError)
-                or "encoding" in str(error)
-                or "character set" in str(error)
-            )
-            advice = " Give the file's encoding, such as latin1 or windows-1252." * is_text
-            raise InputError(f"{path}: cannot be read as {file_format}: {error}.{advice}") from None
+def _optional(reader: Reader, names: Collection[str]) -> dict[str, int]:
+    try:
+        return locate(reader, names)
+    except Unreadable:
+        found: dict[str, int] = {}
+        present = set(map(column_key, reader.names))
+        for name in names:
+            with suppress(Unreadable):
+                found |= locate(reader, [name]) if column_key(name) in present else {}
+        return found
 
-    present = read(metadataonly=True)[1].column_names
-    names = {}
-    for key in wanted:
-        matches = [name for name in present if column_key(name) == key]
-        if not matches:
-            raise InputError(f"{path}: there is no variable {key!r}.{suggest(key, present)}")
-        if len(matches) > 1:
-            raise InputError(f"{path}: the variables {' and '.join(matches)} differ only in case.")
-        names[key] = matches[0]
-    columns, meta = read(usecols=list(names.values()), disable_datetime_conversion=True)
 
-    table, labels, missing = {}, {}, {}
-    for key, name in names.items():
-        # Stata's tagged missing values arrive as bare letters among the numbers.
-        tags = {tag: f".{tag}" for tag in meta.missing_user_values.get(name, [])}
-        is_text = meta.readstat_variable_types[name] == "string"
-        if tags:
-            values = pd.Series(columns[name], dtype=object)
-            spelling = {
-                value: tags.get(value) or to_code(value) for value in values.dropna().unique()
-            }
-            table[key] = values.map(spelling).fillna("").astype("str")
-        elif is_text:
-            table[key] = pd.Series(columns[name], dtype="str").fillna("").str.strip()
-        else:
-            table[key] = pd.Series(np.array(columns[name], dtype=float))
-        labels[key] = {
-            tags.get(value) or to_code(value): label
-            for value, label in meta.variable_value_labels.get(name, {}).items()
-        }
-        missing[key] = list(tags.values()) + [
-            to_code(value)
-            for limits in meta.missing_ranges.get(name, [])
-            for value in table[key][table[key].between(limits["lo"], limits["hi"])].unique()
-        ]
-    frame = pd.DataFrame(table)
-    frame.index += 1
-    frame.attrs = {"source": str(path)}
-    titles = meta.column_names_to_labels
-    return SurveyData(
-        frame, {k: Variable(n, titles[n] or "", labels[k], missing[k]) for k, n in names.items()}
-    )
+def _open(
+    file: Unpacked, wanted: Collection[str], options: ReadOptions, cleanup: ExitStack
+) -> Reader:
+    """Each format's library is imported only when a file needs it."""
+    unpack(file, options, cleanup)
+    _check_options(file, options)
+    path, encoding = file.path, options.encoding
+    match file.kind:
+        case "sav":
+            from surveytao.tables.formats.spss import SpssReader
+
+            return SpssReader(path, encoding)
+        case "dta":
+            from surveytao.tables.formats.stata import StataReader
+
+            return StataReader(path, encoding)
+        case "por" | "sas7bdat" | "xport":
+            from surveytao.tables.formats.readstat import ReadStatReader
+            from surveytao.tables.formats.setups import read_value_formats
+
+            formats = read_value_formats(file.setup, options) if file.setup else {}
+            return ReadStatReader(path, file.kind, encoding, formats)
+        case "r":
+            from surveytao.tables.formats.r import RReader
+
+            return RReader(path, encoding, file.member)
+        case "parquet":
+            from surveytao.tables.formats.parquet import ParquetReader
+
+            return ParquetReader(path)
+        case "excel":
+            return WorkbookReader(path, wanted, file.member)
+        case "text" if file.setup or options.positions:
+            from surveytao.tables.formats.fixed_width import LaidOutReader
+            from surveytao.tables.formats.setups import read_layout
+
+            return LaidOutReader(path, read_layout(file.setup, options), encoding)
+    return DelimitedReader(path, wanted, encoding)
+
+
+def _check_options(file: Unpacked, options: ReadOptions) -> None:
+    """A setting that the file has no use for suggests that it is the wrong file."""
+    if file.kind == "sas7bcat":
+        raise Unreadable("this is a SAS catalogue. Give it as the setup of its .sas7bdat file.")
+    if file.member and file.kind not in ("r", "excel"):
+        raise Unreadable(f"it has no parts, so there is no member {file.member!r}.")
+    if file.kind != "text":
+        if options.positions or (file.setup and file.kind not in _SAS_KINDS):
+            raise Unreadable("it is not plain text, so it takes neither setup nor positions.")
+    elif options.format == "fixed" and not (file.setup or options.positions):
+        raise Unreadable("fixed-width text needs a setup or positions.")
+    elif options.format not in (None, "csv", "fixed") and not (file.setup or options.positions):
+        raise Unreadable(f"the file is damaged, or is not in the format {options.format}.")

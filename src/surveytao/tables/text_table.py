@@ -1,26 +1,34 @@
 """Read a table as people save it: CSV with any usual separator, or Excel, perhaps under a title."""
 
 import csv
-import gzip
-import io
-import zipfile
-import zlib
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
-from itertools import islice
+import datetime
+from abc import abstractmethod
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import IO
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
-from surveytao.errors import InputError, listing, suggest
+from surveytao.errors import listing, suggest
+from surveytao.tables.decoding import MARK, UNDECODED
+from surveytao.tables.formats.archives import Unpacked, choose, unpack
+from surveytao.tables.formats.delimited import read_delimited
+from surveytao.tables.formats.reader import (
+    Calendar,
+    Cells,
+    Declared,
+    Reader,
+    ReadOptions,
+    Unreadable,
+    explaining,
+)
 
 MAX_LINES_ABOVE_HEADER = 50
+MAX_LINE_CHARACTERS = 2**24
 _SEPARATORS = ",;\t|"
+_MOST_SUGGESTIONS = 30
 
 
 def column_key(name: object) -> str:
@@ -29,166 +37,204 @@ def column_key(name: object) -> str:
 
 
 def read_text_table(
-    path: Path, required: Collection[str], *, only: bool = False, encoding: str | None = None
+    path: Path,
+    required: Collection[str],
+    *,
+    only: bool = False,
+    encoding: str | None = None,
+    member: str | None = None,
 ) -> pd.DataFrame:
     """Read every cell as trimmed text, leaving out empty rows.
 
     The header is the first row that has the `required` columns. With `only`, no others are read.
     The index holds row numbers as a spreadsheet shows them, and `attrs` the file and separator.
+    `member` names a sheet, by default the first, or an entry of a zip.
     """
-    with _explaining(path, encoding):
-        if path.suffix.lower() in {".xlsx", ".xlsm"}:
-            table, separator = _read_excel(path, required, only), ","
+    file = Unpacked(path, str(path), member, None)
+    with explaining(file), ExitStack() as cleanup:
+        unpack(file, ReadOptions(), cleanup)
+        reader: TableReader
+        if file.kind == "excel":
+            reader = WorkbookReader(file.path, required, file.member, first_only=True)
+        elif file.kind == "text":
+            reader = DelimitedReader(file.path, required, encoding)
         else:
-            table, separator = _read_delimited(path, required, only, encoding)
-    table.attrs = {"source": str(path), "separator": separator}
+            raise Unreadable("this is not a CSV file or an Excel workbook.")
+        asked = {column_key(name): name for name in required}
+        names = {k: asked[key] for key, k in locate(reader, required).items()}
+        if not only:
+            names = {k: names.get(k, name) for k, name in enumerate(reader.names) if name}
+            locate(reader, [name for name in names.values() if reader.names.count(name) > 1])
+        table = reader.read(sorted(names))
+        if UNDECODED in "".join(names.values()):
+            raise _not_encoded(reader.encoding)
+        for k in table:
+            if (is_bad := table[k].str.contains(UNDECODED, regex=False)).any():
+                raise _not_encoded(reader.encoding, is_bad.idxmax())
+    table = table.rename(columns=names)
+    table.attrs = {"source": file.name, "separator": reader.separator}
     return table
 
 
-@contextmanager
-def _explaining(path: Path, encoding: str | None) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:
-        raise InputError(f"{path}: there is no such file.") from None
-    except UnicodeError:
-        raise InputError(
-            f"{path}: the text is not {encoding or 'UTF-8'}. Save it as CSV UTF-8 or, for a survey "
-            "file, give its encoding (such as windows-1252)."
-        ) from None
-    except (OSError, EOFError, csv.Error, pa.ArrowInvalid, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path}: cannot be read as a table: {error}") from None
-
-
-def _find_header(
-    path: Path, readings: dict[str, list[list[str]]], required: Collection[str]
-) -> tuple[str, int]:
-    """From the first rows as each separator splits them, find the separator and the header."""
-    wanted = {column_key(name) for name in required}
-
-    def fit(choice: tuple[str, int]) -> tuple[int, int, int]:
-        row = readings[choice[0]][choice[1]]
-        return len(wanted & set(map(column_key, row))), len(row), -choice[1]
-
-    choices = [(separator, k) for separator, rows in readings.items() for k in range(len(rows))]
-    if not choices:
-        raise InputError(f"{path}: the file is empty.")
-    separator, k = max(choices, key=fit)
-    header = [name.strip() for name in readings[separator][k]]
-    if missing := [name for name in required if column_key(name) not in map(column_key, header)]:
-        raise InputError(
-            f"{path}: there is no column {listing(map(repr, missing))}."
-            f"{suggest(missing[0], header)} Row {k + 1} has "
-            f"{listing(name[:40] for name in header)}."
+def locate(reader: Reader, wanted: Collection[str]) -> dict[str, int]:
+    """The position of each wanted name, under its key. All that are absent are named at once."""
+    positions: dict[str, list[int]] = {}
+    for k, name in enumerate(reader.names):
+        positions.setdefault(column_key(name), []).append(k)
+    if absent := list(dict.fromkeys(n for n in wanted if column_key(n) not in positions)):
+        if not all(map(str.isascii, absent)) and UNDECODED in "".join(reader.names):
+            raise _not_encoded(reader.encoding)
+        hints = [
+            f" For {name!r}: d{hint[2:]}" if len(absent) > 1 else hint
+            for name in absent[:_MOST_SUGGESTIONS]
+            if (hint := suggest(name, reader.names))
+        ]
+        raise Unreadable(
+            f"there is no {reader.noun} {listing(map(repr, absent), len(absent))}."
+            + "".join([*hints, reader.hint])
         )
-    return separator, k
+    found: dict[str, int] = {}
+    for name in wanted:
+        alike = positions[key := column_key(name)]
+        spellings = list(dict.fromkeys(reader.names[k] for k in alike))
+        # Stata and R tell v1 from V1, and then the exact spelling decides.
+        exact = alike if len(alike) == 1 else [k for k in alike if reader.names[k] == name]
+        is_decided = len(exact) == 1 and (len(alike) == 1 or not isinstance(reader, TableReader))
+        if not is_decided or found.setdefault(key, exact[0]) != exact[0]:
+            case = f", as {' and '.join(spellings)} differ only in case" * (len(spellings) > 1)
+            raise Unreadable(f"two {reader.noun}s are named {spellings[-1]!r}{case}.")
+    return found
 
 
-def _choose(path: Path, header: list[str], required: Collection[str], only: bool) -> dict[str, int]:
-    """The position of each column to read, under its name as asked for or else as written."""
-    asked = {column_key(name): name for name in required}
-    chosen: dict[str, int] = {}
-    for k, name in enumerate(header):
-        if column_key(name) in asked or (name.strip() and not only):
-            label = asked.get(column_key(name), name.strip())
-            if label in chosen:
-                raise InputError(f"{path}: two columns are named {name.strip()!r}.")
-            chosen[label] = k
-    return chosen
+def _not_encoded(encoding: str, row: int | None = None) -> Unreadable:
+    return Unreadable(
+        f"the text is not {encoding}. Save it as CSV UTF-8 or, for a survey file, give its "
+        "encoding (such as latin1 or windows-1252).",
+        row,
+    )
 
 
-def _read_excel(path: Path, required: Collection[str], only: bool) -> pd.DataFrame:
-    try:
-        cells = pd.read_excel(path, header=None, dtype=str, na_filter=False, engine="openpyxl")
-    except (KeyError, ValueError, SyntaxError):
-        raise InputError(f"{path}: this is not an Excel workbook, or it is damaged.") from None
-    cells = cells.apply(lambda column: column.str.strip()).set_axis(cells.index + 1)
-    top = cells.head(MAX_LINES_ABOVE_HEADER + 1).to_numpy().tolist()
-    _, k = _find_header(path, {"": top}, required)
-    chosen = _choose(path, top[k], required, only)
-    body = cells.iloc[k + 1 :]
-    return body[(body != "").any(axis=1)][list(chosen.values())].set_axis(list(chosen), axis=1)
+def _fit(row: Sequence[str], required: Collection[str]) -> tuple[int, int, bool]:
+    """How well a row serves as the header. A title may be padded with empty cells."""
+    keys = list(map(column_key, row))
+    matches = len(set(map(column_key, required)).intersection(keys))
+    return matches, len(row), 2 * keys.count("") < len(row) + 1 and any(keys)
 
 
-def _read_delimited(
-    path: Path, required: Collection[str], only: bool, encoding: str | None
-) -> tuple[pd.DataFrame, str]:
-    opener: Callable[..., Any] = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rt", encoding=encoding or "utf-8", newline=None) as stream:
-        text = stream.read().removeprefix("\ufeff")
-    lines = list(islice(io.StringIO(text[: 2**24]), MAX_LINES_ABOVE_HEADER + 1))
-    readings = {mark: [_split(line, mark) for line in lines] for mark in _SEPARATORS}
-    separator, above = _find_header(path, readings, required)
-    header = readings[separator][above]
-    chosen = _choose(path, header, required, only)
-    body = text[sum(map(len, lines[: above + 1])) :].encode()
-    del text
+class TableReader(Reader):
+    """A table whose first rows may be titles."""
 
-    blank_rows: list[int] = []
-    ragged: list[Any] = []
+    noun = "column"
 
-    def on_ragged(row: Any) -> str:
-        if row.text.strip(f'{separator} \t"'):
-            ragged.append(row)
-        blank_rows.append(row.number - 1)
-        return "skip"
+    def _find_header(self, readings: dict[str, list[list[str]]], required: Collection[str]) -> None:
+        """From the first rows as each separator splits them, find the separator and the header."""
+        choices = [(mark, k) for mark, rows in readings.items() for k in range(len(rows))]
+        if not choices:
+            raise Unreadable("the file is empty.")
+        self.separator, self._above = max(
+            choices, key=lambda c: (*_fit(readings[c[0]][c[1]], required), -c[1])
+        )
+        self.names = [name.strip() for name in readings[self.separator][self._above]]
+        self.hint = f" Row {self._above + 1} has {listing(name[:40] for name in self.names)}."
 
-    def parsed(positions: Collection[int]) -> Any:
-        names = [str(k) for k in positions]
-        blank_rows.clear()
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(body or b"\n"),
-            pyarrow.csv.ReadOptions(
-                column_names=[str(k) for k in range(len(header))],
-                use_threads=False,
-                block_size=2**24,
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_ragged,
-            ),
-            pyarrow.csv.ConvertOptions(
-                include_columns=names, column_types=dict.fromkeys(names, pa.string())
-            ),
+    @abstractmethod
+    def read(self, positions: Sequence[int]) -> pd.DataFrame:
+        """Text under each column's position."""
+
+    def load(self, positions: Sequence[int]) -> pd.Index:
+        self._table = self.read(positions)
+        return self._table.index
+
+    def cells(self, k: int) -> Cells:
+        return Cells(self._table[k].array)
+
+
+class DelimitedReader(TableReader):
+    def __init__(self, path: Path, required: Collection[str], encoding: str | None) -> None:
+        self._path, self.encoding = path, encoding or "UTF-8"
+        with self._open() as stream:
+            lines = [
+                stream.readline(MAX_LINE_CHARACTERS) for _ in range(MAX_LINES_ABOVE_HEADER + 1)
+            ]
+        lines = list(filter(None, lines))
+        if lines and "\0" in lines[0]:
+            if lines[0].startswith(UNDECODED * 2):  # the byte-order mark of UTF-16
+                raise _not_encoded(self.encoding)
+            raise Unreadable("the file is damaged, or is in no format that can be read.")
+        # Splitting is slow on wide files, and the first row is nearly always the header.
+        self._find_header(_split(lines[:1]), required)
+        if _fit(self.names, required)[0] < max(len(set(map(column_key, required))), 2):
+            self._find_header(_split(lines), required)
+        if len(self.names) == 1:
+            self.hint += " Fixed-width text needs a setup or positions."
+
+    def _open(self) -> IO[str]:
+        stream = self._path.open(encoding=self.encoding, errors=MARK)
+        if stream.read(1) != "\ufeff":
+            stream.seek(0)
+        return stream
+
+    def read(self, positions: Sequence[int]) -> pd.DataFrame:
+        with self._open() as stream:
+            for _ in range(self._above + 1):
+                stream.readline()
+            return read_delimited(
+                stream, str(self.separator), len(self.names), positions, self._above + 2
+            )
+
+
+def _split(lines: list[str]) -> dict[str, list[list[str]]]:
+    def split(line: str, mark: str) -> list[str]:
+        if len(line) > csv.field_size_limit() and mark not in line:
+            return []
+        try:
+            return next(csv.reader([line], delimiter=mark, skipinitialspace=True), [])
+        except csv.Error:
+            return []
+
+    return {mark: [split(line, mark) for line in lines] for mark in _SEPARATORS}
+
+
+class WorkbookReader(TableReader):
+    """With no sheet named, it reads the one that has the required columns."""
+
+    def __init__(
+        self, path: Path, required: Collection[str], name: str | None, *, first_only: bool = False
+    ) -> None:
+        from surveytao.tables.formats.workbook import read_sheets, spell
+
+        self._spell, sheets = spell, read_sheets(path, name, first_only=first_only)
+        tops = {
+            each: [list(map(spell, row)) for row in rows[: MAX_LINES_ABOVE_HEADER + 1]]
+            for each, rows in sheets.items()
+            if rows
+        }
+        if not tops:
+            raise Unreadable("the file is empty.")
+        fits = {each: max(_fit(row, required) for row in top)[0] for each, top in tops.items()}
+        best = [each for each in tops if fits[each] == max(fits.values())]
+        if not fits[best[0]]:  # with no names to go by, the data outnumber their notes
+            best = [max(best, key=lambda each: len(sheets[each]) * len(sheets[each][0]))]
+        name = choose(best, None, "sheet")
+        self._find_header({",": tops[name]}, required)
+        body = enumerate(sheets[name][self._above + 1 :], self._above + 2)
+        self._rows = {number: row for number, row in body if any(map(spell, row))}
+
+    def _holds_dates(self, k: int) -> bool:
+        cells = (row[k] for row in self._rows.values() if row[k] != "")
+        return isinstance(next(cells, None), datetime.date) and all(
+            isinstance(cell, datetime.date) for cell in cells
         )
 
-    def trimmed(positions: Collection[int]) -> pd.DataFrame:
-        table = parsed(positions)
-        return pa.table(
-            [pc.utf8_trim_whitespace(c) for c in table.columns], table.column_names
-        ).to_pandas()
+    def declared(self, k: int) -> Declared:
+        calendar = Calendar("1970-01-01", "us") if self._holds_dates(k) else None
+        return Declared(self.names[k], calendar=calendar)
 
-    table = trimmed(chosen.values()).set_axis(list(chosen), axis=1)
-    if len(table) + len(blank_rows) < body.count(b"\n"):  # some cell spans lines
-        _refuse_stray_quotes(path, body, separator, above + 2)
-    if ragged:
-        cells = ragged[0].actual_columns
-        raise InputError(
-            f"{path}, row {above + 1 + ragged[0].number}: it has {cells} cells and the header has "
-            f"{len(header)}."
-            + f" A cell that holds {separator!r} needs quotes."
-            * (cells > len(header))
-        )
-    rows = np.delete(np.arange(len(table) + len(blank_rows)), blank_rows) + above + 2
-    is_empty = (table == "").all(axis=1)
-    if only and is_empty.any():  # a respondent who gave none of these answers is still a respondent
-        is_empty = (trimmed(range(len(header))) == "").all(axis=1)
-    return table.set_axis(rows)[~is_empty.to_numpy()], separator
+    def read(self, positions: Sequence[int]) -> pd.DataFrame:
+        columns = {k: [self._spell(row[k]) for row in self._rows.values()] for k in positions}
+        return pd.DataFrame(columns, list(self._rows), dtype="str")
 
-
-def _refuse_stray_quotes(path: Path, body: bytes, separator: str, first_row: int) -> None:
-    """Arrow would take everything after an unclosed quote, later rows included, for one cell."""
-    row = first_row
-    try:
-        for _ in csv.reader(io.StringIO(body.decode()), delimiter=separator, strict=True):
-            row += 1
-    except csv.Error:
-        raise InputError(f'{path}, row {row}: a cell opens a " and does not close it.') from None
-
-
-def _split(line: str, separator: str) -> list[str]:
-    if len(line) > csv.field_size_limit() and separator not in line:
-        return []
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    def cells(self, k: int) -> Cells:
+        if self._holds_dates(k):
+            return Cells(np.array([row[k] or None for row in self._rows.values()], "M8[us]"))
+        return super().cells(k)

@@ -1,0 +1,34 @@
+"""Decode text so that a bad byte stops only the variable that holds it."""
+
+import codecs
+from collections.abc import Iterable
+
+# A noncharacter, which no real text holds, stands in for bytes that do not decode.
+UNDECODED = "\ufdd0"
+MARK = "surveytao-mark"
+codecs.register_error(MARK, lambda error: (UNDECODED, getattr(error, "end", 0)))
+
+_SHORTEST_LABEL_LIMIT = 60
+
+
+def decode(raw: bytes, encoding: str) -> str:
+    """A name, label or cell of a binary file, which ends at a NUL or is padded with blanks."""
+    raw = raw.partition(b"\0")[0].strip()
+    text = raw.decode(encoding, MARK)
+    # SPSS and Stata cut text at a number of bytes, even within a character.
+    if text.endswith(UNDECODED) and (len(raw) >= _SHORTEST_LABEL_LIMIT or not text[:-1].isascii()):
+        return codecs.getincrementaldecoder(encoding)(MARK).decode(raw)
+    return text
+
+
+def assumed_encoding(labels: Iterable[bytes]) -> str:
+    """Old files do not name their encoding, and by convention it is Windows-1252.
+
+    If any label refutes that, the others may be garbled too, so only ASCII can be trusted.
+    """
+    return "ascii" if UNDECODED in b"".join(labels).decode("cp1252", MARK) else "cp1252"
+
+
+def encoding_advice(encoding: str) -> str:
+    fault = "in an unknown encoding" if encoding == "ascii" else f"not {encoding}"
+    return f"is {fault}. Set the survey's encoding, such as latin1, windows-1252 or utf-8."

@@ -1,0 +1,183 @@
+"""Take a survey, and perhaps its setup file, out of zip, gzip, bzip2 and xz files."""
+
+import bz2
+import gzip
+import lzma
+import re
+import tempfile
+import zipfile
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from surveytao.errors import listing, suggest
+from surveytao.tables.formats.detection import detect
+from surveytao.tables.formats.reader import BLOCK_BYTES, ReadOptions, Unreadable
+
+MAX_UNPACKED_BYTES = 50 * 10**9
+MAX_LAYERS = 4
+OPENERS: dict[str, Callable[..., Any]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+_EXTENSIONS = {
+    "spss": "sav|zsav|por",
+    "stata": "dta",
+    "sas": r"sas7bdat|xpt\d?",
+    "r": "rds|rda|rdata",
+    "parquet": "parquet",
+    "excel": "xls[xmb]?|ods",
+    "csv": "csv|tsv|tab",
+    "fixed": r"dat|txt|asc|ascii|raw|data|da\d*",
+}
+_CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.[^./]|~\$)")
+_PAPERWORK = re.compile(
+    r"code_?book|read_?me|manifest|licen[cs]e|terms|citation|questionnaire|dictionary|"
+    r"documentation|literature|description|setup|errata|file_information",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Unpacked:
+    """A file on disk. `name` is what the user knows it by, and `member` is still to be chosen."""
+
+    path: Path
+    name: str
+    member: str | None
+    setup: Path | None
+    kind: str = ""
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def choose(names: Sequence[str], member: str | None, what: str) -> str:
+    """The one that `member` names, or the only one."""
+    matches = [name for name in names if member is None or name == member]
+    matches = matches or [name for name in names if name.casefold() == str(member).casefold()]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise Unreadable(f"it holds several {what}s. Set member to one of {listing(matches, 30)}.")
+    if member is None:
+        raise Unreadable(f"it holds no {what}.")
+    has = f" It has {listing(names, 30)}." * any(names)
+    raise Unreadable(f"it holds no {what} named {member!r}.{suggest(member, names)}{has}")
+
+
+def unpack(file: Unpacked, options: ReadOptions, cleanup: ExitStack) -> None:
+    """Point `file` at the innermost file, which lasts until `cleanup` closes."""
+    for _ in range(MAX_LAYERS):
+        file.kind = detect(file.path)
+        if file.kind == "zip":
+            with zipfile.ZipFile(file.path) as archive:
+                _unzip(archive, file, options, cleanup)
+        elif file.kind in OPENERS:
+            with OPENERS[file.kind](file.path) as stream:
+                file.path = _copy(stream, cleanup)
+        else:
+            return
+    raise Unreadable(f"it is packed more than {MAX_LAYERS - 1} times over. Unpack it first.")
+
+
+def _unzip(
+    archive: zipfile.ZipFile, file: Unpacked, options: ReadOptions, cleanup: ExitStack
+) -> None:
+    entries = {info.filename.replace("\\", "/"): info for info in archive.infolist()}
+    names = [name for name in entries if not name.endswith("/") and not _CLUTTER.search(name)]
+
+    def extract(name: str) -> Path:
+        if entries[name].flag_bits & 1:
+            raise Unreadable(f"{name} has a password. Unpack it first.")
+        _refuse_over_limit(entries[name].file_size)
+        try:
+            with archive.open(entries[name]) as stream:
+                return _copy(stream, cleanup)
+        except NotImplementedError:
+            raise Unreadable(f"{name} is packed by a rare method. Unpack it first.") from None
+
+    entry, file.member = _data_entry(names, file.member, options)
+    if (
+        file.setup
+        and not file.setup.is_file()
+        and (setup := _setup_entry(names, file.setup, entry))
+    ):
+        file.setup = extract(setup)
+    file.path, file.name = extract(entry), f"{file.name} ({entry})"
+
+
+def _has_extension(name: str, *formats: str) -> bool:
+    extensions = "|".join(_EXTENSIONS[each] for each in formats)
+    return bool(re.search(rf"\.({extensions})(\.(gz|bz2|xz))?$", name, re.IGNORECASE))
+
+
+def _candidates(names: Sequence[str], options: ReadOptions) -> list[str]:
+    """The entries that may be data. A .txt beside a .sav is a note, unless it has a layout."""
+    is_catalogue = options.setup is not None and options.setup.suffix.lower() == ".sas7bcat"
+    has_layout = options.positions or (options.setup and not is_catalogue)
+    rounds = [[each for each in _EXTENSIONS if each != "fixed"], ["fixed"]]
+    if options.format in _EXTENSIONS:
+        rounds.insert(0, [options.format])
+    elif has_layout or is_catalogue:
+        rounds.insert(0, ["sas" if is_catalogue else "fixed"])
+    plain = [
+        name
+        for name in names
+        if _has_extension(name, "spss", "stata", "sas", "r", "parquet")
+        or not _PAPERWORK.search(PurePosixPath(name).name)
+    ]
+    for formats in rounds:
+        if found := [name for name in plain if _has_extension(name, *formats)]:
+            return found
+    return [name for name in plain if PurePosixPath(name).suffix.lower() in ("", ".zip", ".gz")]
+
+
+def _data_entry(
+    names: Sequence[str], member: str | None, options: ReadOptions
+) -> tuple[str, str | None]:
+    """The entry to read, and what is left of `member` to name something inside it."""
+    if member is None:
+        return choose(_candidates(names, options) or names, None, "file"), None
+    if member in names:
+        return member, None
+    parts = member.replace("\\", "/").strip("/").split("/")
+    for cut in range(len(parts), 0, -1):
+        ending = "/" + "/".join(parts[:cut]).casefold()
+        matches = [name for name in names if f"/{name}".casefold().endswith(ending)]
+        stems = [n for n in names if f"/{n}".casefold().rpartition(".")[0].endswith(ending)]
+        if matches := matches or _candidates(stems, options):
+            return choose(matches, None, "such file"), "/".join(parts[cut:]) or None
+    only = _candidates(names, options)
+    if len(only) == 1 and _has_extension(only[0], "r", "excel"):
+        return only[0], member
+    return choose(names, member, "file"), None
+
+
+def _setup_entry(names: Sequence[str], setup: Path, data: str) -> str | None:
+    """By the end of its path, since the study's folder may have been put before it."""
+    for start in range(len(setup.parts)):
+        ending = "/" + "/".join(setup.parts[start:]).casefold()
+        matches = [name for name in names if f"/{name}".casefold().endswith(ending)]
+        beside = [
+            name for name in matches if PurePosixPath(name).parent == PurePosixPath(data).parent
+        ]
+        if len(matches := beside or matches) > 1:
+            raise Unreadable(f"it holds several such setups. Name one of {listing(matches)}.")
+        if matches:
+            return matches[0]
+    return None
+
+
+def _refuse_over_limit(size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise Unreadable(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES / 1e9:g} GB.")
+
+
+def _copy(stream: IO[bytes], cleanup: ExitStack) -> Path:
+    """The copy's name is ours, so no entry's name can lead outside the folder."""
+    path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="surveytao-"))) / "data"
+    with path.open("wb") as copy:
+        while block := stream.read(BLOCK_BYTES):
+            _refuse_over_limit(copy.tell() + len(block))
+            copy.write(block)
+    return path

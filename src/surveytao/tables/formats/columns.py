@@ -1,0 +1,135 @@
+"""Bring each format's values to one form: numbers, text or dates, and the missing codes."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surveytao.tables.codes import to_code
+from surveytao.tables.decoding import UNDECODED, encoding_advice
+from surveytao.tables.formats.reader import Calendar, Declared, Reader, Unreadable, spread
+
+_DATE_LIMITS = np.datetime64("1600-01-01"), np.datetime64("9999-12-31")
+_BARE_YEARS, _MOST_BARE_YEARS = (1900, 2100), 3
+
+
+@dataclass(frozen=True)
+class Variable:
+    """What a file says of one variable. Codes are spelt by `to_code`."""
+
+    name: str
+    label: str = ""
+    value_labels: Mapping[str, str] = field(default_factory=dict)
+    missing: Collection[str] = ()
+    is_date: bool = False
+
+
+def describe(declared: Declared) -> Variable:
+    """An entry of the dictionary. Text that does not decode shows as replacement characters."""
+    labels = declared.value_labels
+    missing = [*declared.missing, *_labelled_missing(declared)]
+    if UNDECODED in "".join(labels.values()):
+        labels = {code: _shown(label) for code, label in labels.items()}
+    return Variable(
+        _shown(declared.name),
+        _shown(declared.label),
+        labels,
+        list(dict.fromkeys(missing)),
+        declared.calendar is not None,
+    )
+
+
+def read_column(reader: Reader, k: int) -> tuple[Any, Variable]:
+    """A loaded variable's values, and its description in the light of them."""
+    declared, (values, tags) = reader.declared(k), reader.cells(k)
+    is_text = not isinstance(values, np.ndarray)
+    texts = values.unique().tolist() if is_text else []
+    labels = declared.value_labels
+    if UNDECODED in "".join([declared.name, declared.label, *labels, *labels.values(), *texts]):
+        raise Unreadable(f"its text {encoding_advice(reader.encoding)}")
+
+    missing = [*declared.missing, *_labelled_missing(declared)]
+    is_date = not is_text and values.dtype.kind == "M"
+    if is_text:
+        missing += _within(list(map(to_code, texts)), declared)
+    elif not is_date:
+        for low, high in declared.missing_ranges:
+            missing += map(to_code, np.unique(values[(values >= low) & (values <= high)]).tolist())
+        if tags is not None:
+            missing += map(tag_code, np.unique(tags[tags > 0]).tolist())
+        if declared.calendar:
+            counts = np.where(np.isin(values, list(map(_number, missing))), np.nan, values)
+            if is_date := _holds_dates(counts, declared.calendar):
+                values = _dates(counts, declared.calendar)
+        if not is_date and tags is not None and tags.any():
+            values = _with_tags(values, tags)
+    missing = list(dict.fromkeys(missing))
+    return values, Variable(declared.name, declared.label, labels, missing, is_date)
+
+
+def tag_code(letter: int) -> str:
+    return "." + chr(letter).lower()
+
+
+def spell_exactly(number: float) -> str:
+    """As `to_code` spells it, with more digits if a weight needs them."""
+    code = to_code(number)
+    return code if not code or float(code) == number else repr(number)
+
+
+def _shown(text: str) -> str:
+    return text.replace(UNDECODED, "\ufffd")
+
+
+def _number(code: str) -> float:
+    try:
+        return float(code)
+    except ValueError:
+        return np.nan
+
+
+def _within(codes: Collection[str], declared: Declared) -> list[str]:
+    ranges = declared.missing_ranges
+    return [code for low, high in ranges for code in codes if low <= _number(code) <= high]
+
+
+def _labelled_missing(declared: Declared) -> list[str]:
+    codes = declared.value_labels
+    return _within(codes, declared) + [c for c in codes if c[:1] == "." and len(c) == 2]
+
+
+def _with_tags(numbers: np.ndarray, tags: np.ndarray) -> Any:
+    positions, values = pd.factorize(numbers, use_na_sentinel=False)
+    letters = np.unique(tags[tags > 0])
+    texts = [*map(spell_exactly, values.tolist()), *map(tag_code, letters.tolist())]
+    return spread(texts, np.where(tags, len(values) + np.searchsorted(letters, tags), positions))
+
+
+def _dates(counts: np.ndarray, calendar: Calendar) -> np.ndarray:
+    epoch = np.datetime64(calendar.epoch).astype(f"M8[{calendar.unit}]")
+    low, high = ((limit.astype(epoch.dtype) - epoch).astype(float) for limit in _DATE_LIMITS)
+    with np.errstate(over="ignore"):
+        units = counts * calendar.step
+    is_valid = (units >= low) & (units <= high)
+    whole = (np.rint if calendar.unit == "us" else np.floor)(np.where(is_valid, units, 0))
+    dates = (epoch + whole.astype(np.int64).astype(f"m8[{calendar.unit}]")).astype("M8[us]")
+    return np.where(is_valid, dates, np.datetime64("NaT", "us"))
+
+
+def _holds_dates(counts: np.ndarray, calendar: Calendar) -> bool:
+    """People put years, and numbers such as 20150314, in variables that have a date format."""
+    present = pd.unique(counts[~np.isnan(counts)])
+    if not len(present):
+        return True
+    dates = _dates(present, calendar)
+    if not (np.clip(np.rint(present), *_BARE_YEARS) == present).all():
+        return not np.isnat(dates).all()
+    if calendar.unit == "D" and len(present) > _MOST_BARE_YEARS:
+        raise Unreadable(
+            f"it has a date format and values from {present.min():g} to {present.max():g}, which "
+            f"could be years or days in {dates[0].astype('M8[Y]')}. Give the year in the sheet, "
+            "or save the variable with a plain number format."
+        )
+    return False

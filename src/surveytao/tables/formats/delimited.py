@@ -1,0 +1,91 @@
+"""Stream some columns out of delimited text."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import IO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from surveytao.tables.formats.reader import BLOCK_BYTES, Unreadable
+
+# Arrow pays for every column in every block, so wide files want large ones.
+_BLOCK_CHARACTERS = 4 * BLOCK_BYTES
+
+_Block = tuple[list[int], list[pa.Array]]
+
+
+def read_delimited(
+    stream: IO[str], separator: str, width: int, positions: Sequence[int], first_row: int
+) -> pd.DataFrame:
+    """Trimmed text under each column's position, by row number, without the empty rows."""
+    rows: list[np.ndarray] = [np.empty(0, int)]
+    parts: list[list[pa.Array]] = [[] for _ in positions]
+    row = first_row
+    while lines := stream.readlines(_BLOCK_CHARACTERS):
+        count, block = len(lines), _parse_lines(lines, separator, width, positions)
+        if block is None:
+            records = list(_records(lines, stream, separator, row))
+            count, block = len(records), _pick(records, separator, width, positions, row)
+        rows.append(np.array(block[0], int) + row)
+        for part, cells in zip(parts, block[1], strict=False):
+            part.append(pc.utf8_trim_whitespace(cells))
+        row += count
+    columns = (pd.array(pa.chunked_array(part, pa.large_string()), dtype="str") for part in parts)
+    return pd.DataFrame(dict(zip(positions, columns, strict=True)), np.concatenate(rows))
+
+
+def _parse_lines(
+    lines: list[str], separator: str, width: int, positions: Sequence[int]
+) -> _Block | None:
+    """The quick way, for a block in which every line is a whole row."""
+    blanks = f'{separator} \t"\n\x1a'
+    kept = [k for k, line in enumerate(lines) if line.lstrip(blanks) or line.count('"') % 2]
+    # A quote that stays open would swallow the extra last row.
+    text = "".join([lines[k] for k in kept]).removesuffix("\n") + "\n" * bool(kept)
+    body = (text + separator * (width - 1) + "\n").encode()
+    names = [str(k) for k in positions or [0]]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(
+                column_names=[str(k) for k in range(width)],
+                use_threads=False,
+                block_size=len(body) + 1,
+            ),
+            pyarrow.csv.ParseOptions(separator, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                include_columns=names, column_types=dict.fromkeys(names, pa.large_string())
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != len(kept) + 1:
+        return None
+    return kept, [column.combine_chunks()[:-1] for column in table.columns]
+
+
+def _records(lines: list[str], rest: IO[str], separator: str, row: int) -> Iterator[list[str]]:
+    """The rows that start in these lines. The last may run on into the rest."""
+    reader = csv.reader(chain(lines, iter(rest.readline, "")), delimiter=separator, strict=True)
+    try:
+        while reader.line_num < len(lines):
+            yield next(reader)
+            row += 1
+    except csv.Error:
+        raise Unreadable('a cell opens a " and does not close it.', row) from None
+
+
+def _pick(
+    records: list[list[str]], separator: str, width: int, positions: Sequence[int], row: int
+) -> _Block:
+    kept = [k for k, record in enumerate(records) if "".join(record).strip(" \t\n\x1a")]
+    for k in kept:
+        if (cells := len(records[k])) != width:
+            advice = f" A cell that holds {separator!r} needs quotes." * (cells > width)
+            raise Unreadable(f"it has {cells} cells and the header has {width}.{advice}", row + k)
+    return kept, [pa.array([records[k][j] for k in kept], pa.large_string()) for j in positions]

@@ -1,0 +1,151 @@
+"""Data frames in R's .rds and .RData files, with the attributes of haven, rio and foreign."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rdata.parser import RObject, RObjectType, parse_data
+
+from surveytao.tables.codes import to_code
+from surveytao.tables.decoding import MARK, UNDECODED
+from surveytao.tables.formats.archives import choose
+from surveytao.tables.formats.columns import tag_code
+from surveytao.tables.formats.reader import (
+    Calendar,
+    Cells,
+    Declared,
+    Reader,
+    Unreadable,
+    row_numbers,
+)
+
+MAX_R_BYTES = 4 * 10**9
+_LATIN1, _UTF8 = 1 << 2, 1 << 3
+_CALENDARS = {"Date": Calendar("1970-01-01", "D"), "POSIXct": Calendar("1970-01-01", "us", 1e6)}
+_NUMERIC = RObjectType.LGL, RObjectType.INT, RObjectType.REAL
+
+
+def _target(node: RObject) -> RObject:
+    return node.referenced_object or node
+
+
+def _entries(pairs: RObject | None) -> Iterator[tuple[bytes, RObject]]:
+    while pairs is not None and pairs.info.type == RObjectType.LIST:
+        if pairs.tag is not None:
+            yield _target(pairs.tag).value.value, _target(pairs.value[0])
+        pairs = pairs.value[1]
+
+
+def _attributes(node: RObject) -> dict[bytes, RObject]:
+    return dict(_entries(node.attributes))
+
+
+def _numbers(node: RObject) -> Cells:
+    """haven keeps a missing value's tag in the spare bits of its NaN."""
+    if node.info.type != RObjectType.REAL:
+        return Cells(np.ma.filled(np.ma.asarray(node.value).astype(float), np.nan))
+    is_missing = np.isnan(node.value)
+    tags = np.where(is_missing, node.value.view(np.uint64) >> 32 & 127, 0).astype(np.uint8)
+    return Cells(np.where(is_missing, np.nan, node.value), tags)
+
+
+class RReader(Reader):
+    def __init__(self, path: Path, encoding: str | None, member: str | None) -> None:
+        if path.stat().st_size > MAX_R_BYTES:
+            raise Unreadable(
+                f"R files are read whole, and this one unpacks to over {MAX_R_BYTES // 10**9} GB. "
+                "Save it as Parquet, SPSS or Stata."
+            )
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                parsed = parse_data(path.read_bytes())
+        except (AssertionError, NotImplementedError, RecursionError, TypeError, KeyError) as error:
+            raise Unreadable(
+                f"the file is damaged, or holds an R object that cannot be read ({error!r}). In R, "
+                "save the data frame alone with saveRDS."
+            ) from None
+        self._given, native = encoding, parsed.extra.encoding or "utf-8"
+        self.encoding = encoding or {"ANSI_X3.4-1968": "utf-8"}.get(native, native)
+
+        root = parsed.object
+        objects = {name.decode(self.encoding, MARK): node for name, node in _entries(root)}
+        if not objects and not self._is_frame(root) and root.info.type == RObjectType.VEC:
+            objects = dict(zip(self._attribute(root, b"names"), root.value, strict=False))
+        frames = {name: n for name, n in (objects or {"": root}).items() if self._is_frame(n)}
+        self._frame = frames[choose(list(frames), member, "data frame")]
+        self._columns = self._frame.value
+        self.names = self._attribute(self._frame, b"names")
+        # foreign keeps the questions' labels on the frame.
+        self._titles = self._attribute(self._frame, b"variable.labels") or self._attribute(
+            self._frame, b"var.labels"
+        )
+
+    def _is_frame(self, node: RObject) -> bool:
+        return "data.frame" in self._attribute(node, b"class")
+
+    def _texts(self, node: RObject) -> list[str]:
+        def text(cell: RObject) -> str:
+            # R's own "latin1" is Windows-1252.
+            marked = "utf-8" if cell.info.gp & _UTF8 else "cp1252" if cell.info.gp & _LATIN1 else ""
+            found = (cell.value or b"").decode(marked or self.encoding, MARK)
+            if self._given and UNDECODED in found:  # haven marks all text as UTF-8, even if wrongly
+                found = cell.value.decode(self._given, MARK)
+            return found.strip()
+
+        return [text(cell) for cell in node.value] if node.info.type == RObjectType.STR else []
+
+    def _attribute(self, node: RObject, name: bytes) -> list[str]:
+        found = _attributes(node).get(name)
+        return self._texts(found) if found else []
+
+    def _codes(self, node: RObject | None) -> list[str]:
+        if node is None or node.info.type not in _NUMERIC:
+            return [to_code(text) for text in self._texts(node)] if node else []
+        numbers, tags = _numbers(node)
+        return [
+            tag_code(tags[k]) if tags is not None and tags[k] else to_code(number)
+            for k, number in enumerate(numbers.tolist())
+        ]
+
+    def declared(self, k: int) -> Declared:
+        column = self._columns[k]
+        attributes = _attributes(column)
+        labels: dict[str, str] = {}
+        if b"levels" in attributes:
+            levels = self._texts(attributes[b"levels"])
+            labels = {str(position): level for position, level in enumerate(levels, 1)}
+        elif codes := attributes.get(b"labels") or attributes.get(b"value.labels"):
+            labels = dict(zip(self._codes(codes), self._attribute(codes, b"names"), strict=False))
+        # A factor's positions are not the codes that its other attributes speak of.
+        missing = {} if b"levels" in attributes else attributes
+        limits: Any = _numbers(missing[b"na_range"]).values if b"na_range" in missing else ()
+        classes = self._attribute(column, b"class")
+        return Declared(
+            self.names[k],
+            (self._attribute(column, b"label") or self._titles[k : k + 1] or [""])[0],
+            {code: label for code, label in labels.items() if code},
+            self._codes(missing.get(b"na_values")),
+            [(limits[0], limits[1])] if len(limits) == 2 else [],
+            next((_CALENDARS[name] for name in classes if name in _CALENDARS), None),
+        )
+
+    def load(self, positions: Sequence[int]) -> pd.Index:
+        names = _attributes(self._frame)[b"row.names"].value
+        # Automatic row names are stored as NA and their count.
+        is_automatic = len(names) == 2 and names[0] is np.ma.masked
+        self._rows = abs(int(names[1])) if is_automatic else len(names)
+        return row_numbers(self._rows)
+
+    def cells(self, k: int) -> Cells:
+        column = self._columns[k]
+        if column.info.type not in (*_NUMERIC, RObjectType.STR) or len(column.value) != self._rows:
+            raise Unreadable("it is a list or a matrix, not one value for each respondent.")
+        if column.info.type == RObjectType.STR:
+            return Cells(pd.array(self._texts(column), dtype="str"))
+        if "integer64" in self._attribute(column, b"class"):
+            whole = column.value.view(np.int64)
+            return Cells(np.where(whole == np.iinfo(np.int64).min, np.nan, whole))
+        return _numbers(column)

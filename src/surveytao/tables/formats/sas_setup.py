@@ -1,0 +1,252 @@
+"""SAS setup files: the layout, labels, formats and missing values of a text file."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from surveytao.tables.codes import to_code
+from surveytao.tables.formats.layout import Field, Layout, numbered
+from surveytao.tables.formats.sas_input import InputParser
+from surveytao.tables.formats.statements import Statement, declare_missing
+
+_TEXT = r"""'(?:[^']|'')*'|"(?:[^"]|"")*\""""
+_COMMENT = r"/\*.*?(?:\*/|\Z)"
+# In a comment statement an apostrophe opens no text.
+_BETWEEN_STATEMENTS = re.compile(rf"(?:[\s;\x1a]+|{_COMMENT}|%?\*[^;]*)*+", re.DOTALL)
+_WORD = re.compile(
+    rf"(?:\s+|{_COMMENT})*+({_TEXT}|[^\W\d][\w\ufdd0]*(?:\.\d*)?|\d+\.?\d*|\.\w*|[<>^~]=|--|\S)",
+    re.DOTALL,
+)
+_SIGNS = {"EQ": "=", "GE": ">=", "GT": ">", "LE": "<=", "LT": "<"}
+_MISSING = re.compile(r"\.[A-Z_]?|(['\"]) *\1")
+_MOST_LABELLED_CODES = 100
+
+_Range = tuple[float, float]
+
+
+def format_name(style: str) -> str:
+    """$SEX for $sex8., without the width."""
+    return style.upper().rstrip("0123456789.")
+
+
+def _statements(text: str, setup: str) -> Iterator[Statement]:
+    at, line, counted = 0, 1, 0
+    while (gap := _BETWEEN_STATEMENTS.match(text, at)) and (at := gap.end()) < len(text):
+        line, counted, words = line + text.count("\n", counted, at), at, []
+        while (found := _WORD.match(text, at)) and found[1] != ";":
+            words.append(found[1].replace("\n", " "))
+            at = found.end()
+        at = found.end() if found else len(text)
+        yield Statement(words, setup, line)
+
+
+def parse_sas_formats(text: str, setup: str) -> dict[str, dict[str, str]]:
+    """The value labels of PROC FORMAT, by format."""
+    formats = {}
+    for statement in _statements(text, setup):
+        if statement.accept("VALUE") and statement.peek() != "=":
+            with statement.parsing():
+                name = format_name("$" * statement.accept("$") + statement.name())
+                formats[name] = _value_labels(statement)
+    return formats
+
+
+def _value_labels(statement: Statement) -> dict[str, str]:
+    if statement.accept("("):
+        while statement.take() != ")":
+            pass
+    labels: dict[str, str] = {}
+    while statement:
+        codes = []
+        while not statement.accept("="):
+            codes += _labelled_codes(statement)
+            statement.accept(",")
+        if statement.accept("["):  # another format, not a label
+            while statement.take() != "]":
+                pass
+        else:
+            label = statement.text() if statement.at_text else statement.take()
+            labels |= dict.fromkeys(filter(None, codes), label.strip())
+        statement.accept(",")
+    return labels
+
+
+def _labelled_codes(statement: Statement) -> list[str]:
+    """A value, or the whole numbers in a short range."""
+
+    def end() -> float | str:
+        if statement.at_number or statement.at_text:
+            return statement.number() if statement.at_number else statement.text()
+        word = statement.take().upper()
+        return "" if word in (".", "LOW", "HIGH", "OTHER") else word
+
+    low = end()
+    if statement.peek() not in ("-", "--", "<"):
+        return [to_code(low)]
+    is_open_below = statement.accept("<")
+    sign = -1 if statement.take() == "--" else 1
+    is_open_above, high = statement.accept("<"), end()
+    if isinstance(low, str) or isinstance(high, str) or sign * high - low > _MOST_LABELLED_CODES:
+        return []
+    return [
+        str(code)
+        for code in range(math.ceil(low), math.floor(sign * high) + 1)
+        if not (is_open_below and code == low) and not (is_open_above and code == sign * high)
+    ]
+
+
+def parse_sas_setup(text: str, setup: str) -> Layout:
+    layout, later, is_data_step = Layout(), [], True
+    for statement in _statements(text, setup):
+        with statement.parsing():
+            if statement.peek() in ("DATA", "PROC") and statement.peek(1) != "=":
+                is_data_step = statement.peek() == "DATA"
+            elif statement.peek() in ("INFILE", "FILENAME"):
+                _file_options(statement, layout)
+            elif statement.accept("INPUT"):
+                if layout.fields:
+                    raise ValueError("this is a second layout. Keep only the one for this file")
+                InputParser(statement, layout).parse()
+            elif is_data_step or statement.peek() in ("FORMAT", "LABEL"):
+                later.append(statement)  # labels and formats may come before INPUT
+
+    formats, blocks = parse_sas_formats(text, setup), 0
+    for statement in later:
+        with statement.parsing():
+            if statement.peek() in ("LABEL", "FORMAT", "ATTRIB") and statement.peek(1) != "=":
+                _attributes(statement, layout, formats)
+            elif blocks or not _declares_missing(statement, layout):
+                _obstruct(statement, layout)
+        words = [word.upper() for word in statement.words]
+        opens = words[0] in ("DO", "SELECT") or words[-1] == "DO"
+        blocks = max(blocks + opens - (words == ["END"]), 0)
+    return layout
+
+
+def _file_options(statement: Statement, layout: Layout) -> None:
+    layout.record_length = int(statement.setting("LRECL") or layout.record_length or 0) or None
+    layout.skipped_lines = int(statement.setting("FIRSTOBS") or 1) - 1
+    if mark := statement.setting("DLM") or statement.setting("DELIMITER"):
+        layout.separator = "\t" if mark[1:-1] == "09" else mark[1:-1]
+        if len(layout.separator) != 1:
+            raise ValueError("delimited text needs one delimiter")
+    elif "DSD" in map(str.upper, statement.words):
+        layout.separator = ","
+
+
+def _variables(statement: Statement, layout: Layout) -> list[Field]:
+    name = statement.name()
+    if statement.accept("--"):
+        return layout.between(name, statement.name())
+    if name.upper() in ("_ALL_", "_NUMERIC_"):
+        return list(layout.fields.values())
+    return layout.named(numbered(name, statement.name()) if statement.accept("-") else [name])
+
+
+def _attributes(statement: Statement, layout: Layout, formats: dict[str, dict[str, str]]) -> None:
+    """LABEL a='text', FORMAT a b name., or ATTRIB a LABEL='text' FORMAT=name."""
+    verb = statement.take().upper()
+    fields: list[Field] = []
+    is_described = False
+    while statement:
+        attribute = verb
+        if verb == "ATTRIB" and statement.peek(1) == "=":
+            attribute = statement.take().upper()
+        elif statement.at_name and "." not in statement.peek():
+            fields, is_described = (
+                fields * (not is_described) + _variables(statement, layout),
+                False,
+            )
+            continue
+        statement.accept("=")
+        is_described = True
+        if attribute == "LABEL":
+            label = statement.text() if statement.at_text else _unquoted(statement)
+            for field in fields:
+                field.declared.label = label.strip()
+        else:
+            style = format_name("$" * statement.accept("$") + statement.take())
+            for field in fields if attribute == "FORMAT" else ():
+                field.declared.value_labels = formats.get(style, {})
+
+
+def _unquoted(statement: Statement) -> str:
+    words = []
+    while statement and statement.peek(1) != "=":
+        words.append(statement.take())
+    return " ".join(words)
+
+
+def _declares_missing(statement: Statement, layout: Layout) -> bool:
+    """Take IF x = 8 OR x >= 98 THEN x = . as a declaration of missing codes."""
+    words = [word.upper() for word in statement.words]
+    if words[0] != "IF" or words[-4:-1:2] != ["THEN", "="] or not _MISSING.fullmatch(words[-1]):
+        return False
+    statement.at = 1
+    try:
+        codes, ranges = _alternatives(statement, words[-3])
+    except ValueError:
+        return False
+    if is_whole := statement.at == len(words) - 4:
+        declare_missing(layout.named([words[-3]]), codes, ranges)
+    return is_whole
+
+
+def _alternatives(statement: Statement, name: str) -> tuple[list[str], list[_Range]]:
+    codes, ranges = _test(statement, name)
+    while statement.accept("AND", "&"):
+        more_codes, more_ranges = _test(statement, name)
+        if codes or more_codes:
+            raise ValueError("only ranges can be combined")
+        ranges = [(max(a, c), min(b, d)) for a, b in ranges for c, d in more_ranges]
+    if statement.accept("OR", "|"):
+        more_codes, more_ranges = _alternatives(statement, name)
+        return codes + more_codes, ranges + more_ranges
+    return codes, ranges
+
+
+def _test(statement: Statement, name: str) -> tuple[list[str], list[_Range]]:
+    if statement.accept("("):
+        found = _alternatives(statement, name)
+        statement.expect(")")
+        return found
+    statement.expect(name)
+    sign = _SIGNS.get(statement.peek(), statement.peek())
+    statement.take()
+    if sign == "=":
+        return [statement.code()], []
+    if sign == "IN":
+        statement.expect("(")
+        codes = []
+        while not statement.accept(")"):
+            codes.append(statement.code())
+            statement.accept(",")
+        return codes, []
+    if sign not in _SIGNS.values():
+        raise statement.unexpected("a comparison")
+    limit, far = statement.number(), math.inf if ">" in sign else -math.inf
+    near = limit if "=" in sign else math.nextafter(limit, far)
+    return [], [(min(near, far), max(near, far))]
+
+
+def _obstruct(statement: Statement, layout: Layout) -> None:
+    """Mark what a statement of the data step would change."""
+    words = [word.upper() for word in statement.words]
+    is_filter = words[0] in ("IF", "WHERE") and "THEN" not in words and words[1:2] != ["="]
+    if is_filter or words[-1] in ("DELETE", "OUTPUT", "STOP") or words[:2] == ["%", "INCLUDE"]:
+        statement.obstruct(layout.fields.values(), "may change the respondents")
+    elif words[0] in ("ARRAY", "RENAME", "CALL"):
+        statement.at = 1
+        while statement:
+            if statement.at_name:
+                statement.obstruct(_variables(statement, layout))
+            else:
+                statement.take()
+    else:
+        before = ["THEN", *words]
+        targets = [
+            name
+            for start, name, sign in zip(before, words, words[1:], strict=False)
+            if start in ("THEN", "ELSE", "OTHERWISE", ")") and sign in ("=", "+")
+        ]
+        statement.obstruct(layout.named(targets), "assigns to it")

@@ -1,0 +1,59 @@
+"""Open the file that `setup` names, whichever language it is in."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from surveytao.tables.decoding import MARK
+from surveytao.tables.formats.detection import detect
+from surveytao.tables.formats.layout import Layout, parse_positions
+from surveytao.tables.formats.reader import ReadOptions, Unreadable, explaining
+from surveytao.tables.formats.sas_setup import parse_sas_formats, parse_sas_setup
+from surveytao.tables.formats.spss_setup import parse_spss_setup
+from surveytao.tables.formats.stata_dictionary import DICTIONARY_START, parse_stata_dictionary
+
+MAX_SETUP_BYTES = 100 * 10**6
+_PARSERS = {".sps": parse_spss_setup, ".sas": parse_sas_setup, ".dct": parse_stata_dictionary}
+
+
+def _text(setup: Path, options: ReadOptions) -> str:
+    with explaining(options.setup):
+        if detect(setup) != "text":
+            raise Unreadable("this is not an SPSS or SAS setup file, or a Stata dictionary.")
+        if setup.stat().st_size > MAX_SETUP_BYTES:
+            raise Unreadable(f"a setup file can have at most {MAX_SETUP_BYTES // 10**6} MB.")
+        return setup.read_text(options.encoding or "utf-8", MARK).removeprefix("\ufeff")
+
+
+def read_layout(setup: Path | None, options: ReadOptions) -> Layout:
+    """`setup` is where the file is now, and `options.setup` what the user calls it."""
+    if setup is None or options.setup is None:
+        try:
+            return parse_positions(options.positions or "", options.cards)
+        except ValueError as error:
+            raise Unreadable(f"in positions, {error}.") from None
+    text = _text(setup, options)
+    if DICTIONARY_START.search(text):
+        language = ".dct"
+    else:
+        language = ".sps" if re.search(r"(?im)^\s*(DATA\s+LIST|GET\s+DATA)\b", text) else ".sas"
+    parse = _PARSERS.get(options.setup.suffix.lower(), _PARSERS[language])
+    layout = parse(text, str(options.setup))
+    if not layout.fields:
+        raise Unreadable(
+            f"{options.setup} lays out no variables. A setup needs SPSS's DATA LIST or GET DATA, "
+            "SAS's INPUT, or a Stata dictionary (.dct)."
+        )
+    return layout
+
+
+def read_value_formats(setup: Path, options: ReadOptions) -> Mapping[str, Mapping[str, str]]:
+    """The value labels of a SAS data set, from a catalogue or a program with PROC FORMAT."""
+    with explaining(options.setup):
+        if detect(setup) == "sas7bcat":
+            from surveytao.tables.formats.readstat import read_catalogue
+
+            return read_catalogue(setup, options.encoding)
+    if not (formats := parse_sas_formats(_text(setup, options), str(options.setup))):
+        raise Unreadable(f"{options.setup} is not a SAS catalogue, and has no PROC FORMAT.")
+    return formats

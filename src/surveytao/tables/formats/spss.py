@@ -1,0 +1,242 @@
+"""SPSS system files (.sav, .zsav).
+
+ReadStat decodes every label and visits every cell, so one bad byte sinks a file and a few columns
+cost half as much as all of them. This reader touches only what is asked for.
+"""
+
+import codecs
+import struct
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from surveytao.tables.codes import to_code
+from surveytao.tables.decoding import assumed_encoding, decode
+from surveytao.tables.formats.cursor import Cursor, mapped
+from surveytao.tables.formats.reader import (
+    Calendar,
+    Cells,
+    Declared,
+    Reader,
+    blocks,
+    cut_short,
+    decoded,
+    row_numbers,
+)
+from surveytao.tables.formats.spss_compression import expand, inflate
+
+SPSS_CALENDAR = Calendar("1582-10-14", "us", 1e6)
+_DATE_FORMATS = {20, 22, 23, 24, 28, 29, 30, 38, 39, 41}
+_VARIABLE, _VALUE_LABELS, _DOCUMENT, _EXTENSION, _END = 2, 3, 6, 7, 999
+_MACHINE, _LONG_NAMES, _LONG_TEXT, _ENCODING, _TEXT_LABELS, _TEXT_MISSING = 3, 13, 14, 20, 21, 22
+_CODE_PAGES = {20127: "ascii", 20866: "koi8-r", 51932: "euc-jp", 51949: "euc-kr", 54936: "gb18030"}
+_CODE_PAGES |= {28590 + part: f"iso8859-{part}" for part in range(1, 16)}
+
+_Labels = tuple[tuple[bytes, bytes], ...]
+
+
+@dataclass(slots=True)
+class _Stored:
+    """A variable, undecoded. A row is a run of 8-byte slots, and a number has `width` 0."""
+
+    name: bytes
+    slot: int
+    width: int
+    is_date: bool
+    label: bytes
+    missing: list[bytes]
+    starts_with_range: bool
+    value_labels: _Labels = ()
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """Where its bytes are, from its first slot. Long text has a gap after every 255."""
+        characters = np.arange(self.width or 8)
+        return characters + characters // 255
+
+    @property
+    def slots(self) -> range:
+        last = (self.width or 8) - 1
+        return range(self.slot, self.slot + (last + last // 255) // 8 + 1)
+
+
+class SpssReader(Reader):
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self._path = path
+        self._variables: list[_Stored] = []
+        self._extensions: dict[int, bytes] = {}
+        self._label_sets: dict[tuple[_Labels, bool], dict[str, str]] = {}
+        with mapped(path) as cursor:
+            self._order = cursor.order = "<" if cursor.data[64] else ">"
+            self._compression, self._rows, self._bias = cursor.unpack("72x i 4x i d 84x")
+            self._read_records(cursor)
+            self._start = cursor.at
+        self._apply_extensions()
+        self.encoding = encoding or self._stated_encoding() or assumed_encoding(self._all_labels())
+        self.names = [decode(variable.name, self.encoding) for variable in self._variables]
+
+    def _read_records(self, cursor: Cursor) -> None:
+        by_slot: list[_Stored] = []
+        while (record := cursor.number()) != _END:
+            if record == _VARIABLE:
+                width, has_label, missing, style, name = cursor.unpack("iiii 4x 8s")
+                label = cursor.counted() if has_label else b""
+                cursor.at += -len(label) % 4
+                codes = [cursor.take(8) for _ in range(abs(missing))]
+                if width >= 0:  # otherwise, a further slot of a text variable
+                    is_date = not width and style >> 16 & 255 in _DATE_FORMATS
+                    self._variables.append(
+                        _Stored(
+                            name.rstrip(), len(by_slot), width, is_date, label, codes, missing < 0
+                        )
+                    )
+                by_slot.append(self._variables[-1])
+            elif record == _VALUE_LABELS:
+                labels = _value_labels(cursor)
+                for slot in cursor.unpack(f"{cursor.unpack('4x I')[0]}i"):
+                    if 0 < slot <= len(by_slot):
+                        by_slot[slot - 1].value_labels += labels
+            elif record == _DOCUMENT:
+                cursor.take(80 * cursor.number())
+            elif record == _EXTENSION:
+                kind, size, count = cursor.unpack("iii")
+                self._extensions[kind] = self._extensions.get(kind, b"") + cursor.take(size * count)
+            else:
+                raise ValueError(f"there is no kind of record numbered {record}")
+        cursor.take(4)
+        self._slots = len(by_slot)
+
+    def _pairs(self, kind: int) -> dict[bytes, bytes]:
+        entries = self._extensions.get(kind, b"").replace(b"\0", b"").split(b"\t")
+        return {key.upper(): value for key, _, value in (e.partition(b"=") for e in entries)}
+
+    def _apply_extensions(self) -> None:
+        """Long names, and text too long for the original format."""
+        names, widths = self._pairs(_LONG_NAMES), self._pairs(_LONG_TEXT)
+        segments, self._variables = iter(self._variables), []
+        for variable in segments:
+            if variable.width and (width := widths.get(variable.name.upper())):
+                variable.width = int(width)
+                for _ in range((variable.width - 1) // 252):
+                    next(segments, None)
+            variable.name = names.get(variable.name.upper()) or variable.name
+            self._variables.append(variable)
+
+        by_name = {variable.name.upper(): variable for variable in self._variables}
+        cursor = Cursor(self._extensions.get(_TEXT_LABELS, b""), self._order)
+        while not cursor.is_done:
+            name, count = cursor.counted().upper(), cursor.unpack("4x i")[0]
+            labels = tuple((cursor.counted(), cursor.counted()) for _ in range(count))
+            if name in by_name:
+                by_name[name].value_labels = labels
+        cursor = Cursor(self._extensions.get(_TEXT_MISSING, b""), self._order)
+        while not cursor.is_done:
+            name, (count, size) = cursor.counted().upper(), cursor.unpack("B i")
+            codes = []
+            for k in range(count):
+                # Some writers repeat the size before each value.
+                if k and cursor.data.startswith(struct.pack(self._order + "i", size), cursor.at):
+                    cursor.take(4)
+                codes.append(cursor.take(size))
+            if name in by_name:
+                by_name[name].missing = codes
+
+    def _stated_encoding(self) -> str | None:
+        names = [decode(self._extensions.get(_ENCODING, b""), "ascii")]
+        if machine := self._extensions.get(_MACHINE):
+            page = Cursor(machine, self._order).unpack("28x i")[0]
+            names.append(_CODE_PAGES.get(page, f"cp{page}"))
+        for name in names:
+            with suppress(LookupError):
+                b" ".decode(name, "ignore")
+                return codecs.lookup(name).name
+        return None
+
+    def _all_labels(self) -> Iterator[bytes]:
+        for variable in self._variables:
+            yield variable.label
+            yield from (label for _, label in variable.value_labels)
+
+    def _number(self, raw: bytes) -> float:
+        return struct.unpack(self._order + "d", raw)[0]
+
+    def _code(self, raw: bytes, is_text: bool) -> str:
+        return to_code(decode(raw, self.encoding) if is_text else self._number(raw))
+
+    def declared(self, k: int) -> Declared:
+        variable = self._variables[k]
+        is_text, missing, ranges = variable.width > 0, variable.missing, []
+        if variable.starts_with_range and not is_text:
+            low, high = map(self._number, missing[:2])
+            missing, ranges = missing[2:], [(-np.inf if np.isnan(low) else low, high)]
+        # Most questions share their labels with others.
+        if (labels := self._label_sets.get(key := (variable.value_labels, is_text))) is None:
+            labels = self._label_sets[key] = {
+                self._code(code, is_text): decode(label, self.encoding)
+                for code, label in variable.value_labels
+            }
+        return Declared(
+            self.names[k],
+            decode(variable.label, self.encoding),
+            labels,
+            [self._code(code, is_text) for code in missing],
+            ranges,
+            SPSS_CALENDAR if variable.is_date else None,
+        )
+
+    def _row_blocks(self, slots: list[int]) -> Iterator[np.ndarray]:
+        if not self._compression:
+            for block in blocks(self._path, self._start, 8 * self._slots):
+                whole, rest = divmod(len(block), 8 * self._slots)
+                words = np.frombuffer(block, np.uint64, whole * self._slots)
+                yield words.reshape(whole, self._slots)[:, slots]
+                if rest:
+                    raise EOFError
+            return
+        source = blocks(self._path, self._start, 8)
+        if self._compression == 2:
+            source = inflate(self._path, self._start, self._order)
+        yield from expand(source, self._slots, slots, self._bias, self._order)
+
+    def load(self, positions: Sequence[int]) -> pd.Index:
+        slots = [slot for k in positions for slot in self._variables[k].slots]
+        self._parts: dict[int, list[np.ndarray]] = {k: [] for k in positions}
+        found, expected = 0, self._rows if self._rows > 0 else sys.maxsize  # it may be unstated
+        try:
+            for block in self._row_blocks(slots):
+                block, first = block[: expected - found], 0
+                for k, parts in self._parts.items():
+                    last = first + len(self._variables[k].slots)
+                    parts.append(block[:, first:last].copy())
+                    first = last
+                if (found := found + len(block)) == expected:
+                    break
+        except EOFError:
+            raise cut_short(found, self._rows) from None
+        if found < self._rows:
+            raise cut_short(found, self._rows)
+        return row_numbers(found)
+
+    def cells(self, k: int) -> Cells:
+        variable, words = self._variables[k], np.concatenate(self._parts.pop(k))
+        if variable.width:
+            return decoded(words.view(np.uint8)[:, variable.offsets], self.encoding)
+        numbers = words.view(self._order + "f8").ravel()
+        return Cells(np.where(numbers > -sys.float_info.max, numbers, np.nan))
+
+
+def _value_labels(cursor: Cursor) -> _Labels:
+    """The hot loop of a dictionary, so it indexes the bytes itself."""
+    count, labels = cursor.number(), []
+    data, at = cursor.data, cursor.at
+    for _ in range(count):
+        size = data[at + 8]
+        labels.append((data[at : at + 8], data[at + 9 : at + 9 + size]))
+        at += 16 + (size & ~7)
+    cursor.at = at
+    return tuple(labels)

@@ -1,0 +1,211 @@
+"""SPSS setup files: the layout, labels and missing values of a text file."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+
+from surveytao.tables.formats.layout import Field, Layout
+from surveytao.tables.formats.spss_data_list import read_data_list, read_get_data
+from surveytao.tables.formats.statements import QUOTED, Statement, declare_missing
+
+_WORD = re.compile(
+    rf"{QUOTED}|/\*.*?(?:\*/|$)|\d+\.\d+(?:[eE][+-]?\d+)?|\.\d+|\d+|"
+    r"(?:[^\W\d]|[@#$])(?:[\w.@#$\ufdd0]*[\w@#$\ufdd0])?|\S"
+)
+# Old setups have no full stops, and start each command in the first column.
+_SURE_START = re.compile(
+    r"\*|(DATA\s+LIST|GET\s+DATA|FILE\s+HANDLE|(ADD\s+)?VA[RL]\w*\s+LAB\w*|MISSING\s+VALUES?|"
+    r"SELECT\s+IF|EXECUTE|SAVE\s+OUTFILE)(\s|\.|$)|(RECODE|COMPUTE)(\s+[^\d\s]|\s*$)",
+    re.IGNORECASE,
+)
+_CHANGES_ROWS = (
+    r"SEL\w* IF|SAMPLE|N OF|FIL\w* BY|(MATCH|ADD) FILES|AGG\w*|INSERT|INCLUDE|SET BLANKS"
+)
+_CHANGES_NAMED = r"DO REPEAT|RENAME VAR\w*|ALTER TYPE"
+_ASSIGNS = r"COMP\w*|IF|COUNT"
+
+
+def _commands(text: str, setup: str) -> Iterator[Statement]:
+    words: list[str] = []
+    first, is_comment = 0, False
+    for number, line in enumerate(text.split("\n"), 1):
+        if _SURE_START.match(line):
+            if words:
+                yield Statement(words, setup, first)
+            words, is_comment = [], False
+        if not words and re.match(r"\s*(\*|COMMENT\b)", line, re.IGNORECASE):
+            is_comment = True
+        if is_comment:
+            is_comment = bool(line.strip()) and not line.rstrip().endswith(".")
+            continue
+        first = first if words else number
+        words += [word for word in _WORD.findall(line) if not word.startswith("/*")]
+        if words[-1:] == ["."]:
+            if words := words[:-1]:
+                yield Statement(words, setup, first)
+            words = []
+    if words:
+        yield Statement(words, setup, first)
+
+
+def parse_spss_setup(text: str, setup: str) -> Layout:
+    layout, depth = Layout(), 0
+    for command in _commands(text, setup):
+        with command.parsing():
+            if _is(command, "DO IF|LOOP"):
+                depth += 1
+            elif _is(command, "END (IF|LOOP)"):
+                depth -= 1
+            elif _is(command, "RECO\\w*"):
+                _recode(command, layout, is_conditional=depth > 0)
+            else:
+                _apply(command, layout)
+    return layout
+
+
+def _is(command: Statement, pattern: str) -> bool:
+    """Whether the command has this name. If so, it moves past the name."""
+    if found := re.match(rf"(?:{pattern})(?= |$)", " ".join(command.words[:3]).upper()):
+        command.at = len(found[0].split())
+    return bool(found)
+
+
+def _apply(command: Statement, layout: Layout) -> None:
+    readers: dict[str, Callable[[Statement, Layout], None]] = {
+        "DATA LIST": read_data_list,
+        "GET DATA": read_get_data,
+        r"VAR\w* LAB\w*": _variable_labels,
+        r"(ADD )?VAL\w* LAB\w*": _value_labels,
+        r"MIS\w* VAL\w*": _missing_values,
+    }
+    for name, read in readers.items():
+        if _is(command, name):
+            if layout.fields and "DATA" in name:
+                raise ValueError("this is a second layout. Keep only the one for this file")
+            return read(command, layout)
+    if _is(command, "FILE TYPE|INPUT PROGRAM|REPEATING DATA"):
+        raise ValueError("files with several kinds of record cannot be read by a setup")
+    if _is(command, "FILE HANDLE"):
+        layout.record_length = int(command.setting("LRECL") or 0) or None
+    elif _is(command, _CHANGES_ROWS):
+        command.obstruct(layout.fields.values())
+    elif _is(command, _CHANGES_NAMED):
+        command.obstruct(_mentioned(command, layout))
+    elif _is(command, _ASSIGNS):
+        command.obstruct(layout.named(_assigned(command)))
+    return None
+
+
+def _mentioned(command: Statement, layout: Layout) -> list[Field]:
+    fields = []
+    while command:
+        if layout.named([command.peek()]) or command.peek() == "ALL":
+            fields += _variables(command, layout)
+        else:
+            command.take()
+    return fields
+
+
+def _assigned(command: Statement) -> list[str]:
+    """The names before an equals sign outside brackets."""
+    names, depth = [], 0
+    for word, following in zip(command.words, command.words[1:], strict=False):
+        depth += (word == "(") - (word == ")")
+        names += [word] * (following == "=" and not depth)
+    return names
+
+
+def _variables(command: Statement, layout: Layout) -> list[Field]:
+    fields: list[Field] = []
+    if not command.at_name:
+        raise command.unexpected("a name")
+    while command.at_name:
+        name = command.take()
+        if command.accept("TO"):
+            fields += layout.between(name, command.name())
+        else:
+            fields += layout.fields.values() if name.upper() == "ALL" else layout.named([name])
+        command.accept(",")
+    return fields
+
+
+def _groups(command: Statement, layout: Layout) -> Iterator[list[Field]]:
+    """Each list of variables. The caller reads what follows it."""
+    while command:
+        if not command.accept("/", ","):
+            yield _variables(command, layout)
+
+
+def _variable_labels(command: Statement, layout: Layout) -> None:
+    for fields in _groups(command, layout):
+        label = command.text().strip()
+        for field in fields:
+            field.declared.label = label
+
+
+def _value_labels(command: Statement, layout: Layout) -> None:
+    is_added = command.words[0].upper() == "ADD"
+    for fields in _groups(command, layout):
+        labels = {}
+        while command.at_text or command.at_number:
+            code = command.code()
+            command.accept(",")
+            labels[code] = command.text().strip()
+            command.accept(",")
+        for field in fields:
+            field.declared.value_labels = {
+                **(field.declared.value_labels if is_added else {}),
+                **labels,
+            }
+
+
+def _limit(command: Statement) -> float:
+    if command.accept("LO", "LOWEST"):
+        return -math.inf
+    return math.inf if command.accept("HI", "HIGHEST") else command.number()
+
+
+def _values(command: Statement) -> tuple[list[str], list[tuple[float, float]]]:
+    """Such as 0, 8 THRU HIGHEST."""
+    codes, ranges = [], []
+    while command.at_text or command.at_number or command.peek() in ("LO", "LOWEST"):
+        if "THRU" in (command.peek(1), command.peek(1 + (command.peek() in ("-", "+")))):
+            low = _limit(command)
+            command.expect("THRU")
+            ranges.append((low, _limit(command)))
+        else:
+            codes.append(command.code())
+        command.accept(",")
+    return codes, ranges
+
+
+def _missing_values(command: Statement, layout: Layout) -> None:
+    for fields in _groups(command, layout):
+        command.expect("(")
+        codes, ranges = _values(command)
+        command.expect(")")
+        for field in fields:
+            field.declared.missing, field.declared.missing_ranges = (), ()
+        declare_missing(fields, codes, ranges)
+
+
+def _recode(command: Statement, layout: Layout, *, is_conditional: bool) -> None:
+    """Recoding to SYSMIS declares those codes missing. Any other recoding is an obstacle."""
+    for fields in _groups(command, layout):
+        codes, ranges, changes = [], [], is_conditional
+        while command.accept("("):
+            more_codes, more_ranges = _values(command)
+            rest = ""
+            while not command.accept(")"):
+                rest += command.take().upper()
+            if rest == "=SYSMIS":
+                codes, ranges = codes + more_codes, ranges + more_ranges
+            elif rest not in ("ELSE=COPY", "MISSING=SYSMIS"):
+                changes = True
+        if command.accept("INTO"):
+            while command.peek() not in ("/", ""):
+                command.obstruct(layout.named([command.take()]))
+        elif changes:
+            command.obstruct(fields)
+        else:
+            declare_missing(fields, codes, ranges)
