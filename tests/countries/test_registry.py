@@ -148,3 +148,8 @@ def test_english_labels_load_no_other_language(monkeypatch):
     monkeypatch.setattr("surveytao.countries.matching.all_names", None)
     labels = ["SURINAME", "SR - Suriname", "740. SR-Suriname"]
     assert len(set(Registry().resolve(labels, "file"))) == 1
+
+
+def test_a_column_of_ids_is_refused_at_once():
+    with pytest.raises(InputError, match="the right column"):
+        Registry().resolve(map(str, range(30_000)), "file")

@@ -21,6 +21,7 @@ __all__ = ["Country", "Registry", "code_scheme"]
 
 log = logging.getLogger(__name__)
 
+MAX_LABELS = 20_000
 _MOST_SHOWN = 20
 _SET_SCHEME = "set country_codes (--country-codes) to"
 
@@ -82,6 +83,11 @@ class Registry:
     def resolve(self, labels: Iterable[str], where: str, codes: str | None = None) -> list[Country]:
         """Resolve every label, or name all that are unknown."""
         labels = list(labels)
+        if (count := len(set(labels))) > MAX_LABELS:
+            raise InputError(
+                f"{where}: {count:,} different country labels are over the limit of "
+                f"{MAX_LABELS:,}. Is this the right column?"
+            )
         found = self.find_all(labels, where, codes)
         if unknown := [label for label, country in found.items() if country is None]:
             heading = f"{where}: {len(unknown)} unknown country label{'s' * (len(unknown) > 1)}:"
