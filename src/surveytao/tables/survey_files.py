@@ -25,6 +25,7 @@ __all__ = [
 
 LIBRARIES = ("pyarrow", "pyreadstat", "python-calamine", "rdata")
 _SAS_KINDS = "sas7bdat", "xport"
+_BINARY_FORMATS = "spss", "stata", "sas", "r", "excel", "parquet"
 
 
 @dataclass(frozen=True)
@@ -161,5 +162,5 @@ def _check_options(file: Unpacked, options: ReadOptions) -> None:
             raise Unreadable("it is not plain text, so it takes neither setup nor positions.")
     elif options.format == "fixed" and not (file.setup or options.positions):
         raise Unreadable("fixed-width text needs a setup or positions.")
-    elif options.format not in (None, "csv", "fixed") and not (file.setup or options.positions):
+    elif options.format in _BINARY_FORMATS and not (file.setup or options.positions):
         raise Unreadable(f"the file is damaged, or is not in the format {options.format}.")

@@ -57,7 +57,9 @@ def _parse_lines(
                 use_threads=False,
                 block_size=len(body) + 1,
             ),
-            pyarrow.csv.ParseOptions(separator, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+            ),
             pyarrow.csv.ConvertOptions(
                 include_columns=names, column_types=dict.fromkeys(names, pa.large_string())
             ),

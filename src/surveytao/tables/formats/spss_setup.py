@@ -192,7 +192,9 @@ def _missing_values(command: Statement, layout: Layout) -> None:
 def _recode(command: Statement, layout: Layout, *, is_conditional: bool) -> None:
     """Recoding to SYSMIS declares those codes missing. Any other recoding is an obstacle."""
     for fields in _groups(command, layout):
-        codes, ranges, changes = [], [], is_conditional
+        codes: list[str] = []
+        ranges: list[tuple[float, float]] = []
+        changes = is_conditional
         while command.accept("("):
             more_codes, more_ranges = _values(command)
             rest = ""
