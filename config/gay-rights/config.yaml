@@ -1,4 +1,6 @@
 # Public support for gay rights by Frederick Solt and co-authors, from their published counts.
+# Those repeat three samples in a second year; `keep_repeats` in surveys.csv keeps them, as the
+# published fit did.
 title: Support for gay rights
 
 countries:

@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from surveytao.opinion.api import fit
     from surveytao.posterior.api import diagnose
     from surveytao.study.api import init, run
+    from surveytao.study.checking import check
 
 __all__ = [
     "ConvergenceError",
     "InputError",
     "SurveytaoError",
+    "check",
     "diagnose",
     "fit",
     "init",

@@ -2,7 +2,7 @@ import pytest
 
 from surveytao import InputError
 from surveytao.config.opinion import Opinion
-from surveytao.config.rows import ItemRow, SurveyRow
+from surveytao.config.rows import DemographicRow, ItemRow, SurveyRow
 from surveytao.config.sampling import Sampling
 from surveytao.config.sheets import load_surveys
 from surveytao.config.study import Countries, Study, load_study
@@ -50,13 +50,16 @@ def test_bad_configs_are_explained(write, text, message):
         (SURVEYS + "A,b.csv,Peru,2001", ITEMS, "row 3: the id 'A' is already used"),
         ("survey,path,country,year,wieght\na,a.csv,Peru,2000,w", ITEMS, "Did you mean 'weight'"),
         ("survey,path,year\na,a.csv,2000", ITEMS, "row 2: give either country or country_column"),
-        ("survey,url,country,year\na,https://example.org/a.csv,Peru,2000", ITEMS, "needs a sha256"),
         ("survey,path,country,year\n$(rm),a.csv,Peru,2000", ITEMS, "a name may have only"),
-        (SURVEYS + "b,b.csv,Peru,2001", ITEMS, "has no items for b"),
+        (SURVEYS, "survey,item,variable,values", "the sheet lists no items"),
+        (SURVEYS, ITEMS + "a,Year,q2,1:2", "row 3: the name 'Year' is taken"),
+        (SURVEYS, ITEMS + "a,vote,Q1,1:2", "row 3: .* each need their own `when`"),
+        ("survey,path,country,year,exclude\na,a.csv,Peru,2000,age < old", ITEMS, "needs a number"),
+        ("survey,path,country,years\na,a.csv,Peru,Peru 2000", ITEMS, "as KEY=VALUE"),
         (
             SURVEYS + "b,b.csv,Peru,2001",
             ITEMS + "b,Trust,q,1:5",
-            "row 3: Trust has 5 values, but 4",
+            "row 3: trust has 5 values, but 4",
         ),
         (SURVEYS, ITEMS + "aa,vote,q2,1:2", "row 3: .* no survey 'aa'"),
         (SURVEYS, ITEMS + "a,trust,q2,1:4", "row 3: a already has trust"),
@@ -72,7 +75,9 @@ def test_bad_sheets_name_the_row(write, surveys, items, message):
         load_surveys(Study())
 
 
-@pytest.mark.parametrize("model", [Study, Countries, Opinion, Sampling, SurveyRow, ItemRow])
+@pytest.mark.parametrize(
+    "model", [Study, Countries, Opinion, Sampling, SurveyRow, ItemRow, DemographicRow]
+)
 def test_the_manual_covers_every_setting(root, model):
     manual = (root / "docs/study.md").read_text(encoding="utf-8")
     assert [name for name in model.model_fields if f"{name}`" not in manual] == []

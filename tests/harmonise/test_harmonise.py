@@ -5,7 +5,7 @@ import pytest
 
 import surveytao
 from surveytao import InputError
-from surveytao.harmonise import pipeline
+from surveytao.harmonise import cache, raw_survey
 from surveytao.study import steps
 
 PEOPLE = """\
@@ -66,7 +66,7 @@ def test_other_and_empty_can_be_nonresponses(harmonise):
     [
         ("Peru,2000,1,7,x", "first in row 9: nothing accounts for code 7 x 1"),
         ("Peru,2000,,1,x", "row 9: w is empty"),
-        ("Peru,2000,-1,1,x", "row 9: w is -1"),
+        ("Peru,2000,-1,1,x", "row 9: w is '-1'"),
         ("Peru,2000,inf,1,x", "row 9: w is 'inf'"),
         ("Peru,2003,0,1,x", "every w is 0 in Peru 2003"),
         ("Peru,,1,1,x", "row 9: y is empty"),
@@ -86,11 +86,13 @@ def test_a_bad_respondent_stops_the_run_and_keeps_earlier_counts(harmonise, writ
 
 def test_adding_a_survey_reads_only_that_one(harmonise, write, monkeypatch):
     harmonise()
-    read, original = [], pipeline.read_survey
+    read, original = [], raw_survey.read_survey
     monkeypatch.setattr(
-        pipeline, "read_survey", lambda path, *rest: read.append(path.name) or original(path, *rest)
+        raw_survey,
+        "read_survey",
+        lambda path, *rest: read.append(path.name) or original(path, *rest),
     )
-    write("b.csv", PEOPLE.replace("2000", "2005"))
+    write("b.csv", PEOPLE.replace("2000", "2005").replace(",30,", ",40,"))
     counts, _ = harmonise(
         "a,a.csv,,c,y,w,Chile,\nb,b.csv,,c,y,w,,\n", ITEMS + "b,trust,q,3:1,other,\n"
     )
@@ -99,11 +101,11 @@ def test_adding_a_survey_reads_only_that_one(harmonise, write, monkeypatch):
 
 
 def test_many_surveys_in_worker_processes_give_the_same_counts(harmonise, write, monkeypatch):
-    write("b.csv", PEOPLE.replace("2000", "2005"))
+    write("b.csv", PEOPLE.replace("2000", "2005").replace(",30,", ",40,"))
     sheets = "a,a.csv,,c,y,w,,\nb,b.csv,,c,y,w,,\n", ITEMS + "b,trust,q,3:1,other,\n"
     expected, _ = harmonise(*sheets)
-    monkeypatch.setattr(pipeline, "_BYTES_WORTH_PROCESSES", 0)
-    monkeypatch.setattr(pipeline, "_is_whole", lambda *_: False)
+    monkeypatch.setattr(cache, "_BYTES_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(cache, "_is_whole", lambda *_: False)
     pd.testing.assert_frame_equal(harmonise(*sheets)[0], expected)
 
 
@@ -141,7 +143,7 @@ def test_sources_that_cannot_be_combined(harmonise, write, ready, overlaps, mess
 
 
 def test_one_unweighted_file_listed_twice_stops_the_run(harmonise):
-    with pytest.raises(InputError, match="a and b hold the same sample: all 2 questions"):
+    with pytest.raises(InputError, match="a and b hold the same sample: Chile, 2000, trust"):
         harmonise("a,a.csv,,c,y,,,\nb,a.csv,,c,y,,,\n", ITEMS + "b,trust,q,3:1,other,\n")
 
 

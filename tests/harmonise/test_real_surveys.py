@@ -6,7 +6,18 @@ import pandas as pd
 import pytest
 
 import surveytao
+from surveytao.countries.registry import Registry
 
+US = {"country": "United States"}
+NES = [
+    ("rentcontrol4", "V480010", "4:1", "other"),
+    ("pricecontrol5", "V480011", "5:1", "other"),
+    ("truman2", "V480018", "2,1", "other"),
+]
+NHANES = (
+    US | {"year": 2015, "weight": "WTINT2YR"},
+    [("educ5", "DMDEDUC2", "1:5", "7,9"), ("citizen2", "DMDCITZN", "2,1", "7,9")],
+)
 SURVEYS = {
     "ESS9GB.sav": (
         {
@@ -45,27 +56,71 @@ SURVEYS = {
             ("neigh5", "q89c", "1:5", "other"),
         ],
     ),
+    "arabbarometer1.sav": (
+        {
+            "country_column": "country",
+            "year": 2006,
+            "years": "Morocco=2007; Yemen=2007",
+            "exclude": "Kuwait",
+        },
+        [
+            ("church_21", "q2324", "4:1", "other"),
+            ("strong_38", "q2452", "1:4", "95..99"),
+            ("evdemoc_4", "q2451", "4:1", "other"),
+        ],
+    ),
+    "NES1948.POR": (US | {"year": 1948}, NES),
+    "NES1948.DAT": (US | {"year": 1948, "setup": "NES1948.SPS"}, NES),
+    "NES1948.DAT-SAS": (US | {"year": 1948, "setup": "NES1948.SAS"}, NES),
+    "DEMO_I.XPT": NHANES,
+    "demo_i.sas7bdat": NHANES,
+    "2011_2013_MaleData.dat.gz": (
+        US
+        | {
+            "year_column": "INTVWYEAR",
+            "weight": "WGT2011_2013",
+            "setup": "2011_2013_MaleSetup.dct",
+        },
+        [
+            ("samesex5", "SAMESEX", "4,3,5,2,1", "8,9"),
+            ("gayadopt5", "GAYADOPT", "4,3,5,2,1", "8,9"),
+        ],
+    ),
 }
 KEY = ["country", "year", "item", "r"]
 
 
+def located(shared, name):
+    """The survey's file and layout."""
+    folder, layout = shared / "data/surveys", dict(SURVEYS[name][0])
+    if "setup" in layout:
+        layout["setup"] = folder / layout["setup"]
+    return folder / name.removesuffix("-SAS"), layout
+
+
 def assert_expected(counts, shared, name):
-    expected = pd.read_csv(shared / "data/surveys/expected" / f"{name.split('.')[0]}.csv")
-    ours = counts[counts["n"] > 0].set_index(KEY)["n"].sort_index()
-    pd.testing.assert_series_equal(
-        ours, expected.set_index(KEY)["n"].sort_index(), rtol=1e-9, check_dtype=False
-    )
+    stem = name.split(".")[0].removesuffix("Data").replace("demo_i", "DEMO_I")
+    expected = pd.read_csv(shared / "data/surveys/expected" / f"{stem}.csv")
+    expected["country"] = [c.name for c in Registry().resolve(expected["country"], name)]
+    for column in "n", "n_unweighted":
+        if column in counts:
+            pd.testing.assert_series_equal(
+                counts[counts["n"] > 0].set_index(KEY)[column].sort_index(),
+                expected.set_index(KEY)[column].sort_index(),
+                rtol=1e-9,
+                check_dtype=False,
+            )
 
 
 @pytest.mark.parametrize("name", SURVEYS)
 def test_tabulate(cli, shared, name):
-    layout, questions = SURVEYS[name]
+    (path, layout), questions = located(shared, name), SURVEYS[name][1]
     options = [f"--{key.replace('_', '-')}={value}" for key, value in layout.items()]
     tables = []
     for item, variable, values, nonresponse in questions:
         result = cli(
             "tabulate",
-            shared / "data/surveys" / name,
+            path,
             "--item",
             item,
             "--variable",
@@ -84,14 +139,15 @@ def test_tabulate(cli, shared, name):
 
 def test_pipeline(shared, write, tmp_path):
     surveys = [
-        {"survey": name, "path": shared / "data/surveys" / name, **layout}
-        for name, (layout, _) in SURVEYS.items()
+        {"survey": name, "path": path, **layout, "keep_repeats": "year = 1948, 2015"}
+        for name in SURVEYS
+        for path, layout in [located(shared, name)]
     ]
     items = [
         (name, *question) for name, (_, questions) in SURVEYS.items() for question in questions
     ]
     write("config/config.yaml", "")
-    write("config/surveys.csv", pd.DataFrame(surveys).to_csv(index=False))
+    write("config/surveys.csv", pd.DataFrame(surveys, dtype=object).to_csv(index=False))
     write(
         "config/items.csv",
         pd.DataFrame(items, columns=["survey", "item", "variable", "values", "nonresponse"]).to_csv(
@@ -110,6 +166,9 @@ def test_pipeline(shared, write, tmp_path):
     ).all()
     assert audit.query("item == 'trust2'")["respondents"].sum() == 13_586
     assert len(pd.read_parquet(tmp_path / "results/ingested/ESS9GB.sav.parquet")) == 2_204
+    people = pd.read_parquet(tmp_path / "results/respondents.parquet").query("survey == 'wvs1.dta'")
+    n = people.groupby(["country", "year", "just10"])["weight"].sum()
+    assert n.to_numpy() == pytest.approx(counts.query("item == 'just10' and n > 0")["n"])
 
 
 def test_a_wrong_encoding_says_so(shared):
@@ -124,3 +183,38 @@ def test_an_undeclared_code_is_named_with_its_label_and_count(shared):
         surveytao.tabulate(
             shared / "data/surveys/pew_march2016.sav", "q1", "2,1", country="US", year=2016
         )
+
+
+def test_years_come_from_dates_and_expose_a_wave_year(shared, study):
+    folder = shared / "data/surveys"
+    for name, variable, options, year in [
+        ("afrobarometer6_tunisia.sav", "q30", {"year_column": "DATEINTR"}, 2015),
+        ("pew_march2016.sav", "q1", {"year_column": "int_date", "date_format": "YYMMDD"}, 2016),
+    ]:
+        counts = surveytao.tabulate(
+            folder / name, variable, "1,2", nonresponse="other", **US, **options
+        )
+        assert set(counts["year"]) == {year}
+    lapop = {"path": folder / "lapop2019_ecuador.dta", "country": "Ecuador", "year_column": "wave"}
+    item = {"item": "marry10", "variable": "d6", "values": "1..10"}
+    found = study.set([{"survey": "a", **lapop}], [{"survey": "a", **item}]).check()
+    (message,) = found.query("check == 'fieldwork'")["message"]
+    assert "100% of the interviews took place in 2019, not 2018" in message
+
+
+def test_the_published_gay_rights_counts_repeat_samples_and_spellings(shared, study):
+    row = {
+        "survey": "gm",
+        "format": "counts",
+        "path": shared / "data/opinion/gayrights_dcpo_input_raw.csv",
+    }
+    found = study.set([row]).check()
+    repeats = found.query("check == 'repeat'")[["level", "country", "year"]].to_numpy().tolist()
+    assert repeats == [
+        ["error", "Australia", 1991],
+        ["error", "Macao SAR China", 2020],
+        ["warning", "United Kingdom", 1989],
+    ]
+    assert "Bosnia & Herzegovina" in set(found.query("check == 'spellings'")["country"])
+    partly = found[found["message"].str.contains("only some responses")]
+    assert (partly["survey"].str.contains("wvs7").sum(), len(partly)) == (14, 16)

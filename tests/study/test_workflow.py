@@ -188,7 +188,10 @@ def test_raw_files_replace_the_published_counts_that_they_overlap(shared, tmp_pa
             "n > 0"
         )
     assert len(tables["democracy"]) == 13_355
-    published = pd.read_csv(shared / "data/opinion/gayrights_dcpo_input_raw.csv")
+    published = pd.read_csv(shared / "data/opinion/gayrights_dcpo_input_raw.csv").query(
+        "not (country == 'Australia' and year == 1991 and item == 'marry5')"
+        " and not (country == 'Macao SAR China' and year == 2020)"
+    )
     assert tables["mixed"]["source"].value_counts().tolist() == [len(published) - 20, 15, 5]
     assert tables["mixed"]["n"].sum() == pytest.approx(published["n"].sum(), abs=1e-3)
 

@@ -5,7 +5,7 @@ import sys
 
 from surveytao.digests import digest_code
 from surveytao.errors import SurveytaoError
-from surveytao.study.layout import HARMONISED, OPINION, WORK
+from surveytao.study.layout import HARMONISED, OPINION, RESPONDENTS, WORK
 from surveytao.study.plan import Plan, fit_folder
 from surveytao.study.stamps import PENDING, STAMPS, stamp
 

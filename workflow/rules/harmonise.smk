@@ -1,4 +1,5 @@
-HARMONISED_FILES = [COUNTS, HARMONISED / "counts.csv", HARMONISED / "audit.csv"]
+HARMONISED_FILES = [COUNTS, RESPONDENTS]
+HARMONISED_FILES += [HARMONISED / f"{name}.csv" for name in ["counts", "audit", "checks", "sources"]]
 
 
 if plan.simulated:

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 import surveytao
+from surveytao.cli.options import recoding_options
 
 
 @click.command()
@@ -28,6 +29,7 @@ import surveytao
     metavar="N",
     help="Then keep items seen in at least N country-years.",
 )
+@recoding_options
 @click.option("--seed", type=int, help="The same seed gives the same draws.")
 @click.option("--chains", type=int, help="Four by default.")
 @click.option("--draws", type=int, help="Draws per chain before convergence is first checked.")

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from surveytao.cli.check import check
 from surveytao.cli.diagnose import diagnose
 from surveytao.cli.fit import fit
 from surveytao.cli.init import init
@@ -26,7 +27,7 @@ class _Verbs(click.Group):
 
 @click.group(
     cls=_Verbs,
-    commands=[init, run, tabulate, fit, diagnose, step],
+    commands=[init, check, run, tabulate, fit, diagnose, step],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="surveytao")

@@ -3,25 +3,15 @@ from pathlib import Path
 import click
 
 import surveytao
+from surveytao.cli.options import directory_option, local_option
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument(
     "arguments", metavar="[TARGET] [SNAKEMAKE OPTIONS]", nargs=-1, type=click.UNPROCESSED
 )
-@click.option(
-    "--directory",
-    default=".",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="The study; by default, here.",
-)
-@click.option(
-    "--local",
-    multiple=True,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A folder searched, by checksum, before anything is downloaded. Repeatable.",
-)
+@directory_option
+@local_option
 def run(arguments: tuple[str, ...], directory: Path, local: tuple[Path, ...]) -> None:
     """Run whatever is out of date in a study.
 

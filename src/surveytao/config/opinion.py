@@ -1,11 +1,13 @@
 """The settings of one opinion model."""
 
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
 from surveytao.config.base import Settings
+from surveytao.config.cells import AnyCase
 from surveytao.config.sampling import Sampling
+from surveytao.tables.recoding import Dichotomy, Treatment
 
 
 class Anchor(NamedTuple):
@@ -25,8 +27,15 @@ class Anchor(NamedTuple):
         return cls(item, int(cut))
 
 
-class Opinion(Settings):
-    model: Literal["dcpo"] = "dcpo"
+class Recoding(Settings):
+    treatment: Annotated[Treatment, AnyCase] = "drop"
+    """Non-responses: `drop` them, or count them as the `lowest` or `highest` response."""
+    dichotomise: Annotated[Dichotomy | None, AnyCase] = None
+    """Then split every item in two, by one rule."""
+
+
+class Opinion(Recoding):
+    model: Annotated[Literal["dcpo"], AnyCase] = "dcpo"
     """The model to fit."""
     anchor: str | None = None
     """`ITEM:CUT`, the cut that fixes the scale. By default, the most-asked item's most even cut."""
@@ -41,8 +50,3 @@ class Opinion(Settings):
     @classmethod
     def _is_an_anchor(cls, text: str | None) -> str | None:
         return None if text is None else str(Anchor.parse(text))
-
-    @field_validator("model", mode="before")
-    @classmethod
-    def _in_any_case(cls, name: object) -> object:
-        return name.lower() if isinstance(name, str) else name

@@ -18,6 +18,7 @@ OTHER, EMPTY = "other", "empty"
 NATIONAL, EVERY_COUNTRY = "national", "*"
 Year = Annotated[int, Field(ge=MIN_YEAR, le=MAX_YEAR)]
 
+_AS_LABELLED = {"*": "labels"}
 _OF_RESPONDENTS = ("weight", "weight_overrides", "fieldwork_column")
 _OF_PLACE = ("country", "country_column", "year", "year_column", "years")
 
@@ -146,11 +147,20 @@ class DemographicRow(_InSurvey):
     variable: str
     """The variable in the file."""
     levels: Annotated[dict[str, str], Pairs] = {}
-    """What the codes mean: `1=male; 2=female` or `18..29=young`. Numbers need none."""
+    """What codes mean: `1=male; 2=female`, `18..29=young`, or `labels`. Numbers need none."""
     nonresponse: Codes = ()
     """Codes that become missing. `other` takes every unlisted code."""
     notes: str = ""
     """Free text."""
+
+    @field_validator("levels", mode="before")
+    @classmethod
+    def _the_files_own(cls, value: Any) -> Any:
+        return _AS_LABELLED if str(value).casefold() == "labels" else value
+
+    @property
+    def is_as_labelled(self) -> bool:
+        return self.levels == _AS_LABELLED
 
     @property
     def level_of_code(self) -> dict[str, str]:

@@ -1,16 +1,21 @@
-"""Read a study's surveys and items sheets, and check them against each other."""
+"""Read a study's sheets, and check them against each other."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from surveytao.config.base import Settings
-from surveytao.config.rows import ItemRow, SurveyRow
+from surveytao.config.rows import DemographicRow, ItemRow, SurveyRow
 from surveytao.config.study import Study
 from surveytao.errors import InputError, suggest
 from surveytao.tables.text_table import column_key, read_text_table
 
 _FREE_TEXT = ("note", "comment", "remark")
+_PROSE = {"citation", "notes", "wording", "get_from"}
+# The columns that the table of respondents has before its demographics and items.
+_RESERVED = ("survey", "row", "country", "iso3", "year", "weight")
+_MOST_FAULTS = 50
 
 
 @dataclass(frozen=True)
@@ -20,12 +25,13 @@ class Survey:
     row: SurveyRow
     origin: str
     items: list[ItemRow] = field(default_factory=list)
+    demographics: list[DemographicRow] = field(default_factory=list)
 
     @property
     def facts(self) -> list[object]:
-        """What the sheets say that bears on this survey's counts."""
-        prose = {"citation", "notes", "wording"}
-        return [row.model_dump(mode="json", exclude=prose) for row in (self.row, *self.items)]
+        """What the sheets say that bears on this survey's counts and respondents."""
+        rows = (self.row, *self.items, *self.demographics)
+        return [row.model_dump_json(exclude=_PROSE, exclude_defaults=True) for row in rows]
 
     @property
     def path(self) -> Path:
@@ -33,78 +39,158 @@ class Survey:
         return self.row.location
 
 
-def read_rows[Row: Settings](path: Path, model: type[Row]) -> dict[str, Row]:
-    """Each row, under the words that say where it is."""
-    required = [name for name, spec in model.model_fields.items() if spec.is_required()]
-    table = read_text_table(path, required).rename(
-        columns=lambda name: re.sub(r"[ -]", "_", column_key(name))
-    )
-    if table.columns.has_duplicates:
-        raise InputError(
-            f"{path}: two columns are named {table.columns[table.columns.duplicated()][0]!r}."
-        )
-    for name in table.columns:
+def _read_cells(path: Path, model: type[Settings]) -> dict[str, dict[str, str]]:
+    """Each row's filled cells, under the words that say where it is."""
+    fields = model.model_fields
+    table = read_text_table(path, [name for name in fields if fields[name].is_required()])
+    names = [re.sub(r"[ -]", "_", column_key(name)) for name in table.columns]
+    for name, times in Counter(names).items():
+        if times > 1:
+            raise InputError(f"{path}: two columns are named {name!r}.")
         # A column that was meant as `weight` must not be passed over.
-        if name not in model.model_fields and not name.startswith(_FREE_TEXT):
+        if name not in fields and not name.startswith(_FREE_TEXT):
             raise InputError(
-                f"{path}: unknown column {name!r}.{suggest(name, model.model_fields)}"
+                f"{path}: unknown column {name!r}.{suggest(name, fields)}"
                 " Columns of your own need names that start with 'note'."
             )
-    rows, faults = {}, []
-    for number, cells in table.to_dict("index").items():
-        where = f"{path}, row {number}"
-        given = {name: cell for name, cell in cells.items() if cell and name in model.model_fields}
+    return {
+        f"{path}, row {number}": {
+            name: cell for name, cell in zip(names, cells, strict=True) if cell and name in fields
+        }
+        for number, cells in zip(table.index, table.to_numpy().tolist(), strict=True)
+    }
+
+
+def _parse[Row: Settings](
+    path: Path, model: type[Row], faults: list[str], refused: set[str]
+) -> dict[str, Row]:
+    rows = {}
+    for where, cells in _read_cells(path, model).items():
         try:
-            rows[where] = model.parse(given, where)
+            rows[where] = model.parse(cells, where)
         except InputError as fault:
             faults.append(str(fault))
+            refused.add(cells.get("survey", "").casefold())
+    return rows
+
+
+def _refuse(faults: list[str]) -> None:
     if faults:
-        raise InputError("\n".join(faults[:20]))
+        more = f"\nThere are {len(faults) - _MOST_FAULTS} more; `surveytao check` lists them all."
+        raise InputError("\n".join(faults[:_MOST_FAULTS]) + more * (len(faults) > _MOST_FAULTS))
+
+
+def read_rows[Row: Settings](path: Path, model: type[Row]) -> dict[str, Row]:
+    """One sheet's rows, each under the words that say where it is."""
+    faults: list[str] = []
+    rows = _parse(path, model, faults, set())
+    _refuse(faults)
     return rows
 
 
 def load_surveys(study: Study) -> list[Survey]:
-    """Read both sheets, from the current folder."""
-    surveys: dict[str, Survey] = {}
-    for where, row in read_rows(study.surveys, SurveyRow).items():
-        if first := surveys.get(row.survey.casefold()):
-            raise InputError(f"{where}: the id {row.survey!r} is already used by {first.origin}.")
-        surveys[row.survey.casefold()] = Survey(row, where)
-    if not surveys:
-        raise InputError(f"{study.surveys}: the sheet lists no surveys.")
+    """The surveys in use, from the sheets in the current folder."""
+    sheets = Sheets(study)
+    sheets.refuse_faults()
+    return sheets.used
 
-    def find(name: str, where: str) -> Survey:
-        if name.casefold() not in surveys:
-            raise InputError(
-                f"{where}: {study.surveys} has no survey {name!r}.{suggest(name, surveys)}"
-            )
-        return surveys[name.casefold()]
 
-    raw = [survey for survey in surveys.values() if survey.row.format != "counts"]
-    first_seen: dict[str, tuple[str, ItemRow]] = {}
-    for where, item in read_rows(study.items, ItemRow).items() if raw else ():
-        survey = find(item.survey, where)
-        there, model = first_seen.setdefault(item.item.casefold(), (where, item))
-        if survey.row.format == "counts":
-            raise InputError(f"{where}: {item.survey} holds ready counts, which need no items.")
-        if len(item.values) != len(model.values):
-            raise InputError(
-                f"{where}: {item.item} has {len(item.values)} values, but {len(model.values)} in "
-                f"{there}. Questions with different scales are different items."
-            )
-        for other in survey.items:
-            if other.item == model.item or column_key(other.variable) == column_key(item.variable):
-                raise InputError(
-                    f"{where}: {item.survey} already has {other.item} from {other.variable}."
+class Sheets:
+    """The rows that are right, and `faults` for the rest, so that all can be reported at once."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self.faults: list[str] = []
+        self._refused: set[str] = set()  # surveys with a faulty row, whose sequels go unreported
+        self._surveys: dict[str, Survey] = {}
+        self._first: dict[str, tuple[str, ItemRow | DemographicRow]] = {}
+        for where, row in _parse(study.surveys, SurveyRow, self.faults, self._refused).items():
+            first = self._surveys.setdefault(row.survey.casefold(), Survey(row, where))
+            if first.origin != where:
+                self.faults.append(
+                    f"{where}: the id {row.survey!r} is already used by {first.origin}."
                 )
-        survey.items.append(item.model_copy(update={"item": model.item}))
-
-    for survey in raw:
-        if not survey.items:
-            raise InputError(
-                f"{survey.origin}: {study.items} has no items for {survey.row.survey}."
+        surveys = list(self._surveys.values())
+        if any(survey.row.format != "counts" for survey in surveys):
+            self._attach(study.items, ItemRow)
+        if study.demographics:
+            self._attach(study.demographics, DemographicRow)
+        for survey in surveys:
+            for name in survey.row.overlaps:
+                self._find(name, survey.origin)
+        self.used = [s for s in surveys if s.items or s.row.format == "counts"]
+        self.unused = [
+            s
+            for s in surveys
+            if not (s.items or s.row.format == "counts" or s.row.survey.casefold() in self._refused)
+        ]
+        if not (self.used or self.faults):
+            empty = (
+                f"{study.items}: the sheet lists no items"
+                if surveys
+                else f"{study.surveys}: the sheet lists no surveys"
             )
-    for survey in surveys.values():
-        for name in survey.row.overlaps:
-            find(name, survey.origin)
-    return list(surveys.values())
+            self.faults.append(f"{empty}.")
+
+    def refuse_faults(self) -> None:
+        _refuse(self.faults)
+
+    def _find(self, name: str, where: str) -> Survey | None:
+        key = name.casefold()
+        if key not in self._surveys and key not in self._refused:
+            hint = suggest(name, self._surveys) if len(self.faults) < _MOST_FAULTS else ""
+            self.faults.append(f"{where}: {self._study.surveys} has no survey {name!r}.{hint}")
+        return self._surveys.get(key)
+
+    def _attach[Row: (ItemRow, DemographicRow)](self, path: Path, model: type[Row]) -> None:
+        for where, row in _parse(path, model, self.faults, self._refused).items():
+            if not (survey := self._find(row.survey, where)):
+                continue
+            column = "item" if isinstance(row, ItemRow) else "demographic"
+            there, first = self._first.setdefault(getattr(row, column).casefold(), (where, row))
+            if type(first) is not type(row) or getattr(row, column).casefold() in _RESERVED:
+                cause: str | None = f"the name {getattr(row, column)!r} is taken. Choose another"
+            else:
+                row = row.model_copy(update={column: getattr(first, column)})
+                cause = _clash(survey, row, first, there)
+            if cause:
+                self.faults.append(f"{where}: {cause}.")
+                self._refused.add(row.survey.casefold())
+            elif isinstance(row, ItemRow):
+                survey.items.append(row)
+            else:
+                survey.demographics.append(row)
+
+
+def _clash(
+    survey: Survey, row: ItemRow | DemographicRow, first: ItemRow | DemographicRow, there: str
+) -> str | None:
+    """What is wrong with a row, given its survey and the first row of its name (`there`)."""
+    if isinstance(row, DemographicRow):
+        assert isinstance(first, DemographicRow)
+        if not survey.row.has_respondents:
+            return f"{row.survey} has no respondents"
+        if bool(row.levels) != bool(first.levels):
+            return f"{row.demographic} must have levels both here and in {there}, or in neither"
+        if any(other.demographic == row.demographic for other in survey.demographics):
+            return f"{row.survey} already has {row.demographic}"
+        return None
+    assert isinstance(first, ItemRow)
+    if survey.row.format == "counts":
+        return f"{row.survey} holds ready counts, which need no items"
+    if len(row.values) != len(first.values):
+        return (
+            f"{row.item} has {len(row.values)} values, but {len(first.values)} in {there}. "
+            "Questions with different scales are different items"
+        )
+    for other in survey.items:
+        taken = f"{row.survey} already has {other.item} from {other.variable}"
+        ballots = {row.ballot.casefold(), other.ballot.casefold()}
+        if other.item == row.item and len(ballots - {""}) < 2:
+            return f"{taken}. If this is a split ballot, name each version under `ballot`"
+        is_apart = (
+            row.when and other.when and row.when != other.when
+        ) or not survey.row.has_respondents
+        if column_key(other.variable) == column_key(row.variable) and not is_apart:
+            return f"{taken}. To share a variable, two rows each need their own `when`"
+    return None

@@ -11,6 +11,7 @@ from surveytao.config.opinion import Opinion
 from surveytao.errors import InputError
 
 CONFIG_FILE = Path("config/config.yaml")
+_DEMOGRAPHICS = Path("config/demographics.csv")
 MAX_CONFIG_BYTES = 1_000_000
 
 
@@ -30,6 +31,10 @@ class Study(Settings):
     """The surveys sheet, as CSV or Excel."""
     items: Path = Path("config/items.csv")
     """The items sheet. A study of ready counts alone needs none."""
+    demographics: Path | None = None
+    """The demographics sheet; by default, config/demographics.csv if there is one."""
+    keep_subnational: bool = False
+    """Count samples whose `coverage` is not national as if it were."""
     local: list[Path] = []
     """Folders searched, by checksum, before anything is downloaded."""
     countries: Countries = Countries()
@@ -84,4 +89,6 @@ def load_study(directory: Path = Path()) -> Study:
         raise InputError(f"{path}: this is not YAML: {error}") from None
     if isinstance(values, dict):
         values = {key: value for key, value in values.items() if value is not None}
+        if (directory / _DEMOGRAPHICS).exists():
+            values.setdefault("demographics", _DEMOGRAPHICS)
     return Study.parse(values, str(path))

@@ -1,20 +1,26 @@
 """Tabulate one question of one file, without a study."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from surveytao.config.opinion import Recoding
 from surveytao.config.rows import Layout, Question
 from surveytao.countries.registry import Registry
-from surveytao.harmonise.tabulation import tabulate_survey, variables_needed
+from surveytao.errors import InputError
+from surveytao.harmonise.findings import stop_at_errors
+from surveytao.harmonise.parts import Account, Count
+from surveytao.harmonise.raw_survey import RawSurvey
 from surveytao.tables.counts import REQUIRED
-from surveytao.tables.survey_files import read_survey
+from surveytao.tables.recoding import recode
 
 log = logging.getLogger(__name__)
 
 type CodeList = str | int | Sequence[int | float | str]
+_MOST_WARNINGS = 10
 
 
 def tabulate(
@@ -24,42 +30,38 @@ def tabulate(
     *,
     nonresponse: CodeList = (),
     not_asked: CodeList = (),
-    weight: str | None = None,
-    country: str | None = None,
-    country_column: str | None = None,
-    year: int | None = None,
-    year_column: str | None = None,
-    year_rule: str = "respondent",
-    exclude: Sequence[str] = (),
+    when: str | Sequence[str] = (),
     item: str | None = None,
-    encoding: str | None = None,
-    aliases: Mapping[str, str] | None = None,
+    treatment: str = "drop",
+    dichotomise: str | None = None,
     units: Iterable[str] = (),
+    **layout: Any,
 ) -> pd.DataFrame:
-    """Weighted counts: `country, year, item, r, n`. Arguments mean what the sheets' columns do."""
-    layout = Layout.parse(
-        {
-            "encoding": encoding,
-            "country": country,
-            "country_column": country_column,
-            "year": year,
-            "year_column": year_column,
-            "year_rule": year_rule,
-            "weight": weight,
-            "exclude": exclude,
-        }
-    )
+    """Weighted counts: `country, year, item, r, n`.
+
+    Arguments mean what the sheets' columns do. Further keywords, such as `country_column`, `year`,
+    `weight` and `setup`, are those of the surveys sheet.
+    """
+    settings = Layout.parse({name: value for name, value in layout.items() if value is not None})
+    if not settings.has_respondents:
+        raise InputError("tabulate counts respondents. Counts and published tables go in a study.")
+    codes = {"values": values, "nonresponse": nonresponse, "not_asked": not_asked}
     question = Question.parse(
-        {
-            "item": item or variable,
-            "variable": variable,
-            "values": values,
-            "nonresponse": nonresponse,
-            "not_asked": not_asked,
-        }
+        {"item": item or variable, "variable": variable, "when": when} | codes
     )
-    data = read_survey(Path(file), variables_needed(layout, [question]), layout.read_options)
-    counts, audit = tabulate_survey(data, layout, [question], Registry(aliases, units))
-    totals = audit[["respondents", "used", "nonresponse", "not_asked", "excluded"]].sum()
+    rule = Recoding.parse({"treatment": treatment, "dichotomise": dichotomise})
+    part, _ = RawSurvey(Path(file), settings, [question]).harmonise(
+        "", Registry(units=units), False
+    )
+    stop_at_errors(part.findings)
+
+    fates = ["respondents", "used", "nonresponse", "not_asked", "excluded"]
+    totals = pd.DataFrame(part.audit, columns=Account._fields)[fates].sum()
     log.info("%d respondents: %d used, %d non-responses, %d not asked, %d excluded", *totals)
-    return counts[REQUIRED]
+    for finding in [f for f in part.findings if f.check != "weights" or f.level != "note"][
+        :_MOST_WARNINGS
+    ]:
+        place = f"{finding.country} {finding.year}: " * bool(finding.country)
+        log.warning("%s: %s%s", finding.level.capitalize(), place, finding.message)
+    counts = pd.DataFrame(part.counts, columns=Count._fields)
+    return (recode(counts, rule.treatment, rule.dichotomise) if part.counts else counts)[REQUIRED]

@@ -1,124 +1,137 @@
-"""Harmonise a whole study in one job. Only sources that have changed are read again."""
+"""Harmonise and check a whole study in one job. Only sources that have changed are read again."""
 
-import multiprocessing
+import logging
 import shutil
 from collections.abc import Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
-from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from surveytao.config.sheets import Survey
+from surveytao.config.study import Study
 from surveytao.countries.registry import Registry
-from surveytao.digests import digest_code, digest_file, digest_value
-from surveytao.errors import InputError
-from surveytao.harmonise.combining import combine
-from surveytao.harmonise.ready_counts import harmonise_counts
-from surveytao.harmonise.tabulation import Harmonised, tabulate_survey, variables_needed
-from surveytao.progress import progress_bar
-from surveytao.tables.survey_files import read_survey
+from surveytao.harmonise import cache
+from surveytao.harmonise.checks import scales, series
+from surveytao.harmonise.checks.repeats import check_repeats
+from surveytao.harmonise.combining import Combined, combine
+from surveytao.harmonise.findings import Finding, findings_table, has_errors, stop_at_errors
+from surveytao.harmonise.respondents import write_respondents
 from surveytao.tables.writing import staged, write_csv
 
-LIBRARIES = ("pyreadstat", "babel", "pycountry")
-_BYTES_WORTH_PROCESSES = 50 * 2**20
+log = logging.getLogger(__name__)
 
 
-def harmonise_study(
-    surveys: Sequence[Survey],
-    registry: Registry,
-    out: Path,
-    ingested: Path,
-    cache: Path,
-    cores: int,
-) -> None:
-    """Write counts and the audit to `out`, and each raw file's needed variables to `ingested`."""
-    common = [digest_code(__name__), [version(name) for name in LIBRARIES], registry.additions]
-    with ThreadPoolExecutor(cores) as threads:
-        checksums = list(threads.map(_checksum, surveys))
-    folders = [
-        cache / digest_value([common, checksum, survey.facts])[:24]
-        for survey, checksum in zip(surveys, checksums, strict=True)
-    ]
-    stale = {
-        f: survey for survey, f in zip(surveys, folders, strict=True) if not _is_whole(f, survey)
-    }
-    faults: list[str] = []
-    with (
-        _pool(list(stale.values()), cores) as pool,
-        progress_bar(f"Reading {len(stale)} of {len(surveys)} sources", len(stale)) as advance,
-    ):
-        for fault in pool.map(partial(_harmonise_source, registry), stale.values(), stale):
-            faults += filter(None, [fault])
-            advance()
-    if faults:
-        raise InputError("\n".join(faults))
+class Harmonisation:
+    """A study's counts, audit and findings. Sources with errors are left out of the first two."""
 
-    parts = [
-        Harmonised(*(pd.read_parquet(f / f"{name}.parquet") for name in Harmonised._fields))
-        for f in folders
-    ]
-    counts, audit = combine(surveys, parts)
-    counts.attrs = {}  # they name files, which must not change the digest of a fit
-    with staged(out) as staging:
-        counts.to_parquet(staging / "counts.parquet", index=False)
-        write_csv(counts, staging / "counts.csv")
-        write_csv(audit, staging / "audit.csv")
-    with staged(ingested) as staging:
-        for survey, folder in zip(surveys, folders, strict=True):
-            if survey.row.format != "counts":
-                shutil.copyfile(
-                    folder / "ingested.parquet", staging / f"{survey.row.survey}.parquet"
-                )
-    # Respondents of a survey that has left the study should not linger.
-    for path in set(ingested.glob("*.parquet")) - {
-        ingested / f"{s.row.survey}.parquet" for s in surveys
-    }:
-        path.unlink()
-    for folder in set(cache.iterdir()) - set(folders):
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _checksum(survey: Survey) -> str:
-    found = digest_file(survey.path)
-    if survey.row.sha256 not in (None, found):
-        raise InputError(
-            f"{survey.origin}: {survey.path} has the SHA-256 {found}, not {survey.row.sha256}."
-            + " Move it away to have it downloaded again." * bool(survey.row.url)
+    def __init__(
+        self,
+        study: Study,
+        surveys: Sequence[Survey],
+        unused: Sequence[Survey],
+        work: Path,
+        cores: int,
+    ) -> None:
+        registry = Registry(study.countries.aliases, study.countries.units)
+        self.work = work
+        unread = "The items sheet has no rows for it, so it is not read."
+        self.findings = [Finding("warning", "unused", unread, s.row.survey) for s in unused]
+        self.sums = cache.checksums((f for s in surveys for f in cache.files_of(s)), work, cores)
+        self.surveys = [survey for survey in surveys if self._is_the_named_file(survey)]
+        self.sources = cache.harmonise_sources(
+            self.surveys, self.sums, registry, study.keep_subnational, work, cores
         )
-    return found
+        parts = {name: part for name, (_, part) in self.sources.items()}
+        for survey in self.surveys:
+            self.findings += [
+                _placed(finding, survey) for finding in parts[survey.row.survey].findings
+            ]
+        self.findings += scales.check_directions(
+            [s for part in parts.values() for s in part.scales]
+        )
+        self.findings += [*scales.check_wordings(surveys), *scales.check_levels(surveys)]
+
+        self.combined: Combined | None = None
+        if any(part.counts for part in parts.values()):
+            self.combined = combine(surveys, parts, self.findings)
+        if self.combined and len(counts := self.combined.counts):
+            self.findings += check_repeats(surveys, counts, registry)
+            self.findings += [*series.check_series(counts), *series.check_top_categories(counts)]
+        elif surveys and not has_errors(self.findings):
+            message = "No responses are left: every sample is excluded or empty."
+            self.findings.append(Finding("error", "counts", message))
+
+    def _is_the_named_file(self, survey: Survey) -> bool:
+        found = self.sums[survey.path]
+        if is_other := survey.row.sha256 not in (None, found):
+            message = f"{survey.path} has the SHA-256 {found}, not {survey.row.sha256}." + (
+                " Move it away to have it downloaded again." * bool(survey.row.url)
+            )
+            self.findings.append(_placed(Finding("error", "checksum", message), survey))
+        return not is_other
+
+    def write(self, out: Path, respondents: Path, ingested: Path) -> None:
+        """Raise if anything is wrong, leaving earlier results as they were."""
+        stop_at_errors(self.findings)
+        assert self.combined is not None
+        counts, audit, replaced = self.combined
+        raw = [survey for survey in self.surveys if survey.row.has_respondents]
+        folders = {survey.row.survey: self.sources[survey.row.survey][0] for survey in raw}
+        with staged(out) as staging, staged(respondents.parent) as beside:
+            counts.to_parquet(staging / "counts.parquet", index=False)
+            write_csv(counts, staging / "counts.csv")
+            write_csv(audit, staging / "audit.csv")
+            write_csv(findings_table(self.findings), staging / "checks.csv")
+            write_csv(self._sources_table(), staging / "sources.csv")
+            tables = (_read_arrow(folder / cache.RESPONDENTS) for folder in folders.values())
+            write_respondents(raw, tables, replaced, beside / respondents.name)
+        _mirror({f"{name}.parquet": f / cache.INGESTED for name, f in folders.items()}, ingested)
+        current = {folder for folder, _ in self.sources.values()}
+        for folder in set(filter(Path.is_dir, self.work.iterdir())) - current:
+            shutil.rmtree(folder, ignore_errors=True)
+        if warnings := sum(finding.level == "warning" for finding in self.findings):
+            log.warning("The checks gave %d warnings; see %s", warnings, out / "checks.csv")
+
+    def _sources_table(self) -> pd.DataFrame:
+        readers = ", ".join(f"{name} {number}" for name, number in cache.library_versions().items())
+        return pd.DataFrame(
+            {
+                "source": survey.row.survey,
+                "path": survey.path.as_posix(),
+                "sha256": self.sums[survey.path],
+                "rows": self.sources[survey.row.survey][1].rows,
+                "weight": "; ".join(
+                    map(str, filter(None, [survey.row.weight, *survey.row.weight_overrides]))
+                ),
+                "readers": readers,
+            }
+            for survey in self.surveys
+        )
 
 
-def _is_whole(folder: Path, survey: Survey) -> bool:
-    names = [*Harmonised._fields, *["ingested"] * (survey.row.format != "counts")]
-    return all((folder / f"{name}.parquet").exists() for name in names)
+def _placed(finding: Finding, survey: Survey) -> Finding:
+    """Row numbers are added here and not cached, because rows move."""
+    name = survey.row.survey
+    origin = f"{survey.origin} ({name}): " * (finding.level == "error")
+    return finding._replace(survey=finding.survey or name, message=origin + finding.message)
 
 
-def _pool(surveys: Sequence[Survey], cores: int) -> Executor:
-    """Readers hold the GIL, so heavy work needs processes; light work would only wait for them."""
-    size = sum(survey.path.stat().st_size + 2**19 for survey in surveys)
-    if min(cores, len(surveys)) < 2 or size < _BYTES_WORTH_PROCESSES:
-        return ThreadPoolExecutor(1)
-    return ProcessPoolExecutor(min(cores, len(surveys)), multiprocessing.get_context("spawn"))
+def _read_arrow(path: Path) -> pa.Table:
+    with pa.OSFile(str(path)) as stream:
+        return pa.ipc.open_file(stream).read_all()
 
 
-def _harmonise_source(registry: Registry, survey: Survey, folder: Path) -> str | None:
-    """Fill one source's cache folder, or return what is wrong, so that all faults show at once."""
-    row = survey.row
-    try:
-        with staged(folder) as staging:
-            if row.format == "counts":
-                result = harmonise_counts(survey.path, row, registry)
-            else:
-                data = read_survey(
-                    survey.path, variables_needed(row, survey.items), row.read_options
-                )
-                data.to_parquet(staging / "ingested.parquet")
-                tables = tabulate_survey(data, row, survey.items, registry)
-                result = Harmonised(*(table.assign(survey=row.survey) for table in tables))
-            for name, table in result._asdict().items():
-                table.assign(source=row.survey).to_parquet(staging / f"{name}.parquet", index=False)
-    except InputError as fault:
-        return f"{survey.origin} ({row.survey}): {fault}"
-    return None
+def _mirror(files: dict[str, Path], folder: Path) -> None:
+    """Copy what has changed. Respondents of a survey that has left the study should not linger."""
+
+    def stamp(path: Path) -> tuple[int, int] | None:
+        return (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
+
+    with staged(folder) as staging:
+        for name, path in files.items():
+            if stamp(path) != stamp(folder / name):
+                shutil.copy2(path, staging / name)
+    for path in folder.glob("*.parquet"):
+        if path.name not in files:
+            path.unlink()

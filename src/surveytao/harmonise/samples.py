@@ -1,105 +1,92 @@
-"""Place each respondent in a sample, which is one survey's country-year, and scale the weights."""
+"""Place each row in a sample, which is one survey's country-year, and apply the exclusions."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from surveytao.arrays import Floats, Ints
-from surveytao.config.rows import Layout
+from surveytao.arrays import Bools, Ints
+from surveytao.config.rows import EVERY_COUNTRY, NATIONAL, Layout
 from surveytao.countries.registry import Country, Registry
 from surveytao.errors import InputError
-from surveytao.tables.codes import to_code
-from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse, to_numbers, within
+from surveytao.harmonise.places import Places, find_places
+from surveytao.harmonise.selection import Selector, names_in, select_each
+from surveytao.harmonise.years import find_years, require_years
 from surveytao.tables.survey_files import SurveyData
-from surveytao.tables.text_table import column_key
 
-MAX_WEIGHT = 1e12
+
+class Sample(NamedTuple):
+    country: str
+    iso3: str
+    year: int | None  # None only if all are excluded
+    labels: list[str]  # the file's own names for the country
+    coverage: str  # empty if national
 
 
 @dataclass(frozen=True)
 class Samples:
-    table: pd.DataFrame  # country, iso3, year, is_excluded
-    of_respondent: Ints
-    weights: Floats  # 0 for the excluded
+    distinct: list[Sample]
+    of_row: Ints
+    is_kept: Bools
+    exclusions: dict[str, Bools]  # each reason's rows; a row has only its first reason
+    selector: Selector
+
+    def count(self, values: np.ndarray | None = None) -> np.ndarray:
+        """The number of rows in each sample, or the sum of their values."""
+        return np.bincount(self.of_row, values, len(self.distinct))
 
 
-def find_samples(data: SurveyData, layout: Layout, registry: Registry) -> Samples:
-    source = data.table.attrs["source"]
-    labelled, countries = _countries(data, layout, registry)
-    distinct = sorted(set(countries))
-    country = np.array([distinct.index(each) for each in countries])[labelled]
-    excluded = excluded_among(distinct, layout, registry, source)
-    is_kept = ~np.array([each in excluded for each in distinct])[country]
+def find_samples(
+    data: SurveyData, layout: Layout, registry: Registry, keep_subnational: bool
+) -> Samples:
+    places = find_places(data, layout, registry)
+    # Exclusions come before years, since they may remove the wave that would spoil a mean year.
+    by_year = [condition for condition in layout.exclude if "year" in names_in([condition])]
+    selector = Selector(data, places, np.full(len(data.table), np.nan))
+    reasons = select_each(selector, [c for c in layout.exclude if c not in by_year], "exclude")
+    coverage = _coverage(layout, places)
+    if not (keep_subnational or layout.share):
+        reasons |= {f"coverage is {covered}": rows for covered, rows in coverage.items()}
+    nobody = np.zeros(len(data.table), bool)
+    years = find_years(data, layout, places, ~np.any([nobody, *reasons.values()], axis=0))
+    selector = Selector(data, places, years)
+    reasons |= select_each(selector, by_year, "exclude")
 
-    year = _years(data, layout, country, is_kept)
-    sample, keys = pd.factorize(country * 10_000 + year, sort=True)
-    table = pd.DataFrame([distinct[k] for k in keys // 10_000], columns=["country", "iso3"])
-    table["year"] = pd.Series(keys % 10_000, dtype="Int64").replace(0, pd.NA)
-    table["is_excluded"] = table["country"].isin([each.name for each in excluded])
-
-    weights = is_kept.astype(float)
-    if layout.weight:
-        weights[is_kept] = within(_present(data, layout.weight)[is_kept], 0, MAX_WEIGHT)
-    mean = np.bincount(sample, weights) / np.bincount(sample)
-    if len(weightless := table[(mean == 0) & ~table["is_excluded"]]):
-        name, when = weightless.iloc[0][["country", "year"]]
-        raise InputError(f"{source}: every {layout.weight} is 0 in {name} {when}.")
-    return Samples(table, sample, weights / np.where(mean > 0, mean, 1)[sample])
-
-
-def excluded_among(
-    present: list[Country], layout: Layout, registry: Registry, source: str
-) -> set[Country]:
-    """The countries that the layout excludes. One that is not in the file is a mistake."""
-    excluded = set(
-        registry.resolve([c.clauses[0].value for c in layout.exclude], f"{source}, exclude")
-    )
-    if absent := sorted(excluded.difference(present)):
-        raise InputError(f"{source}: exclude names {absent[0].name}, which is not in the file.")
-    return excluded
+    is_kept = ~nobody
+    for reason, rows in reasons.items():
+        reasons[reason], is_kept = rows & is_kept, is_kept & ~rows
+    places.require_known(is_kept)
+    require_years(data, layout, places, is_kept & np.isnan(years))
+    return Samples(*_number(places, years, coverage), is_kept, reasons, selector)
 
 
-def _present(data: SurveyData, name: str) -> pd.Series:
-    """A variable as numbers, with NaN where the file declares the code missing."""
-    column, missing = data.table[column_key(name)], data.variables[column_key(name)].missing
-    if missing:
-        column = column.mask(column.isin([v for v in column.unique() if to_code(v) in missing]))
-    return to_numbers(column)
+def _coverage(layout: Layout, places: Places) -> dict[str, Bools]:
+    """The rows of each coverage other than national."""
+    found: dict[str, Bools] = {}
+    for name, covered in layout.coverage.items():
+        is_all = name == EVERY_COUNTRY
+        rows = np.ones(len(places.position), bool) if is_all else places.named(name, "coverage")
+        if not rows.any():
+            raise InputError(f"{places.where}: coverage names {name}, which is not in the file.")
+        if covered.casefold() != NATIONAL:
+            found[covered] = found.get(covered, False) | rows
+    return found
 
 
-def _countries(data: SurveyData, layout: Layout, registry: Registry) -> tuple[Ints, list[Country]]:
-    """Each respondent's position in a list of countries, and that list."""
-    source = data.table.attrs["source"]
-    if layout.country_column is None:
-        return np.zeros(len(data.table), np.int64), registry.resolve([str(layout.country)], source)
-    name = column_key(layout.country_column)
-    column = data.table[name]
-    if (is_empty := column.isna() | (column == "")).any():
-        refuse(column, is_empty, "every respondent needs a country")
-    positions, values = pd.factorize(column)
-    labels = data.variables[name].value_labels
-    spelt = [labels.get(to_code(v)) or (v if isinstance(v, str) else to_code(v)) for v in values]
-    return positions, registry.resolve(spelt, f"{source}, variable {layout.country_column}")
-
-
-def _years(data: SurveyData, layout: Layout, country: Ints, is_kept: np.ndarray) -> Ints:
-    """Each respondent's year; 0 for the excluded, whose years are not checked."""
-    if layout.year_column is None:
-        return np.full(len(country), layout.year)
-    stated = _present(data, layout.year_column)[is_kept]
-    if layout.year_rule == "mean":
-        within(stated.dropna(), MIN_YEAR, MAX_YEAR, whole=True)
-        by_country = stated.groupby(country[is_kept])
-        # The mean of two waves would put both in a year when nobody was interviewed.
-        if (is_far := stated - by_country.transform("min") > 2).any():
-            refuse(
-                stated,
-                is_far,
-                "that country's interviews span over three years, so they have no one mean year",
-            )
-        stated = by_country.transform("mean").round()
-        stated.attrs = data.table.attrs
-    years = np.zeros(len(country), np.int64)
-    years[is_kept] = within(stated, MIN_YEAR, MAX_YEAR, whole=True)
-    return years
+def _number(
+    places: Places, years: np.ndarray, coverage: dict[str, Bools]
+) -> tuple[list[Sample], Ints]:
+    cell, cells = pd.factorize(places.position * 10_000 + np.nan_to_num(years).astype(np.int64))
+    covers = {covered: np.bincount(cell, rows) > 0 for covered, rows in coverage.items()}
+    members: dict[tuple[Country, int], list[int]] = {}
+    for k, key in enumerate(cells.tolist()):
+        place = places.distinct[key // 10_000]
+        members.setdefault((place.country or Country(place.label, ""), key % 10_000), []).append(k)
+    samples, sample_of_cell = [], np.zeros(len(cells), np.int64)
+    for s, ((country, year), ks) in enumerate(sorted(members.items())):
+        sample_of_cell[ks] = s
+        labels = sorted({places.distinct[cells[k] // 10_000].label for k in ks})
+        covered = ", ".join(name for name, has in covers.items() if has[ks].any())
+        samples.append(Sample(country.name, country.iso3, year or None, labels, covered))
+    return samples, sample_of_cell[cell]

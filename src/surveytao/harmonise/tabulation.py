@@ -1,121 +1,71 @@
-"""Count the weighted responses to each question in each sample, accounting for everyone."""
+"""Count the weighted responses to an item in each sample, accounting for everyone."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
-from surveytao.arrays import Ints
-from surveytao.config.rows import EMPTY, OTHER, Layout, Question
-from surveytao.countries.registry import Registry
-from surveytao.errors import InputError, listing
-from surveytao.harmonise.samples import Samples, find_samples
-from surveytao.tables.codes import to_code
-from surveytao.tables.numbers import EMPTY_WORDS
-from surveytao.tables.survey_files import SurveyData
-from surveytao.tables.text_table import column_key
+from surveytao.arrays import Floats
+from surveytao.harmonise.parts import Account, Count
+from surveytao.harmonise.responses import EXCLUDED, NONRESPONSE, NOT_ASKED, Responses
+from surveytao.harmonise.samples import Samples
 
-MAX_DISTINCT_CODES = 10_000
-_NONRESPONSE, _NOT_ASKED, _UNKNOWN = -1, -2, -3
+_LOWEST = 1 - EXCLUDED  # the column of the lowest response, after the three kinds of silence
 
 
-class Harmonised(NamedTuple):
-    counts: pd.DataFrame
-    audit: pd.DataFrame
-
-    @classmethod
-    def join(cls, parts: Sequence["Harmonised"]) -> "Harmonised":
-        return cls(*(pd.concat(tables, ignore_index=True) for tables in zip(*parts, strict=True)))
+def _by_sample(
+    samples: Samples, position: np.ndarray, size: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    cells = len(samples.distinct) * size
+    return np.bincount(samples.of_row * size + position, weights, cells).reshape(-1, size)
 
 
-def variables_needed(layout: Layout, questions: Sequence[Question]) -> list[str]:
-    names = [layout.country_column, layout.year_column, layout.weight]
-    return [*filter(None, names), *(question.variable for question in questions)]
+def _by_response(
+    samples: Samples, responses: Responses, weights: Floats | None = None
+) -> np.ndarray:
+    position = responses.of_row.astype(np.int64) - EXCLUDED
+    return _by_sample(samples, position, _LOWEST + responses.size, weights)
 
 
-def tabulate_survey(
-    data: SurveyData, layout: Layout, questions: Sequence[Question], registry: Registry
-) -> Harmonised:
-    samples = find_samples(data, layout, registry)
-    return Harmonised.join([_tabulate(data, samples, question) for question in questions])
+def count(
+    survey: str, samples: Samples, weights: Floats, share: float, responses: Responses
+) -> Iterator[Count]:
+    people = _by_response(samples, responses)[:, _LOWEST:].tolist()
+    sums = _by_response(samples, responses, weights)
+    squares = _by_response(samples, responses, weights**2)[:, _LOWEST:].sum(axis=1)
+    for s in np.flatnonzero(squares):
+        country, iso3, year, *_ = samples.distinct[s]
+        _, not_asked, nonresponse, *n = (share * sums[s]).tolist()
+        kish = share * float(sums[s, _LOWEST:].sum() ** 2 / squares[s])
+        for r, (weighted, unweighted) in enumerate(zip(n, people[s], strict=True), 1):
+            figures = weighted, kish, unweighted, nonresponse, not_asked
+            yield Count(survey, country, year or 0, responses.item, r, *figures, iso3)
 
 
-def _meanings(codes: list[str], question: Question, declared_missing: set[str]) -> Ints:
-    """Each code's response, counted from 0, or one of the negative constants."""
-    empty = _NONRESPONSE if EMPTY in question.nonresponse else _NOT_ASKED
-    known = (
-        dict.fromkeys(EMPTY_WORDS, empty)
-        | dict.fromkeys(declared_missing, _NONRESPONSE)
-        | dict.fromkeys(question.nonresponse, _NONRESPONSE)
-        | dict.fromkeys(question.not_asked, _NOT_ASKED)
-        | {code: r for r, code in enumerate(question.values)}
-    )
-    otherwise = _NONRESPONSE if OTHER in question.nonresponse else _UNKNOWN
-    return np.array([known.get(code, otherwise) for code in codes])
-
-
-def _tabulate(data: SurveyData, samples: Samples, question: Question) -> Harmonised:
-    name = column_key(question.variable)
-    column, labels = data.table[name], data.variables[name].value_labels
-    where = f"{data.table.attrs['source']}, variable {question.variable}"
-    position, values = pd.factorize(column, use_na_sentinel=False, sort=True)
-    if len(values) > MAX_DISTINCT_CODES:
-        raise InputError(
-            f"{where}: it has {len(values):,} different values, so it is not a closed question."
+def account(survey: str, samples: Samples, responses: Responses) -> Iterator[Account]:
+    notes, taken, unasked = ([list[str]() for _ in samples.distinct] for _ in range(3))
+    for ballot in responses.ballots:
+        values, is_filled = ballot.values, np.array(ballot.values.codes) != ""
+        for lists, fate, is_listed in [
+            (notes, NONRESPONSE, ballot.meaning == NONRESPONSE),
+            (taken, NONRESPONSE, ballot.is_other),
+            (unasked, NOT_ASKED, is_filled),
+        ]:
+            rows = ballot.applies & (responses.of_row == fate)
+            if is_listed.any() and rows.any():
+                people = _by_sample(samples, values.position, len(values.codes), rows) * is_listed
+                for s, k in zip(*np.nonzero(people), strict=True):
+                    lists[s].append(values.describe(k, int(people[s, k])))
+    for reason, rows in samples.exclusions.items():
+        people = samples.count(rows)
+        for s in np.flatnonzero(people):
+            notes[s].append(f"excluded as {reason} x {people[s]:.0f}")
+    for s, row in enumerate(_by_response(samples, responses).tolist()):
+        sample, (excluded, not_asked, nonresponse, *used) = samples.distinct[s], row
+        yield Account(
+            survey,
+            sample.country,
+            sample.year,
+            responses.item,
+            *(sum(row), sum(used), nonresponse, not_asked, excluded),
+            *map("; ".join, (notes[s], taken[s], unasked[s], sample.labels)),
         )
-    codes = [to_code(value) for value in values]
-    meaning = _meanings(codes, question, set(data.variables[name].missing))
-
-    def by_code(weights: np.ndarray | None = None) -> np.ndarray:
-        cell = samples.of_respondent * len(codes) + position
-        return np.bincount(cell, weights, len(samples.table) * len(codes)).reshape(-1, len(codes))
-
-    def describe(k: int | np.integer, people: int) -> str:
-        label = f" ({labels[codes[k]]})" if codes[k] in labels else ""
-        return f"code {codes[k][:60] or EMPTY}{label} x {people}"
-
-    everyone = by_code()
-    is_kept = ~samples.table["is_excluded"].to_numpy()
-    people = everyone * is_kept[:, None]
-    if len(unknown := np.flatnonzero((meaning == _UNKNOWN) & people.any(axis=0))):
-        first = column.index[np.isin(position, unknown) & is_kept[samples.of_respondent]][0]
-        raise InputError(
-            f"{where}, first in row {first}: nothing accounts for "
-            f"{listing(describe(k, people[:, k].sum()) for k in unknown)}. List each as a value, a "
-            f"non-response or not asked, or put '{OTHER}' among the non-responses."
-        )
-    is_response = meaning[:, None] == np.arange(len(question.values))
-    used = (people @ is_response).sum(axis=1)
-    if is_kept.any() and not used.any():
-        raise InputError(
-            f"{where}: nobody gave any of the values {listing(question.values)}. It has "
-            f"{listing(describe(k, total) for k, total in enumerate(people.sum(axis=0)))}."
-        )
-
-    # Where nobody answered, the item was not asked, whatever code stands there.
-    nonresponse = people * (meaning == _NONRESPONSE) * (used > 0)[:, None]
-    keys = samples.table[["country", "iso3", "year"]].assign(item=question.item)
-    audit = keys.assign(
-        respondents=everyone.sum(axis=1),
-        used=used,
-        nonresponse=nonresponse.sum(axis=1),
-        not_asked=people.sum(axis=1) - used - nonresponse.sum(axis=1),
-        excluded=everyone.sum(axis=1) * ~is_kept,
-        note=["; ".join(describe(k, row[k]) for k in np.flatnonzero(row)) for row in nonresponse],
-    )
-
-    n = by_code(samples.weights) @ is_response
-    asked = np.flatnonzero(n.any(axis=1))
-    squares = (by_code(samples.weights**2) @ is_response).sum(axis=1)[asked]
-    size = len(question.values)
-    counts = (
-        keys.iloc[np.repeat(asked, size)]
-        .astype({"year": "int64"})
-        .assign(
-            r=np.tile(np.arange(1, size + 1), len(asked)),
-            n=n[asked].ravel(),
-            n_effective=np.repeat(n[asked].sum(axis=1) ** 2 / squares, size),  # Kish
-        )
-    )
-    return Harmonised(counts, audit)

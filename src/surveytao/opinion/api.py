@@ -1,5 +1,6 @@
 """Fit an opinion model to a table of counts, without a study."""
 
+import logging
 import shutil
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,12 @@ from surveytao.opinion.labels import with_iso_codes
 from surveytao.opinion.plots import draw_estimates, draw_traces
 from surveytao.opinion.results import Fit
 from surveytao.tables.counts import read_counts
+from surveytao.tables.repeats import describe_repeat, find_repeats
 from surveytao.tables.writing import staged
+
+log = logging.getLogger(__name__)
+
+_MOST_WARNINGS = 10
 
 
 def fit(
@@ -25,6 +31,8 @@ def fit(
     anchor: str | None = None,
     min_years: int = 1,
     min_country_years: int = 1,
+    treatment: str = "drop",
+    dichotomise: str | None = None,
     cores: int | None = None,
     **sampling: Any,
 ) -> Fit:
@@ -41,9 +49,13 @@ def fit(
         "anchor": anchor,
         "min_years": min_years,
         "min_country_years": min_country_years,
+        "treatment": treatment,
+        "dichotomise": dichotomise,
     }
     settings = Opinion.parse(choices | {"sampling": sampling})
     table = with_iso_codes(read_counts(Path(counts) if isinstance(counts, str) else counts))
+    for _, pair in find_repeats(table).head(_MOST_WARNINGS).iterrows():
+        log.warning("Warning: %s. Both are fitted.", describe_repeat(pair))
     if out is not None:
         try:  # find out now, not after sampling
             with staged(Path(out)):

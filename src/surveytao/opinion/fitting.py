@@ -35,6 +35,8 @@ def sample_opinion(counts: pd.DataFrame, settings: Opinion, cores: int) -> xr.Da
     facts = {
         "model": settings.model,
         "anchor": str(panel.anchor),
+        "treatment": settings.treatment,
+        "dichotomise": settings.dichotomise,
         "data": size,
         "left_out": panel.left_out,
     }

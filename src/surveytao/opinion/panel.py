@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from surveytao.config.opinion import Anchor, Opinion
 from surveytao.errors import InputError, listing, suggest
+from surveytao.tables.recoding import recode
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,7 @@ def select_panel(counts: pd.DataFrame, settings: Opinion) -> Panel:
                 log.log(level, "Leaving out %s: %s.", reason, listing(dropped, 50))
         return counts[is_kept]
 
+    counts = recode(counts, settings.treatment, settings.dichotomise)
     counts = counts.sort_values([*CELL, "r", "survey"])
     totals = counts.groupby(["survey", *CELL])["n"].transform("sum")
     counts = keep(totals > 0, country="countries without responses", item="items without responses")

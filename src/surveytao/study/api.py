@@ -44,15 +44,20 @@ def init(directory: str | Path, example: str = "default") -> None:
         ignore.write_text(_IGNORED, encoding="utf-8")
 
 
+def require_folder(directory: str | Path) -> Path:
+    if not Path(directory).is_dir():
+        raise InputError(
+            f"{directory}: there is no such folder. `surveytao init DIR` starts a study."
+        )
+    return Path(directory)
+
+
 def run(directory: str | Path = ".", *arguments: str, local: Iterable[str | Path] = ()) -> None:
     """Run whatever is out of date. `arguments`, such as a target or `--dry-run`, go to Snakemake.
 
     `local` names folders that are searched, by checksum, before anything is downloaded.
     """
-    if not Path(directory).is_dir():
-        raise InputError(
-            f"{directory}: there is no such folder. `surveytao init DIR` starts a study."
-        )
+    require_folder(directory)
     folders = [
         *(str(Path(folder).resolve()) for folder in local),
         os.environ.get(LOCAL_VARIABLE, ""),

@@ -7,7 +7,9 @@ SIMULATED = RESULTS / "simulated"
 INGESTED = RESULTS / "ingested"
 HARMONISED = RESULTS / "harmonised"
 OPINION = RESULTS / "opinion"
+RESPONDENTS = RESULTS / "respondents.parquet"
 WORK = RESULTS / ".work"
+SOURCES = WORK / "surveys"
 
 # Folders to search before downloading, beyond the config's, separated as in PATH.
 LOCAL_VARIABLE = "SURVEYTAO_LOCAL"

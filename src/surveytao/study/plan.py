@@ -7,7 +7,6 @@ from surveytao.config.opinion import Opinion
 from surveytao.config.sheets import load_surveys
 from surveytao.config.study import load_study
 from surveytao.digests import digest_code, digest_file, digest_value
-from surveytao.errors import InputError
 from surveytao.example.programmes import FILES
 from surveytao.study.layout import SIMULATED, WORK
 
@@ -22,24 +21,22 @@ class Plan:
         self.study = load_study()
         self.surveys = load_surveys(self.study)
         self.simulated = [SIMULATED / name for name in FILES] if self.study.simulate else []
-        self.downloads = [survey.path for survey in self.surveys if survey.row.url]
-        missing = [
-            f"{survey.origin}: there is no file {survey.path}."
+        # The fetch job also lists, all at once, the files that a person has to get.
+        self.downloads = [
+            survey.path
             for survey in self.surveys
-            if not (survey.row.url or survey.path in self.simulated or survey.path.is_file())
+            if survey.row.url or not (survey.path in self.simulated or survey.path.is_file())
         ]
-        if missing:
-            raise InputError("\n".join(missing))
 
     def harmonising_digest(self) -> str:
         """Sizes and times notice any file that was replaced, even by an older one."""
-        supplied = sorted(
-            {survey.path for survey in self.surveys} - {*self.simulated, *self.downloads}
-        )
-        files = [[stat.st_size, stat.st_mtime_ns] for stat in map(Path.stat, supplied)]
+        paths = {survey.path for survey in self.surveys} - {*self.simulated, *self.downloads}
+        paths |= {survey.row.setup for survey in self.surveys if survey.row.setup}
+        stats = [path.stat() for path in sorted(paths) if path.is_file()]
+        files = [[stat.st_size, stat.st_mtime_ns] for stat in stats]
         facts = [survey.facts for survey in self.surveys]
-        code = digest_code("surveytao.harmonise.pipeline")
-        return digest_value([files, facts, self.study.countries.model_dump(), code])
+        choices = self.study.model_dump(include={"countries", "keep_subnational"})
+        return digest_value([files, facts, choices, digest_code("surveytao.harmonise.pipeline")])
 
 
 def fit_folder(name: str, settings: Opinion, counts: Path) -> Path:

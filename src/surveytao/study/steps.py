@@ -2,9 +2,11 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
-from surveytao.config.study import load_study
+from surveytao.config.sheets import Sheets, Survey, load_surveys
+from surveytao.config.study import Study, load_study
 from surveytao.errors import InputError
 from surveytao.study import layout
 
@@ -17,35 +19,32 @@ def simulate() -> None:
     write_surveys(layout.SIMULATED)
 
 
-def fetch() -> None:
-    from surveytao.config.sheets import load_surveys
-    from surveytao.remote.fetch import Fetcher
+def gather_files(
+    study: Study, surveys: Sequence[Survey], local: Sequence[Path] = ()
+) -> dict[str, str]:
+    """Get what can be got. Returns, by origin, what to do about each file that is still absent."""
+    from surveytao.remote.gathering import gather
 
-    study = load_study()
     more = filter(None, os.environ.get(layout.LOCAL_VARIABLE, "").split(os.pathsep))
-    fetcher = Fetcher([folder.expanduser() for folder in (*study.local, *map(Path, more))])
-    faults = []
-    for survey in load_surveys(study):
-        if survey.row.url and survey.row.sha256:
-            try:
-                fetcher.fetch(survey.row.url, survey.row.sha256, survey.path)
-            except InputError as fault:
-                faults.append(f"{survey.origin}: {fault}")
-    if faults:
-        raise InputError("\n".join(faults))
+    folders = [folder.expanduser() for folder in (*local, *study.local, *map(Path, more))]
+    return gather({survey.origin: survey.row for survey in surveys}, folders)
+
+
+def fetch() -> None:
+    study = load_study()
+    if absent := gather_files(study, load_surveys(study)):
+        lines = [f"{origin}: {advice}" for origin, advice in absent.items()]
+        raise InputError("\n".join([f"Missing files: {len(absent)}.", *lines]))
 
 
 def harmonise(cores: str) -> None:
-    from surveytao.config.sheets import load_surveys
-    from surveytao.countries.registry import Registry
-    from surveytao.harmonise.pipeline import harmonise_study
+    from surveytao.harmonise.pipeline import Harmonisation
 
     study = load_study()
-    registry = Registry(study.countries.aliases, study.countries.units)
-    cache = layout.WORK / "surveys"
-    harmonise_study(
-        load_surveys(study), registry, layout.HARMONISED, layout.INGESTED, cache, int(cores)
-    )
+    sheets = Sheets(study)
+    sheets.refuse_faults()
+    result = Harmonisation(study, sheets.used, sheets.unused, layout.SOURCES, int(cores))
+    result.write(layout.HARMONISED, layout.RESPONDENTS, layout.INGESTED)
 
 
 def fit(name: str, counts: str, posterior: str, cores: str) -> None:

@@ -1,5 +1,6 @@
 """The counts table, which harmonising writes and the opinion models read."""
 
+import re
 import unicodedata
 from pathlib import Path
 
@@ -15,7 +16,6 @@ REQUIRED = ["country", "year", "item", "r", "n"]
 QUESTION = ["survey", "country", "year", "item"]
 # Known only where the respondents were seen. The first goes with a response; the rest, a question.
 DETAILS = ["n_unweighted", "n_nonresponse", "n_not_asked"]
-COLUMNS = [*QUESTION, "r", "n", "n_effective", *DETAILS]
 MAX_CATEGORIES = 101
 MAX_COUNT = 1e9
 
@@ -55,6 +55,7 @@ def read_counts(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.
     )
     counts.attrs = table.attrs
     refuse_repeats(counts)
+    _rejoin_split_questions(counts)
     totals = counts.groupby(QUESTION)["n"].transform("sum")
     if (is_share := (totals - 1).abs().lt(0.02) & counts["n"].between(0.02, 0.98)).any():
         refuse(
@@ -85,13 +86,30 @@ def refuse_repeats(counts: pd.DataFrame) -> None:
         )
 
 
-def with_empty_categories(counts: pd.DataFrame, sizes: pd.Series) -> pd.DataFrame:
+def _rejoin_split_questions(counts: pd.DataFrame) -> None:
+    """DCPOtools lists the surveys behind each response, so one question can have several lists.
+
+    Such rows all get the longest list, and `attrs["rejoined"]` their numbers.
+    """
+    cell, rejoined = QUESTION[1:], []
+    several = counts[counts.groupby(cell)["survey"].transform("nunique") > 1]
+    for _, rows in several[~several.duplicated([*cell, "r"], keep=False)].groupby(cell):
+        lists = [set(re.split(r"\s*,\s*", label)) for label in rows["survey"].unique()]
+        if len(lists) > 1 and set.intersection(*lists):
+            counts.loc[rows.index, "survey"] = max(rows["survey"], key=len)
+            rejoined += rows.index.tolist()
+    counts.attrs["rejoined"] = tuple(rejoined)
+
+
+def with_empty_categories(
+    counts: pd.DataFrame, sizes: pd.Series, key: list[str] = QUESTION
+) -> pd.DataFrame:
     """Give every question a row for each of its item's categories, with 0 where it had none."""
     by_response = [name for name in ("r", "n", "n_unweighted") if name in counts]
-    questions = counts.drop(columns=by_response).drop_duplicates(QUESTION, ignore_index=True)
+    questions = counts.drop(columns=by_response).drop_duplicates(key, ignore_index=True)
     full = questions.loc[np.repeat(questions.index, questions["item"].map(sizes))]
     full = full.assign(r=full.groupby(level=0).cumcount() + 1)
-    return full.merge(counts[[*QUESTION, *by_response]], how="left").fillna({"n": 0.0})
+    return full.merge(counts[[*key, *by_response]], how="left").fillna({"n": 0.0})
 
 
 def _load(source: Path | pd.DataFrame, encoding: str | None) -> pd.DataFrame:

@@ -1,0 +1,121 @@
+"""Checks on how a survey's samples were drawn: their weights, their coverage and their dates."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from surveytao.arrays import Floats
+from surveytao.config.rows import Layout
+from surveytao.errors import listing
+from surveytao.harmonise.findings import Finding
+from surveytao.harmonise.samples import Sample, Samples
+from surveytao.harmonise.years import years_in
+from surveytao.tables.survey_files import Variable
+
+MAX_DESIGN_EFFECT, MAX_WEIGHT_RATIO, MAX_ZERO_SHARE = 3, 30, 0.1
+MIN_SAMPLE = 50
+
+_WEIGHT_NAME = re.compile(r"weight|wgt|wght|^wt|wt$|^pond|^peso$|gewicht|poids", re.IGNORECASE)
+_WEIGHT_LABEL = re.compile(
+    r"^weight(ing)?( factor| variable)?$|(design|sampl\w+|survey|final|stratification) weight"
+    r"|^ponderad|^gewicht(ung)?s?faktor",
+    re.IGNORECASE,
+)
+_PARTIAL = re.compile(
+    r"\b(urban\w*|rural|cit(y|ies)|metro\w*|capital|region\w*|provinc\w*|oversample"
+    r"|(north|south|east|west)(ern)?)\b",
+    re.IGNORECASE,
+)
+
+
+def _about(sample: Sample, check: str, message: str) -> Finding:
+    return Finding("warning", check, message, country=sample.country, year=sample.year)
+
+
+def check_weights(
+    samples: Samples, weights: Floats, layout: Layout, dictionary: Sequence[Variable]
+) -> Iterator[Finding]:
+    """`weights` average 1 in each sample."""
+    if not (layout.weight or layout.weight_overrides):
+        likely = [
+            v.name
+            for v in dictionary
+            if _WEIGHT_NAME.search(v.name) or _WEIGHT_LABEL.search(v.label)
+        ]
+        if likely:
+            message = f"No weight is declared, but the file has {listing(likely, 5)}."
+            yield Finding("warning", "weights", message)
+        else:
+            yield Finding("note", "weights", "No weight is declared.")
+    people, squares = samples.count(samples.is_kept), samples.count(weights**2)
+    zeros, largest = samples.count(samples.is_kept & (weights == 0)), np.zeros(len(people))
+    np.maximum.at(largest, samples.of_row, weights)
+    for s in np.flatnonzero(people):
+        signs = {
+            f"{zeros[s] / people[s]:.0%} of them are 0": zeros[s] > MAX_ZERO_SHARE * people[s],
+            f"the largest is {largest[s]:.0f} times their mean": largest[s] > MAX_WEIGHT_RATIO,
+            f"their design effect is {squares[s] / people[s]:.1f}": squares[s]
+            > MAX_DESIGN_EFFECT * people[s],
+        }
+        if odd := [sign for sign, is_seen in signs.items() if is_seen]:
+            yield _about(samples.distinct[s], "weights", f"The weights are odd: {listing(odd)}.")
+        if people[s] < MIN_SAMPLE:
+            message = f"The sample has only {people[s]:.0f} respondents." + (
+                " If fieldwork ran over New Year, set year_rule to mean."
+                * bool(layout.year_column and layout.year_rule == "respondent")
+            )
+            yield _about(samples.distinct[s], "small sample", message)
+
+
+def check_coverage(samples: Samples, layout: Layout) -> Iterator[Finding]:
+    places = samples.selector.places
+    unaliased = {place.label: place.unaliased for place in places.distinct}
+    if places.scheme and not layout.country_codes:
+        message = (
+            f"Country numbers are read as {places.scheme.upper()} codes, which alone fit them all."
+        )
+        yield Finding("note", "countries", message)
+    for sample, kept in zip(samples.distinct, samples.count(samples.is_kept), strict=True):
+        if sample.coverage:
+            fate = (
+                "It is left out; keep_subnational or a share would keep it"
+                if not kept
+                else f"It counts as {layout.share:g} of the nation"
+                if layout.share
+                else "It is kept as if it were national"
+            )
+            yield _about(
+                sample, "coverage", f"The sample is not national ({sample.coverage}). {fate}."
+            )
+        elif kept and not layout.share and len(sample.labels) == 1:
+            # Where both East and West are aliased to a country, they make a whole.
+            (label,) = sample.labels
+            own = unaliased[label]
+            is_part = own.name != sample.country if own else _PARTIAL.search(label)
+            if is_part and sample.iso3:
+                message = (
+                    f"{label!r} stands for all of {sample.country}. If the sample is not national, "
+                    "say so under coverage."
+                )
+                yield _about(sample, "coverage", message)
+
+
+def check_fieldwork(samples: Samples, name: str, layout: Layout) -> Iterator[Finding]:
+    data = samples.selector.data
+    years = years_in(data, name, layout.date_format)
+    is_dated = samples.is_kept & ~np.isnan(years)
+    if not is_dated.any():
+        if layout.fieldwork_column and samples.is_kept.any():
+            yield Finding("warning", "fieldwork", f"{name} holds no years. Give its date_format.")
+        return
+    distinct, year = np.unique(years[is_dated], return_inverse=True)
+    people = np.zeros((len(samples.distinct), len(distinct)))
+    np.add.at(people, (samples.of_row[is_dated], year), 1)
+    for sample, row in zip(samples.distinct, people, strict=True):
+        if row.max() > row[distinct == sample.year].sum():
+            message = (
+                f"By {name}, {row.max() / row.sum():.0%} of the interviews took place in "
+                f"{distinct[row.argmax()]:.0f}, not {sample.year}."
+            )
+            yield _about(sample, "fieldwork", message)

@@ -1,0 +1,89 @@
+"""Stop a sample from counting twice, whether two files hold it or one holds it twice."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from surveytao.config.rows import Layout
+from surveytao.config.sheets import Survey
+from surveytao.countries.registry import Registry
+from surveytao.errors import listing
+from surveytao.harmonise.findings import Finding, noting
+from surveytao.harmonise.ready_counts import samples_of_counts
+from surveytao.tables.counts import QUESTION
+from surveytao.tables.repeats import find_repeats
+
+_KEY = ["source", *QUESTION]
+
+
+def check_repeats(
+    surveys: Sequence[Survey], counts: pd.DataFrame, registry: Registry
+) -> list[Finding]:
+    findings: list[Finding] = []
+    questions = counts.drop_duplicates(_KEY)[_KEY]
+    declared = set()
+    for survey in filter(lambda survey: survey.row.keep_repeats, surveys):
+        if len(own := questions[questions["source"] == survey.row.survey]):
+            own.attrs = {"source": f"{survey.origin}, keep_repeats"}
+            with noting(findings, "repeat"):
+                selector = samples_of_counts(own, Layout(format="counts"), registry, True).selector
+                declared |= set(
+                    own[selector.any_of(survey.row.keep_repeats)].itertuples(index=False)
+                )
+    pairs = find_repeats(counts)
+    is_declared = [
+        any(key in declared for key in keys)
+        for keys in zip(
+            *(pairs[[f"{name}_{side}" for name in _KEY]].itertuples(index=False) for side in "ab"),
+            strict=True,
+        )
+    ]
+    return [*findings, *_same_ids(questions), *_report(pairs.assign(is_declared=is_declared))]
+
+
+def _same_ids(questions: pd.DataFrame) -> Iterator[Finding]:
+    """Ready counts list the surveys that they pool, and one of those may be in the study too."""
+    cell = ["country", "year", "item"]
+    shared = questions[questions.groupby(cell)["source"].transform("nunique") > 1]
+    ids = shared.assign(survey=shared["survey"].str.lower().str.split(r"\s*,\s*")).explode("survey")
+    sources = ids.drop_duplicates().groupby(QUESTION)["source"].agg(tuple)
+    doubled = sources[sources.map(len) > 1].reset_index().drop_duplicates(["source", "survey"])
+    for survey, country, year, item, names in doubled.itertuples(index=False):
+        message = (
+            f"{' and '.join(names)} hold the same sample: {country}, {year}, {item}. In the "
+            "surveys "
+            "sheet, name one of them in the other's overlaps column."
+        )
+        yield Finding("error", "repeat", message, survey, country, year, item)
+
+
+def _report(pairs: pd.DataFrame) -> Iterator[Finding]:
+    """One finding for each pair of samples."""
+    samples = [f"{name}_{side}" for side in "ab" for name in _KEY[:-1]]
+    for _, rows in pairs.groupby([*samples, "is_declared"]):
+        pair, items = rows.iloc[0], listing(rows["item_a"], 6)
+        country, year = pair["country_a"], int(pair["year_b"])
+        is_same_year, how = (
+            pair["year_a"] == year,
+            "the same" if rows["is_equal"].all() else "nearly the same",
+        )
+        sample = f"country = {country} and year = {year}"
+        if is_same_year and pair["source_a"] != pair["source_b"]:
+            names = f"{pair['source_a']} and {pair['source_b']}"
+            remedy = "name one of them in the other's overlaps column"
+        else:
+            names = f"{pair['survey_a']} ({pair['year_a']}) and {pair['survey_b']} ({year})"
+            whose = f"survey = {pair['survey_b']} and " * (pair["survey_b"] != pair["source_b"])
+            remedy = f"exclude one, as with `{whose}{sample}` for {pair['source_b']}"
+        where = pair["survey_b"], country, year, pair["item_a"] if len(rows) == 1 else ""
+        if pair["is_declared"]:
+            message = f"{names} have {how} counts for {items}; both are kept, as declared."
+            yield Finding("note", "repeat", message, *where)
+            continue
+        is_certain = rows["is_certain"].any()
+        message = (
+            f"{names} {'hold' if is_certain else 'may hold'} the same sample: {country}, {year}, "
+            f"{items}, with {how} counts. In the surveys sheet, {remedy}. To keep both, put "
+            f"`{sample}` under keep_repeats for {pair['source_b']}."
+        )
+        yield Finding("error" if is_certain else "warning", "repeat", message, *where)

@@ -1,0 +1,126 @@
+"""Checks on response scales, from their labels: in one survey, and across an item's surveys."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from surveytao.config.sheets import Survey
+from surveytao.errors import listing
+from surveytao.harmonise.findings import Finding
+from surveytao.harmonise.labels import direction, is_out_of_order, label_kind, polarity
+from surveytao.harmonise.parts import Scale
+from surveytao.harmonise.responses import NONRESPONSE, Ballot
+
+_MIN_LOST_SHARE = 0.02
+
+
+def scale_of(survey: str, ballot: Ballot) -> Scale:
+    question = ballot.question
+    # Where the codes are words, they are their own labels.
+    labels = [ballot.values.label(c) or (c if c[:1].isalpha() else "") for c in question.values]
+    return Scale(survey, question.item, question.variable, labels)
+
+
+def check_scale(ballot: Ballot) -> Iterator[Finding]:
+    question, values, people = ballot.question, ballot.values, ballot.people
+    labels = scale_of("", ballot).labels
+
+    def warn(check: str, message: str) -> Finding:
+        return Finding("warning", check, f"In {question.variable}, {message}", item=question.item)
+
+    if silent := [
+        f"{c} ({t})" for c, t in zip(question.values, labels, strict=True) if label_kind(t)
+    ]:
+        yield warn("categories", f"the values include {listing(silent)}, which is no response.")
+    elif is_out_of_order(labels):
+        yield warn("order", f"the values seem out of order: {_show(labels)}.")
+    next_to = {str(int(c) + step) for c in question.values if c.isdecimal() for step in (-1, 1)}
+    for k in np.flatnonzero(people * (ballot.meaning == NONRESPONSE)):
+        code, shown = values.codes[k], values.describe(k, people[k])
+        label = values.label(code) or code
+        if kind := label_kind(label):
+            if kind == "not_asked":
+                yield warn(
+                    "nonresponse", f"{shown} is a non-response, but seems not to have been asked."
+                )
+        elif code not in values.variable.missing and (
+            polarity(label)
+            or (
+                ballot.is_other[k]
+                and code in next_to
+                and people[k] > _MIN_LOST_SHARE * people.sum()
+            )
+        ):
+            yield warn(
+                "categories",
+                f"{shown} is a non-response, but looks like an answer. If it is one, this question "
+                f"has more than the item's {len(labels)} categories.",
+            )
+
+
+def _show(labels: Sequence[str]) -> str:
+    return " < ".join(label[:40] for label in labels if label)
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[^\W\d]+", text.casefold()))
+
+
+def check_directions(scales: Sequence[Scale]) -> Iterator[Finding]:
+    """Flag the surveys whose labels run against most of an item's; both sides if they tie."""
+    groups: dict[tuple[str, object], list[tuple[int, Scale]]] = {}
+    for scale in scales:
+        if found := direction(scale.labels):
+            groups.setdefault((scale.item, found[0]), []).append((found[1], scale))
+        else:  # the same ends the other way round need no lexicon
+            low, high = _words(scale.labels[0]), _words(scale.labels[-1])
+            if low and high and low != high:
+                key = scale.item, frozenset((low, high))
+                groups.setdefault(key, []).append((1 if low < high else -1, scale))
+    for members in groups.values():
+        votes, example = Counter(sign for sign, _ in members), dict(members)
+        for sign, scale in members:
+            if votes[sign] <= votes[-sign]:
+                other = example[-sign]
+                message = (
+                    f"{scale.variable} runs {_show(scale.labels)}, but {votes[-sign]} of the "
+                    "item's "
+                    f"questions run the other way, as in {other.survey}: {_show(other.labels)}."
+                )
+                yield Finding("warning", "reversed", message, scale.survey, item=scale.item)
+
+
+def check_wordings(surveys: Sequence[Survey]) -> Iterator[Finding]:
+    """One wording, with as many categories, should be one item."""
+    items: dict[tuple[str, int], dict[str, str]] = {}
+    for survey in surveys:
+        for row in survey.items:
+            if wording := " ".join(re.findall(r"\w+", row.wording.casefold())):
+                items.setdefault((wording, len(row.values)), {}).setdefault(
+                    row.item, survey.row.survey
+                )
+    for found in items.values():
+        for (first, where), (second, survey_id) in combinations(found.items(), 2):
+            message = f"It has the same wording and number of categories as {first} in {where}."
+            yield Finding("warning", "wording", message, survey_id, item=second)
+
+
+def check_levels(surveys: Sequence[Survey]) -> Iterator[Finding]:
+    """Post-stratification needs a demographic to have the same levels in every survey."""
+    levels: dict[str, dict[str, frozenset[str]]] = {}
+    for survey in surveys:
+        for row in survey.demographics:
+            if row.levels and not row.is_as_labelled:
+                levels.setdefault(row.demographic, {})[survey.row.survey] = frozenset(
+                    row.levels.values()
+                )
+    for name, by_survey in levels.items():
+        usual = Counter(by_survey.values()).most_common(1)[0][0]
+        for survey_id, own in by_survey.items():
+            if own - usual:
+                only, elsewhere = listing(sorted(own - usual)), listing(sorted(usual))
+                message = f"{name} has {only}, but elsewhere {elsewhere}."
+                yield Finding("warning", "demographics", message, survey_id)

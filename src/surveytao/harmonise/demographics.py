@@ -1,0 +1,49 @@
+"""Give a demographic variable the levels, or the numbers, that it has in every survey."""
+
+import numpy as np
+import pyarrow as pa
+
+from surveytao.config.rows import OTHER, DemographicRow
+from surveytao.errors import InputError, listing
+from surveytao.harmonise.labels import label_kind
+from surveytao.harmonise.responses import refuse_unaccounted
+from surveytao.harmonise.samples import Samples
+from surveytao.harmonise.variables import coded, present
+from surveytao.tables.codes import to_code
+from surveytao.tables.numbers import EMPTY_WORDS, to_numbers
+from surveytao.tables.text_table import column_key
+
+
+def harmonise_demographic(samples: Samples, row: DemographicRow) -> pa.Array:
+    """One value for each respondent who is kept."""
+    data = samples.selector.data
+    values = coded(data, row.variable, most=np.inf)
+    missing = {*EMPTY_WORDS, *values.variable.missing, *row.nonresponse}
+    if not row.levels:
+        people = np.bincount(values.position[samples.is_kept], minlength=len(values.codes))
+        if silent := [
+            values.describe(k, people[k])
+            for k, code in enumerate(values.codes)
+            if people[k] and code not in missing and label_kind(values.label(code))
+        ]:
+            raise InputError(
+                f"{values.where}: {listing(silent)} would count as a {row.demographic}. List each "
+                "as a non-response."
+            )
+        numbers = to_numbers(present(data, row.variable, row.nonresponse)[samples.is_kept])
+        return pa.array(numbers.to_numpy(), from_pandas=True)
+
+    if row.is_as_labelled:
+        spelt = {to_code(v): str(v) for v in data.table[column_key(row.variable)].unique()}
+        level_of = {
+            code: values.label(code) or (code if code[:1].isdigit() else spelt.get(code, code))
+            for code in values.codes
+            if code not in missing
+        }
+    else:
+        level_of = row.level_of_code
+    levels = [level_of.get(code) for code in values.codes]
+    if OTHER not in row.nonresponse:
+        is_other = np.array([c not in level_of and c not in missing for c in values.codes])
+        refuse_unaccounted(samples, values, is_other, samples.is_kept, "a level or a non-response")
+    return pa.array(levels, pa.string()).take(values.position[samples.is_kept])

@@ -1,0 +1,110 @@
+"""Turn every respondent's code into a response, a non-response or not asked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from surveytao.arrays import Bools, Ints
+from surveytao.config.rows import EMPTY, OTHER, Question
+from surveytao.errors import InputError, listing
+from surveytao.harmonise.labels import label_kind
+from surveytao.harmonise.samples import Samples
+from surveytao.harmonise.variables import Coded, coded
+from surveytao.tables.numbers import EMPTY_WORDS
+
+# Responses count from 1. The order lets the largest of a respondent's ballots stand for them all.
+NONRESPONSE, NOT_ASKED, EXCLUDED = 0, -1, -2
+
+
+class Ballot(NamedTuple):
+    """One row of the items sheet, applied to its variable."""
+
+    question: Question
+    values: Coded
+    meaning: Ints  # of each code
+    is_other: Bools  # the codes that neither the sheet nor the file lists
+    applies: Bools  # to each respondent
+
+    @property
+    def people(self) -> Ints:
+        """How many gave each code."""
+        return np.bincount(self.values.position[self.applies], minlength=len(self.meaning))
+
+
+@dataclass(frozen=True)
+class Responses:
+    item: str
+    size: int
+    of_row: np.ndarray
+    ballots: list[Ballot]
+
+
+def find_responses(samples: Samples, questions: Sequence[Question]) -> Responses:
+    """`questions` are the ballots of one item; usually there is only one."""
+    ballots = [_apply(samples, question) for question in questions]
+    each = np.array(
+        [np.where(b.applies, b.meaning[b.values.position], NOT_ASKED) for b in ballots], np.int8
+    )
+    if (is_twice := (each > 0).sum(axis=0) > 1).any():
+        table = samples.selector.data.table
+        raise InputError(
+            f"{table.attrs['source']}, row {table.index[is_twice][0]}: {is_twice.sum()} "
+            "respondents "
+            f"answered more than one ballot of {questions[0].item} "
+            f"({listing(q.variable for q in questions)}), and would count twice. Keep one row, or "
+            "say in `when` whom each applies to."
+        )
+    response = each.max(axis=0)
+    # Where nobody answered, the item was not asked, whatever code stands there.
+    response[(samples.count(response > 0) == 0)[samples.of_row]] = NOT_ASKED
+    response[~samples.is_kept] = EXCLUDED
+    return Responses(questions[0].item, len(questions[0].values), response, ballots)
+
+
+def _apply(samples: Samples, question: Question) -> Ballot:
+    values = coded(samples.selector.data, question.variable)
+    applies = samples.is_kept & (samples.selector.any_of(question.when) if question.when else True)
+    known = (
+        dict.fromkeys(EMPTY_WORDS, NONRESPONSE if EMPTY in question.nonresponse else NOT_ASKED)
+        | {
+            code: NOT_ASKED if label_kind(values.label(code)) == "not_asked" else NONRESPONSE
+            for code in values.variable.missing
+            if code
+        }
+        | dict.fromkeys(question.nonresponse, NONRESPONSE)
+        | dict.fromkeys(question.not_asked, NOT_ASKED)
+        | {code: r for r, code in enumerate(question.values, 1)}
+    )
+    meaning = np.array([known.get(code, NONRESPONSE) for code in values.codes])
+    is_other = np.array([code not in known for code in values.codes])
+    ballot = Ballot(question, values, meaning, is_other, applies)
+    people = ballot.people
+    if not people[is_other].any():
+        return ballot
+    if OTHER not in question.nonresponse:
+        refuse_unaccounted(
+            samples, values, is_other, applies, "a value, a non-response or not asked"
+        )
+    if not people[meaning > 0].any() and not all(
+        label_kind(values.label(values.codes[k])) for k in np.flatnonzero(people * is_other)
+    ):
+        raise InputError(
+            f"{values.where}: nobody gave any of the values {listing(question.values)}. It has "
+            f"{listing(values.describe(k, people[k]) for k in np.flatnonzero(people))}."
+        )
+    return ballot
+
+
+def refuse_unaccounted(
+    samples: Samples, values: Coded, is_other: Bools, applies: Bools, choices: str
+) -> None:
+    if (rows := is_other[values.position] & applies).any():
+        people = np.bincount(values.position[rows])
+        raise InputError(
+            f"{values.where}, first in row {samples.selector.data.table.index[rows][0]}: nothing "
+            "accounts for "
+            f"{listing(values.describe(k, people[k]) for k in np.flatnonzero(people))}. "
+            f"List each as {choices}, or put '{OTHER}' among the non-responses."
+        )

@@ -1,0 +1,129 @@
+"""Find the rows for which a sheet's conditions hold."""
+
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from surveytao.arrays import Bools, Floats
+from surveytao.config.cells import Clause, Condition
+from surveytao.errors import InputError, suggest
+from surveytao.harmonise.places import Places
+from surveytao.harmonise.variables import coded, present
+from surveytao.tables.codes import is_number, parse_codes, to_code
+from surveytao.tables.numbers import EMPTY_WORDS, to_numbers
+from surveytao.tables.survey_files import SurveyData
+from surveytao.tables.text_table import column_key
+
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def names_in(conditions: Iterable[Condition]) -> set[str]:
+    return {column_key(clause.variable) for each in conditions for clause in each.clauses}
+
+
+def variables_in(conditions: Iterable[Condition]) -> list[str]:
+    """`country` and `year` are the harmonised ones, so the file need not have them."""
+    return sorted(names_in(conditions) - {"country", "year"})
+
+
+@dataclass(frozen=True)
+class Selector:
+    data: SurveyData
+    places: Places
+    years: Floats
+
+    def any_of(self, conditions: Iterable[Condition]) -> Bools:
+        is_selected = np.zeros(len(self.years), bool)
+        for condition in conditions:
+            is_selected |= self.holds(condition)
+        return is_selected
+
+    def holds(self, condition: Condition) -> Bools:
+        return np.all([self._clause(clause) for clause in condition.clauses], axis=0)
+
+    def _clause(self, clause: Clause) -> Bools:
+        if opposite := {"!=": "=", "is present": "is empty"}.get(clause.test):
+            return ~self._clause(clause._replace(test=opposite))
+        name = column_key(clause.variable)
+        if name == "country":
+            return self._by_country(clause)
+        if name != "year" and name not in self.data.variables:
+            raise InputError(
+                f"{self.data.table.attrs['source']}: `{clause}` names no column."
+                f"{suggest(name, self.data.variables)}"
+            )
+        if clause.test in _ORDERS:
+            numbers = self.years if name == "year" else to_numbers(present(self.data, name))
+            return _ORDERS[clause.test](np.asarray(numbers), float(to_code(clause.value)))
+        if name == "year":
+            if clause.test == "is empty":
+                return np.isnan(self.years)
+            if clause.test != "=" or not all(map(is_number, years := _listed(clause))):
+                raise InputError(f"`{clause}` must compare the year with numbers.")
+            return np.isin(self.years, list(map(float, years)))
+        return self._by_code(clause)
+
+    def _by_country(self, clause: Clause) -> Bools:
+        if clause.test == "=":
+            return self.places.named(clause.value, f"`{clause}`")
+        if clause.test in _ORDERS:
+            raise InputError(f"`{clause}`: countries have no order. List them after `country =`.")
+        part = clause.value.casefold()
+        is_match = [
+            part in place.label.casefold() or part in place.code if part else not place.code
+            for place in self.places.distinct
+        ]
+        return np.array(is_match)[self.places.position]
+
+    def _by_code(self, clause: Clause) -> Bools:
+        values = coded(self.data, clause.variable, most=np.inf)
+        codes, labels = values.codes, [to_code(values.label(code)) for code in values.codes]
+        if clause.test == "is empty":
+            is_country = getattr(self.places.column, "name", "") == column_key(clause.variable)
+            empty = {*values.variable.missing, *([""] if is_country else EMPTY_WORDS)}  # Namibia
+            return values.having([code in empty for code in codes])
+        if clause.test == "contains":
+            part = clause.value.casefold()
+            return values.having(
+                [part in c or part in t for c, t in zip(codes, labels, strict=True)]
+            )
+        known = {*codes, *map(to_code, values.variable.value_labels.values())}
+        # 1,5 is a list, but a label may hold commas.
+        is_whole = not is_number(clause.value) and to_code(clause.value) in known
+        wanted = {to_code(clause.value)} if is_whole else set(_listed(clause))
+        for word in wanted - known:
+            if not is_number(word):
+                raise InputError(
+                    f"{values.where}: `{clause}` names {word!r}, which is neither a code nor a "
+                    f"label there.{suggest(word, known)}"
+                )
+        return values.having(
+            [
+                c in wanted or (t in wanted and not is_number(t))
+                for c, t in zip(codes, labels, strict=True)
+            ]
+        )
+
+
+def _listed(clause: Clause) -> tuple[str, ...]:
+    try:
+        return parse_codes(clause.value)
+    except ValueError as error:
+        raise InputError(f"`{clause}`: {error}.") from None
+
+
+def select_each(
+    selector: Selector, conditions: Iterable[Condition], setting: str
+) -> dict[str, Bools]:
+    """The rows of each condition. One that selects nobody is a mistake."""
+    selected = {str(condition): selector.holds(condition) for condition in conditions}
+    for condition, rows in selected.items():
+        if not rows.any():
+            raise InputError(
+                f"{selector.data.table.attrs['source']}: {setting} has `{condition}`, which is "
+                "true "
+                "of nobody in the file."
+            )
+    return selected

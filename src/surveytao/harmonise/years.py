@@ -1,0 +1,84 @@
+"""Each respondent's year, from a constant, a column of years or dates, or a table by country."""
+
+import numpy as np
+import pandas as pd
+
+from surveytao.arrays import Bools, Floats
+from surveytao.config.rows import Layout
+from surveytao.errors import InputError, listing
+from surveytao.harmonise.places import Places
+from surveytao.harmonise.variables import coded, present
+from surveytao.tables.dates import NOT_A_YEAR, year_in
+from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse
+from surveytao.tables.survey_files import SurveyData
+from surveytao.tables.text_table import column_key
+
+_MAX_SPAN = 3
+
+
+def years_in(data: SurveyData, name: str, date_format: str | None) -> Floats:
+    """The year in each code or else in its label; NaN if there is none."""
+    column = data.table[column_key(name)]
+    if pd.api.types.is_datetime64_any_dtype(column):
+        years = column.dt.year.to_numpy(float, na_value=np.nan)
+    else:
+        values = coded(data, name, most=np.inf)
+        in_code = np.array([year_in(code, date_format) for code in values.codes])
+        in_label = np.array([year_in(values.label(code).casefold()) for code in values.codes])
+        years = np.where(np.isnan(in_code), in_label, in_code)
+        years[np.isin(values.codes, list(values.variable.missing))] = np.nan
+        years = years[values.position]
+    return np.where((years >= MIN_YEAR) & (years <= MAX_YEAR), years, np.nan)
+
+
+def find_years(data: SurveyData, layout: Layout, places: Places, is_kept: Bools) -> Floats:
+    """NaN where there is none, which `require_years` allows only for the excluded."""
+    listed = _from_table(layout, places)
+    if layout.year_column is None:
+        return np.where(np.isnan(listed), layout.year or np.nan, listed)
+    years = years_in(data, layout.year_column, layout.date_format)
+    if layout.year_rule == "mean":
+        years = _mean_years(data, layout.year_column, places, years, is_kept & np.isnan(listed))
+    return np.where(np.isnan(listed), years, listed)
+
+
+def require_years(data: SurveyData, layout: Layout, places: Places, is_lacking: Bools) -> None:
+    if not is_lacking.any():
+        return
+    if layout.year_column:
+        column = data.table[column_key(layout.year_column)]
+        refuse(column, is_lacking, f"{NOT_A_YEAR}. To leave such rows out, exclude `year is empty`")
+    labels = [places.distinct[k].label for k in np.unique(places.position[is_lacking])]
+    raise InputError(f"{places.where}: years has no entry for {listing(labels)}.")
+
+
+def _from_table(layout: Layout, places: Places) -> Floats:
+    years = np.full(len(places.distinct), np.nan)
+    for name, year in layout.years.items():
+        if meant := places.meant(name):
+            years[meant] = year
+        elif layout.year or layout.year_column:  # a misspelt country would get the other year
+            places.named(name, "years")
+    for name, year in layout.years.items():  # the file's own labels are the more exact
+        years[places.spelt(name)] = year
+    return years[places.position]
+
+
+def _mean_years(
+    data: SurveyData, name: str, places: Places, years: Floats, is_used: Bools
+) -> Floats:
+    """Those with no stated year join their country's sample; those with a wrong one get none."""
+    countries = [str(place.country or place.label) for place in places.distinct]
+    country = np.unique(countries, return_inverse=True)[1][places.position]
+    by_country = pd.Series(np.where(is_used, years, np.nan)).groupby(country)
+    # The mean of two waves would put both in a year when nobody was interviewed.
+    if (is_far := is_used & (years - by_country.transform("min").to_numpy() >= _MAX_SPAN)).any():
+        refuse(
+            data.table[column_key(name)],
+            is_far,
+            "that country's interviews span over three years, so they have no one mean year",
+        )
+    stated = present(data, name)
+    is_blank = (stated.isna() | stated.isin(["", ".", "NA"])).to_numpy()
+    mean = by_country.transform("mean").round().to_numpy()
+    return np.where(is_used & (is_blank | ~np.isnan(years)), mean, years)
