@@ -1,8 +1,9 @@
 """Rows of DCPOtools' catalogue, surveys_data.csv, as rows of the surveys sheet."""
 
+import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from surveytao.config.rows import SurveyRow
@@ -15,7 +16,14 @@ from surveytao.harmonise.dcpotools.literals import dictionary
 from surveytao.harmonise.dcpotools.syntax import parse
 from surveytao.harmonise.dcpotools.weights import weight_cells
 
+log = logging.getLogger(__name__)
+
 REQUIRED = ["survey", "country_var", "archive", "surv_program", "file_id"]
+_COLUMNS = {
+    *REQUIRED,
+    *("cy_var", "cc_origin", "cc_dict", "cc_match", "year", "year_var", "year_dict", "wt"),
+    *("subfile", "data_link", "cb_link", "read_ascii_args", "link", "citation"),
+}
 
 # countrycode's names for schemes. Names and ISO's letters need no setting.
 _SCHEMES = {"country.name": "", "iso2c": "", "iso3c": "", "iso3n": "iso", "un": "iso"}
@@ -32,8 +40,13 @@ class Catalogue:
         self.entries: dict[str, Entry] = {}  # by id in lower case, refused ones included
         self.units: dict[str, list[str]] = defaultdict(list)  # by survey
 
-    def add(self, entries: Iterable[Entry]) -> None:
+    def add(self, entries: Sequence[Entry]) -> None:
         """Add one catalogue, whose rows replace those of earlier ones that have the same id."""
+        # A column that was meant as `wt` must not be passed over in silence.
+        if unknown := sorted({name for entry in entries for name in entry.given} - _COLUMNS):
+            log.warning(
+                "%s: unknown columns go to the notes: %s.", entries[0].file, listing(unknown)
+            )
         namesakes = defaultdict(list)
         for entry in entries:
             entry.convert(self._convert)
@@ -57,6 +70,7 @@ class Catalogue:
             entry.read("wt", weight_cells) if "wt" in entry.given else {},
             special_cases.CELLS.get(key, {}),
             file_cells(entry, self.data, self.study),
+            {"notes": entry.other_cells(_COLUMNS)},
         )
         if key in special_cases.REFUSALS and "year_column" in cells:
             raise InputError(special_cases.REFUSALS[key])

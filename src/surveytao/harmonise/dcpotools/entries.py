@@ -25,6 +25,11 @@ class Entry:
     def seen_from(self, other: "Entry") -> str:
         return f"row {self.row}" + f" of {self.file}" * (self.file != other.file)
 
+    def other_cells(self, used: Collection[str]) -> str:
+        """The columns that mean nothing to the import, as a note."""
+        others = {name: cell for name, cell in self.given.items() if name not in used}
+        return " | ".join(f"{name}: " * (name != "notes") + cell for name, cell in others.items())
+
     def read[T](self, column: str, reader: Callable[[str], T]) -> T:
         """Read one cell, naming its column in any error."""
         if column not in self.given:
@@ -42,7 +47,8 @@ class Entry:
 
 
 def read_entries(path: Path, required: Collection[str], encoding: str | None) -> list[Entry]:
-    table = read_text_table(path, required, encoding=encoding).rename(columns=column_key)
+    table = read_text_table(path, required, encoding=encoding)
+    table = table.rename(columns=lambda name: column_key(name).replace(" ", "_"))
     if table.columns.has_duplicates:
         name = table.columns[table.columns.duplicated()][0]
         raise InputError(f"{path}: two columns are named {name!r}.")

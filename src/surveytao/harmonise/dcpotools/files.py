@@ -1,7 +1,9 @@
 """Where a survey's file is kept in DCPOtools' folders, and the layout of fixed-width text."""
 
 import re
-from pathlib import Path, PurePosixPath
+import zipfile
+from contextlib import suppress
+from pathlib import Path, PurePath, PurePosixPath
 
 from surveytao.errors import InputError, listing
 from surveytao.harmonise.dcpotools.entries import Cells, Entry, merge
@@ -18,6 +20,8 @@ _FIXED_DIGITS = re.compile(
     r"\\d(?:\{(?P<width>[1-9]\d?)\})?"
 )
 UNDECIDED = "choose-a-file"
+
+type _Files = dict[tuple[str, str], PurePath]  # by path in the folder, and member of a zip
 
 
 def file_cells(entry: Entry, data: Path, study: Path) -> Cells:
@@ -38,22 +42,25 @@ def file_cells(entry: Entry, data: Path, study: Path) -> Cells:
 
     kinds = _TEXT_KINDS * bool(layout) + _KINDS
     found = _candidates((study / folder).resolve(), kinds, subfile, entry.survey)
+    member = ""
     if len(found) > 1:
         name = UNDECIDED
-        notes.insert(0, f"Set path to one of {listing(found)}.")
+        choices = (" ".join(filter(None, choice)) for choice in found)
+        notes.insert(0, f"Set path to one of {listing(choices)}.")
     elif found:
-        name = found[0]
+        [(name, member)] = found
     elif PurePosixPath(subfile).suffix.lower() in kinds:
         name = subfile
     else:
         name = (subfile or PurePosixPath(file_id).name) + (".dat" if layout else ".RData")
     cells = {
         "path": (folder / name).as_posix(),
+        "member": member,
         "get_from": " or ".join(dict.fromkeys(links)) or f"{archive} {programme} {file_id}",
         "citation": given.get("citation", ""),
         "notes": " ".join(notes),
     }
-    is_converted = bool(found) and PurePosixPath(found[0]).suffix.lower() in _TABLE_KINDS
+    is_converted = bool(found) and PurePosixPath(member or name).suffix.lower() in _TABLE_KINDS
     return merge(cells, {} if is_converted else layout)
 
 
@@ -63,17 +70,35 @@ def _inside(part: str) -> str:
     return part.strip("/\\")
 
 
-def _candidates(folder: Path, kinds: list[str], subfile: str, survey: str) -> list[str]:
-    """The files of the best kind in a folder. Several mean that the choice is the user's."""
-    files = [path for path in folder.rglob("[!.]*") if path.is_file()]
+def _candidates(folder: Path, kinds: list[str], subfile: str, survey: str) -> list[tuple[str, str]]:
+    """The files of the best kind, each with any member. Of several, the choice is the user's."""
+    paths = [path for path in folder.rglob("[!.]*") if path.is_file()]
+    files = {(path.relative_to(folder).as_posix(), ""): PurePath(path) for path in paths}
     if subfile:
-        wanted = PurePosixPath(subfile).name.casefold()
-        files = [path for path in files if wanted in (path.name.casefold(), path.stem.casefold())]
+        wanted = PurePosixPath(subfile).name
+        files = _named(files, wanted) or _named(_members(folder, paths), wanted)
     for kind in kinds:
-        if found := [path for path in files if path.suffix.lower() == kind]:
-            found = [path for path in found if path.stem.casefold() == survey.casefold()] or found
-            return sorted(path.relative_to(folder).as_posix() for path in found)
+        if found := {key: path for key, path in files.items() if path.suffix.lower() == kind}:
+            return sorted(_named(found, survey) or found)
     return []
+
+
+def _members(folder: Path, paths: list[Path]) -> _Files:
+    members: _Files = {}
+    for path in paths:
+        if path.suffix.lower() == ".zip":
+            with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+                name = path.relative_to(folder).as_posix()
+                members |= {(name, member): PurePath(member) for member in archive.namelist()}
+    return members
+
+
+def _named(files: _Files, name: str) -> _Files:
+    return {
+        key: path
+        for key, path in files.items()
+        if name.casefold() in (path.name.casefold(), path.stem.casefold())
+    }
 
 
 def _layout(code: str) -> Cells:

@@ -24,9 +24,9 @@ REFUSED_FILE, LEFT_OUT_FILE = "refused.csv", "items_left_out.csv"
 _MOST_SUGGESTIONS = 50  # each one is slow
 
 _SURVEY_COLUMNS = [
-    *("survey", "path", "positions", "cards", "country", "country_column", "country_codes"),
-    *("aliases", "year", "year_column", "year_rule", "years", "weight", "weight_overrides"),
-    *("share", "exclude", "get_from", "citation", "notes"),
+    *("survey", "path", "member", "positions", "cards", "country", "country_column"),
+    *("country_codes", "aliases", "year", "year_column", "year_rule", "years", "weight"),
+    *("weight_overrides", "share", "exclude", "get_from", "citation", "notes"),
 ]
 _ITEM_COLUMNS = [*items.REQUIRED, "nonresponse", "when", "ballot", "wording", "notes"]
 
@@ -155,7 +155,9 @@ def _config(units: list[str], has_items: bool) -> str:
 
 def _write(entries: Sequence[Entry], columns: list[str], path: Path) -> None:
     rows = [row for entry in entries for row in entry.converted]
-    write_csv(pd.DataFrame(rows, columns=columns, dtype="str"), path)
+    table = pd.DataFrame(rows, columns=columns, dtype="str")
+    # A blank keeps -2..2 from being a formula and, unlike an apostrophe, is not read back.
+    write_csv(table.replace(r"^([=+@-])", r" \1", regex=True), path)
 
 
 def _tell_of_files(surveys: list[Cells], study: Path) -> None:

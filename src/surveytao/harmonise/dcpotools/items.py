@@ -39,12 +39,11 @@ def convert_item(entry: Entry) -> list[Cells]:
     listed, wording = (next(filter(p.fullmatch, given), "") for p in (_NONRESPONSE, _WORDING))
     values = entry.read("values", _codes)
     nonresponses = list(dict.fromkeys(entry.read(listed, _codes))) if listed else []
-    extra = [name for name in given if name not in (*REQUIRED, listed, wording)]
     shared = {
         "survey": entry.read("survey", str),
         "item": entry.read("item", str),
         "wording": given.get(wording, ""),
-        "notes": " | ".join(f"{name}: " * (name != "notes") + given[name] for name in extra),
+        "notes": entry.other_cells([*REQUIRED, listed, wording]),
     }
     rows = []
     for branch in entry.read("variable", _read_variable):
@@ -73,12 +72,11 @@ def _cell(codes: Sequence[float]) -> str:
     words = [as_text(round(code, 12)) for code in codes]
     if not all(map(is_number, words)):
         raise InputError("a code is too large or too small")
-    text = ", ".join(words)
     if len(words) > 2 and len(words) == abs(codes[-1] - codes[0]) + 1:
         span = f"{words[0]}..{words[-1]}"
-        text = span if parse_codes(span) == tuple(words) else text
-    # A spreadsheet takes a cell that starts with a minus for a formula.
-    return " " * text.startswith("-") + text
+        if parse_codes(span) == tuple(words):
+            return span
+    return ", ".join(words)
 
 
 def _read_variable(code: str) -> list[_Branch]:

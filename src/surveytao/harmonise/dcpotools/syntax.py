@@ -11,9 +11,9 @@ MAX_DEPTH = 100
 _TOKEN = re.compile(
     r"""[^\S\n]*(?:
         (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,2})?)L?
-      | (?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
+      | (?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|\u201c[^\u201c\u201d]*\u201d)
       | (?P<name>(?:[^\W\d_]|\.)[\w.]*(?:::[\w.]+)?|`[^`]+`)
-      | (?P<sign><-|[=!<>]=|%[^%\s]*%|\|>|[-+*/:<>=!&|$,;()\[\]\n])
+      | (?P<sign><-|[=!<>]=|%[^%\s]*%|\|>|[-\u2013\u2212+*/:<>=!&|$,;()\[\]\n])
       | (?P<unknown>\S)
     )""",
     re.VERBOSE,
@@ -85,7 +85,8 @@ class _Parser:
         brackets = 0
         for found in _TOKEN.finditer(code):
             kind = found.lastgroup or ""
-            token = found[kind]
+            # Spreadsheets and word processors turn a minus into a dash.
+            token = "-" if found[kind] in ("\u2013", "\u2212") else found[kind]
             brackets += (token in ("(", "[")) - (token in (")", "]"))
             # A line break ends a statement only where one can end.
             if token != "\n":
