@@ -27,6 +27,7 @@ EXPECTED = {
 CSV = "\n".join(";".join(cells) for cells in [HEADER, *ROWS]) + "\n"
 SHEET = {"country_column": "country", "year_column": "date", "sample_size": "1,000"}
 PDF = {"pages": "1", "columns": "country, date, yes, no, dk, total"}
+RULE = "a line across the table"
 LEFTS = [50, 150, 280, 340, 400, 460, 520]
 
 
@@ -73,6 +74,9 @@ def by_operators(path, pages, font="Helvetica"):
     for page in pages:
         shown = ""
         for x, y, text in reversed(list(placed(page))):
+            if text == RULE:
+                shown += f"{x} {y + 3} m 550 {y + 3} l S\n"
+                continue
             plain, _, raised = text.partition("^")
             shown += f"BT /F 9 Tf {x} {y} Td ({plain}) Tj /F 6 Tf 3 Ts ({raised}) Tj 0 Ts ET\n"
         data = zlib.compress(shown.encode())
@@ -254,6 +258,14 @@ def test_footnote_numbers_leaders_and_wrapped_names_in_a_pdf(pdf):
     }
     with pytest.raises(InputError, match=r"page 1, line 6\): country is 'Asia'; it stands alone"):
         read(pdf(page), **PDF, skip_rows="median")
+
+
+def test_names_in_the_middle_of_their_rows_are_read_only_between_rules(pdf):
+    rows = [["", *cells[1:]] for cells in ROWS]
+    page = ["Q1", RULE, rows[0], "Chile", rows[1], RULE, rows[2], "South Africa", rows[3], RULE]
+    assert figures(read(pdf(page), **PDF)) == EXPECTED
+    with pytest.raises(InputError, match="name must be on or above its first row"):
+        read(pdf([line for line in page if line != RULE]), **PDF)
 
 
 def test_unnumbered_questions_need_an_end_and_rows_can_be_questions(pdf):

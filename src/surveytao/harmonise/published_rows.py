@@ -58,7 +58,7 @@ def _heading_and_label(variable: str, row: SurveyRow) -> tuple[str, str]:
 def _sheet(path: Path, row: SurveyRow, items: Sequence[ItemRow]) -> pd.DataFrame:
     named = [row.question_column, row.country_column, row.year_column, row.sample_size_column]
     required = [name for name in named if name] or items[0].values
-    table = _keyed(read_text_table(path, required, encoding=row.encoding), row)
+    table = _keyed(read_text_table(path, required, encoding=row.encoding, member=row.member), row)
     if row.skip_rows:
         texts = [name_key(" ".join(cells)) for cells in table.to_numpy()]
         skips = [opening(words) for words in row.skip_rows]

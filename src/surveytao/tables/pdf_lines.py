@@ -23,6 +23,12 @@ class Word(NamedTuple):
     right: float
 
 
+class Rule(NamedTuple):
+    depth: float
+    left: float
+    right: float
+
+
 @dataclass(frozen=True)
 class Line:
     page: int
@@ -30,6 +36,7 @@ class Line:
     baseline: float  # from the top of the page
     size: float
     cells: list[list[Word]]
+    rules: list[Rule]  # all the horizontal ones on its page
 
     @property
     def texts(self) -> list[str]:
@@ -42,6 +49,10 @@ class Line:
     @property
     def place(self) -> str:
         return f"page {self.page}, line {self.number}"
+
+    @property
+    def middle(self) -> float:
+        return self.baseline - self.size / 2
 
     def adjoins(self, other: "Line") -> bool:
         return self.page == other.page and abs(self.baseline - other.baseline) < 2.6 * self.size
@@ -65,7 +76,7 @@ def is_pdf(path: Path) -> bool:
 def read_lines(path: Path, pages: Iterable[int]) -> dict[int, list[Line]]:
     """Pages count from 1. Text that is not upright is left out."""
     lines = {}
-    for page, characters in _characters(path, sorted(set(pages))).items():
+    for page, (characters, rules) in _contents(path, sorted(set(pages))).items():
         if not characters:
             raise InputError(
                 f"{path}, page {page}: it has no text, so it is probably a scan. Run it through "
@@ -79,24 +90,30 @@ def read_lines(path: Path, pages: Iterable[int]) -> dict[int, list[Line]]:
         rows = _by_baseline(
             _Glyph(c["x0"], c["x1"], c["bottom"], c["size"], c["text"]) for c in upright
         )
-        lines[page] = [_line(page, k + 1, row) for k, row in enumerate(rows)]
+        lines[page] = [_line(page, k + 1, row, rules) for k, row in enumerate(rows)]
     return lines
 
 
-def _characters(path: Path, pages: list[int]) -> dict[int, list[dict[str, Any]]]:
+def _contents(path: Path, pages: list[int]) -> dict[int, tuple[list[Any], list[Rule]]]:
     import pdfplumber
 
     logging.getLogger("pdfminer").setLevel(logging.ERROR)  # it warns of every odd font
     try:
         with pdfplumber.open(path, pages=pages) as document:
-            found = {page.page_number: page.chars for page in document.pages}
+            found = {}
+            for page in document.pages:
+                found[page.page_number] = (
+                    [character for character in page.chars if character["text"].strip()],
+                    [Rule(edge["top"], edge["x0"], edge["x1"]) for edge in page.horizontal_edges],
+                )
+                page.close()
     except Exception as error:  # a damaged file makes the parser raise almost anything
         is_locked = "Password" in repr(error)
         cause = "it needs a password" if is_locked else f"it is damaged ({str(error)[:80]})"
         raise InputError(f"{path}: cannot be read as a PDF: {cause}.") from None
     if missing := [page for page in pages if page not in found]:
         raise InputError(f"{path}: there is no page {missing[0]}. Count from the file's first.")
-    return {page: [c for c in chars if c["text"].strip()] for page, chars in found.items()}
+    return found
 
 
 def _by_baseline(glyphs: Iterable[_Glyph]) -> list[list[_Glyph]]:
@@ -108,7 +125,7 @@ def _by_baseline(glyphs: Iterable[_Glyph]) -> list[list[_Glyph]]:
     return rows
 
 
-def _line(page: int, number: int, glyphs: list[_Glyph]) -> Line:
+def _line(page: int, number: int, glyphs: list[_Glyph], rules: list[Rule]) -> Line:
     middle = glyphs[len(glyphs) // 2]
     kept: list[_Glyph] = []
     for glyph in sorted(glyphs):
@@ -128,7 +145,7 @@ def _line(page: int, number: int, glyphs: list[_Glyph]) -> Line:
         else:
             last = cells[-1][-1]
             cells[-1][-1] = Word(last.text + word.text, last.left, word.right)
-    return Line(page, number, middle.baseline, middle.size, cells)
+    return Line(page, number, middle.baseline, middle.size, cells, rules)
 
 
 def _adds_nothing(glyph: _Glyph, before: _Glyph) -> bool:

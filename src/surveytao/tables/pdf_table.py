@@ -4,20 +4,17 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby, takewhile
-from operator import itemgetter
 from pathlib import Path
-from statistics import median
 from typing import NoReturn
 
 import pandas as pd
 
 from surveytao.errors import InputError, listing
-from surveytao.tables.pdf_lines import Line, Word
+from surveytao.tables.pdf_columns import Span, column_spans, lift_centred_names, overlaps, placed
+from surveytao.tables.pdf_lines import Line
 from surveytao.tables.printed import is_figure, name_key, opening
 
 ANY_HEADING, END = "*", "end"
-
-type Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ class PdfTable:
         is_row = self._rows_among(under)
         if not any(is_row):
             raise InputError(f"{self.path}: there are no rows of figures under {self.heading!r}.")
-        first, last = is_row.index(True), len(under) - 1 - is_row[::-1].index(True)
+        first = is_row.index(True)
         known |= {_letters(line) for line in under[:first]}
 
         rows: dict[str, list[str]] = {}
@@ -46,15 +43,23 @@ class PdfTable:
             page = list(group)
             if not (data := [k for k in page if is_row[k]]):
                 continue
-            spans = self._spans([under[k] for k in data], spans)
+            beside = [
+                k
+                for k in page
+                if data[0] < k < data[-1]
+                or any(j in data and under[k].adjoins(under[j]) for j in (k - 1, k + 1))
+            ]
+            spans = self._spans([under[k] for k in data], [under[k] for k in beside], spans)
+            found = []
             for k in page:
-                line = under[k]
-                near = [j for j in (k - 1, k + 1) if j in data and line.adjoins(under[j])]
-                is_inside = data[0] < k < data[-1]
-                if is_row[k] or ((near or is_inside) and self._is_name(line, spans)):
-                    rows[f"{len(rows) + 1} ({line.place})"] = self._cells(line, spans)
-                elif first < k < min(last, data[-1]) and _letters(line) not in known:
-                    self._refuse_text(line)
+                if is_row[k] or (k in beside and self._is_name(under[k], spans)):
+                    found.append((under[k], self._cells(under[k], spans)))
+                elif first < k < data[-1] and _letters(under[k]) not in known:
+                    self._refuse_text(under[k])
+            for column in map(self.columns.index, self.names):
+                lift_centred_names(found, column, spans[column])
+            for line, cells in found:
+                rows[f"{len(rows) + 1} ({line.place})"] = cells
         table = pd.DataFrame(rows.values(), index=list(rows), columns=self.columns, dtype="str")
         table.attrs = {"source": str(self.path), "separator": ""}
         return table
@@ -124,27 +129,13 @@ class PdfTable:
             is_row[k] |= is_sparse[k] and is_row[k - 1] and lines[k].adjoins(lines[k - 1])
         return is_row
 
-    def _spans(self, rows: list[Line], earlier: list[Span]) -> list[Span]:
-        """Where each column lies, judged by the rows that have no empty cell."""
-        widest = max(rows, key=lambda row: len(row.cells))
-        width = len(self.columns)
-        if full := [row.cells for row in rows if len(row.cells) == width]:
-            return [
-                (median(cell[0].left for cell in cells), median(cell[-1].right for cell in cells))
-                for cells in zip(*full, strict=True)
-            ]
-        if earlier:
-            return earlier
-        spans: list[Span] = []
-        for left, right in sorted((c[0].left, c[-1].right) for row in rows for c in row.cells):
-            if spans and left < spans[-1][1]:
-                spans[-1] = (spans[-1][0], max(right, spans[-1][1]))
-            else:
-                spans.append((left, right))
-        if len(spans) != width:
+    def _spans(self, rows: list[Line], others: list[Line], earlier: list[Span]) -> list[Span]:
+        spans = column_spans(rows, others, len(self.columns))
+        if len(spans) != len(self.columns) and not (spans := earlier):
+            widest = max(rows, key=lambda row: len(row.cells))
             self._refuse(
                 widest,
-                f"has {len(widest.cells)} cells, but there are {width} columns: "
+                f"has {len(widest.cells)} cells, but there are {len(self.columns)} columns: "
                 f"{listing(self.columns)}. Name each column that holds something",
             )
         return spans
@@ -152,31 +143,21 @@ class PdfTable:
     def _is_name(self, line: Line, spans: list[Span]) -> bool:
         """A name on a line of its own: a heading over its rows, or the rest of a long one."""
         words = [word for cell in line.cells for word in cell]
-        widths = zip(self.columns, _overlaps(words, spans), strict=True)
+        widths = zip(self.columns, overlaps(words, spans), strict=True)
         under = [column for column, width in widths if width > 0]
         return len(under) == 1 and under[0] in self.names
 
     def _cells(self, line: Line, spans: list[Span]) -> list[str]:
         found: dict[int, str] = {}
-        for cell in line.cells:
-            # A long name may run up to the next column, and so share a cell with its figure.
-            is_joint = sum(width > 0 for width in _overlaps(cell, spans)) > 1
-            widths = [_overlaps([word] if is_joint else cell, spans) for word in cell]
-            placed = zip((each.index(max(each)) for each in widths), cell, strict=True)
-            for column, words in groupby(placed, itemgetter(0)):
-                if column in found:
-                    self._refuse(
-                        line,
-                        f"does not fit the columns {listing(self.columns)}: two cells stand under "
-                        f"{self.columns[column]}. If it is not a row, add it to skip_rows",
-                    )
-                found[column] = " ".join(word.text for _, word in words)
+        for column, text in placed(line, spans):
+            if column in found:
+                self._refuse(
+                    line,
+                    f"does not fit the columns {listing(self.columns)}: two cells stand under "
+                    f"{self.columns[column]}. If it is not a row, add it to skip_rows",
+                )
+            found[column] = text
         return [found.get(k, "") for k in range(len(spans))]
-
-
-def _overlaps(words: Sequence[Word], spans: list[Span]) -> list[float]:
-    """The width that the words share with each column, or minus their distance from it."""
-    return [min(right, words[-1].right) - max(left, words[0].left) for left, right in spans]
 
 
 def _ends(heading: str) -> tuple[str, str]:
