@@ -1,0 +1,173 @@
+"""A full-text index of survey files' dictionaries, in SQLite. Only changed files are read again."""
+
+import json
+import logging
+import re
+import sqlite3
+import zlib
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from itertools import batched
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from surveytao.digests import digest_value
+from surveytao.errors import InputError
+from surveytao.harmonise.drafts import responses
+from surveytao.harmonise.stems import stems
+from surveytao.progress import progress_bar
+from surveytao.tables.codes import to_code
+from surveytao.tables.counts import MAX_CATEGORIES
+from surveytao.tables.survey_files import (
+    ReadOptions,
+    Variable,
+    companion_files,
+    read_dictionary,
+    read_survey,
+)
+from surveytao.tables.text_table import column_key
+
+log = logging.getLogger(__name__)
+
+_FILES_AT_ONCE = 25
+_LONGEST_NAME = 64  # in SPSS
+_NAME_BREAK = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
+# `variables` is kept narrow, since every match is joined to it and names are scanned whole.
+_SCHEMA = """
+PRAGMA cache_size = -50000;
+CREATE TABLE IF NOT EXISTS files (id INTEGER PRIMARY KEY, key TEXT UNIQUE);
+CREATE TABLE IF NOT EXISTS variables (id INTEGER PRIMARY KEY, file INT, name TEXT, length INT);
+CREATE INDEX IF NOT EXISTS variables_by_file ON variables (file);
+CREATE TABLE IF NOT EXISTS entries (id INTEGER PRIMARY KEY, entry BLOB, observed TEXT);
+CREATE VIRTUAL TABLE IF NOT EXISTS texts
+    USING fts5(name, label, answers, content = '', columnsize = 0, tokenize = ascii);
+"""
+
+
+class SurveyFile(NamedTuple):
+    survey: str
+    path: Path
+    options: ReadOptions
+
+    def key(self) -> str:
+        """Changes when the file, its setup file or its options do."""
+        stats = [path.stat() for path in (self.path, *companion_files(self.path, self.options))]
+        options = replace(self.options, setup=None)  # its path depends on the current folder
+        stamps = [(stat.st_size, stat.st_mtime_ns) for stat in stats]
+        return digest_value([self.survey, self.path.name, repr(options), stamps])
+
+
+class Hit(NamedTuple):
+    id: int
+    file: int
+    length: int  # of the variable's label
+
+
+class QuestionIndex:
+    def __init__(self, database: sqlite3.Connection, files: Sequence[SurveyFile]) -> None:
+        """Bring the database up to date. A file that cannot be read is named and passed over."""
+        self._database = database
+        self.files: dict[int, SurveyFile] = {}  # by id, in the order given
+        database.executescript(_SCHEMA)
+        keys = {}
+        for file in files:
+            try:
+                keys[file.key()] = file
+            except OSError as error:
+                log.warning("Skipped %s: %s: %s.", file.survey, error.filename, error.strerror)
+        ids = dict(database.execute("SELECT key, id FROM files"))
+        with database:
+            for key in ids.keys() - keys.keys():
+                self._remove(ids[key])
+        new = [key for key in keys if key not in ids]
+        bar = progress_bar(f"Reading the labels of {len(new)} files", len(new))
+        with bar if len(new) >= _FILES_AT_ONCE else nullcontext(lambda: None) as advance:
+            for batch in batched(new, _FILES_AT_ONCE):
+                with database:  # an interrupted search keeps the batches that it finished
+                    for key in batch:
+                        try:
+                            ids[key] = self._add(key, keys[key])
+                        except (InputError, OSError) as error:
+                            log.warning("Skipped %s: %s", keys[key].survey, error)
+                        advance()
+        self.files = {ids[key]: file for key, file in keys.items() if key in ids}
+
+    def _remove(self, file: int) -> None:
+        run = self._database.execute
+        for (row,) in run("SELECT id FROM variables WHERE file = ?", [file]).fetchall():
+            # The index keeps no text, so it must be told which words to forget.
+            self._write_text("delete", row, self.variable(row))
+            run("DELETE FROM entries WHERE id = ?", [row])
+            run("DELETE FROM variables WHERE id = ?", [row])
+        run("DELETE FROM files WHERE id = ?", [file])
+
+    def _add(self, key: str, file: SurveyFile) -> int:
+        dictionary = read_dictionary(file.path, file.options)
+        if len(dictionary) == 1 and len(dictionary[0].name) > _LONGEST_NAME:
+            raise InputError(f"{file.path}: it has no header. Fixed-width text needs its setup.")
+        run = self._database.execute
+        file_id = run("INSERT INTO files (key) VALUES (?)", [key]).lastrowid or 0
+        for variable in dictionary:
+            name, label, value_labels = variable.name, variable.label, dict(variable.value_labels)
+            missing = [*variable.missing, *(c for c in value_labels if c in variable.missing)]
+            entry = json.dumps([name, label, value_labels, list(dict.fromkeys(missing))])
+            cells = [file_id, name.lower(), len(label)]
+            row = run("INSERT INTO variables VALUES (NULL, ?, ?, ?)", cells).lastrowid or 0
+            run("INSERT INTO entries VALUES (?, ?, NULL)", [row, zlib.compress(entry.encode(), 1)])
+            self._write_text(None, row, variable)
+        return file_id
+
+    def _write_text(self, command: str | None, row: int, variable: Variable) -> None:
+        name = stems(_NAME_BREAK.sub(" ", variable.name))
+        answers = " ".join(map(stems, responses(variable).values()))
+        self._database.execute(
+            "INSERT INTO texts (texts, rowid, name, label, answers) VALUES (?, ?, ?, ?, ?)",
+            [command, row, name, stems(variable.label), answers],
+        )
+
+    def __len__(self) -> int:
+        return self._database.execute("SELECT count(*) FROM variables").fetchone()[0]
+
+    def _hits(self, condition: str, value: str) -> list[Hit]:
+        query = f"SELECT id, file, length FROM variables WHERE {condition}"
+        return list(map(Hit._make, self._database.execute(query, [value])))
+
+    def with_phrase(self, field: str, phrases: Sequence[str], is_prefix: bool = False) -> list[Hit]:
+        """The variables whose name, label or answers have one of these stemmed phrases."""
+        choices = " OR ".join(f'"{phrase}"' + "*" * is_prefix for phrase in phrases)
+        condition = "id IN (SELECT rowid FROM texts WHERE texts MATCH ?)"
+        return self._hits(condition, f"{field}: ({choices})")
+
+    def with_name(self, text: str, is_part: bool = False) -> list[Hit]:
+        return self._hits("instr(name, ?)" if is_part else "name = ?", text.lower())
+
+    def variable(self, row: int) -> Variable:
+        return Variable(*json.loads(zlib.decompress(self._stored("entry", row))))
+
+    def _stored(self, column: str, row: int) -> Any:
+        query = f"SELECT {column} FROM entries WHERE id = ?"
+        return self._database.execute(query, [row]).fetchone()[0]
+
+    def observed_codes(self, hits: Sequence[Hit]) -> dict[Hit, list[str]]:
+        """The codes in the data, up to one more than an item may have. Each file is read once."""
+        unread: dict[int, dict[Hit, str]] = {}
+        for hit in hits:
+            if not self._stored("observed", hit.id):
+                unread.setdefault(hit.file, {})[hit] = self.variable(hit.id).name
+        for file_id, names in unread.items():
+            file = self.files[file_id]
+            try:
+                table = read_survey(file.path, list(names.values()), file.options).table
+            except (InputError, OSError) as error:
+                log.warning("Found no codes in %s: %s", file.survey, error)
+                continue
+            with self._database:
+                for hit, name in names.items():
+                    found = table[column_key(name)].dropna().unique()[: 10 * MAX_CATEGORIES]
+                    codes = [code for code in dict.fromkeys(map(to_code, found)) if code]
+                    self._database.execute(
+                        "UPDATE entries SET observed = ? WHERE id = ?",
+                        [json.dumps(codes[: MAX_CATEGORIES + 1]), hit.id],
+                    )
+        return {hit: json.loads(self._stored("observed", hit.id) or "[]") for hit in hits}

@@ -1,0 +1,142 @@
+"""Find questions by their labels, and draft their rows of the items sheet."""
+
+import logging
+import re
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from surveytao.config.file_format import FileFormat
+from surveytao.config.rows import SurveyRow
+from surveytao.config.sheets import read_rows
+from surveytao.config.study import load_study
+from surveytao.digests import digest_code, digest_value
+from surveytao.errors import InputError
+from surveytao.harmonise.drafts import draft_cells, needs_data
+from surveytao.harmonise.lexicon import words
+from surveytao.harmonise.question_index import QuestionIndex, SurveyFile
+from surveytao.harmonise.ranking import rank
+from surveytao.tables.survey_files import LIBRARIES, ReadOptions
+
+log = logging.getLogger(__name__)
+
+COLUMNS = ["survey", "item", "variable", "values", "nonresponse", "not_asked", "wording", "notes"]
+CACHE = Path("results/.work/dictionaries")
+MAX_QUERY_WORDS = 100
+_DATA_SUFFIX = re.compile(
+    r"\.(z?sav|por|dta|sas7bdat|xpt|rds|rda|rdata|parquet|[ct]sv|tab|dat|xlsx?|zip|gz|bz2|xz)"
+)
+
+
+def search(
+    query: str,
+    *paths: str | Path,
+    directory: str | Path = ".",
+    item: str | None = None,
+    limit: int = 50,
+    encoding: str | None = None,
+    setup: str | Path | None = None,
+) -> pd.DataFrame:
+    """Draft rows of the items sheet for the questions that best match `query`.
+
+    Searches `paths`, which are files or folders, or else the surveys of the study in `directory`.
+    `item` names every row's item. `encoding` serves the files that the study gives none.
+    `setup` is the setup file, dictionary or catalogue of the files in `paths`.
+    """
+    if not 1 <= len(words(query)) <= MAX_QUERY_WORDS:
+        raise InputError(f'Search for 1 to {MAX_QUERY_WORDS} words, such as "gay marriage".')
+    if limit < 1:
+        raise InputError(f"The limit must be at least 1, not {limit}.")
+    if setup and not paths:
+        raise InputError(
+            "A setup file needs its data file. In a study, use the sheet's setup column."
+        )
+    options = FileFormat.parse({"encoding": encoding, "setup": setup}).read_options
+    files = _loose_files(paths, options) if paths else _study_files(Path(directory), encoding)
+    if not paths:
+        try:
+            return _search(_cache_file(Path(directory)), files, query, item, limit)
+        except (sqlite3.DatabaseError, OSError) as error:
+            log.warning(
+                "Searching without the cache in %s, which is safe to delete: %s.",
+                Path(directory) / CACHE,
+                error,
+            )
+    return _search("", files, query, item, limit)  # SQLite's name for a temporary database
+
+
+def _search(
+    database: Path | str, files: Sequence[SurveyFile], query: str, item: str | None, limit: int
+) -> pd.DataFrame:
+    with closing(sqlite3.connect(database)) as connection:
+        index = QuestionIndex(connection, files)
+        if not index.files:
+            raise InputError("There is no survey file that can be searched.")
+        hits = rank(index, query)
+        variables = {hit: index.variable(hit.id) for hit in hits[:limit]}
+        observed = index.observed_codes([h for h, v in variables.items() if needs_data(v)])
+    if not hits:
+        log.warning("No question matches %r. Try fewer or other words.", query)
+    elif len(hits) > limit:
+        log.warning(
+            "These are the best %d of %d matches. A higher limit shows more.", limit, len(hits)
+        )
+    rows = []
+    for hit, variable in variables.items():
+        survey = index.files[hit.file].survey
+        # Two surveys' q1 are different questions, so by default no rows share an item.
+        names = {"survey": survey, "item": item or f"{survey}_{variable.name}"}
+        rows.append(names | draft_cells(variable, observed.get(hit, ())))
+    return pd.DataFrame(rows, columns=COLUMNS, dtype="str")
+
+
+def _cache_file(directory: Path) -> Path:
+    """The index that this code writes. Those of other versions are removed."""
+    code = digest_value([digest_code(QuestionIndex.__module__), *map(version, LIBRARIES)])
+    path = directory / CACHE / f"{code[:24]}.sqlite"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for old in set(path.parent.glob("*.sqlite")) - {path}:
+        old.unlink(missing_ok=True)
+    return path
+
+
+def _study_files(directory: Path, encoding: str | None) -> list[SurveyFile]:
+    files = []
+    for row in read_rows(directory / load_study(directory).surveys, SurveyRow).values():
+        if row.has_respondents:
+            setup = directory / row.setup if row.setup else None
+            options = replace(row.read_options, setup=setup, encoding=row.encoding or encoding)
+            files.append(SurveyFile(row.survey, directory / row.location, options))
+    return files
+
+
+def _loose_files(paths: Sequence[str | Path], options: ReadOptions) -> list[SurveyFile]:
+    """Each file once, under an id made from its name."""
+    found: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        for file in _files_under(path) if path.is_dir() else [path]:
+            found.setdefault(file.resolve(), file)
+    files: dict[str, SurveyFile] = {}
+    for path in found.values():
+        name = Path(path.name.removesuffix(".gz")).stem
+        survey = stem = re.sub(r"[^A-Za-z0-9.-]+", "_", name).strip("_.-")[:90] or "survey"
+        copies = 1
+        while survey.casefold() in files:
+            survey = f"{stem}_{(copies := copies + 1)}"
+        files[survey.casefold()] = SurveyFile(survey, path, options)
+    return list(files.values())
+
+
+def _files_under(folder: Path) -> list[Path]:
+    return [
+        path
+        for path in sorted(folder.rglob("*"), key=lambda path: (len(path.parts), path))
+        if _DATA_SUFFIX.fullmatch(path.suffix.lower())
+        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+        and path.is_file()
+    ]
