@@ -29,6 +29,10 @@ def assumed_encoding(labels: Iterable[bytes]) -> str:
     return "ascii" if UNDECODED in b"".join(labels).decode("cp1252", MARK) else "cp1252"
 
 
+def shown(text: str) -> str:
+    return text.replace(UNDECODED, "\ufffd")
+
+
 def encoding_advice(encoding: str) -> str:
     fault = "in an unknown encoding" if encoding == "ascii" else f"not {encoding}"
     return f"is {fault}. Set the survey's encoding, such as latin1, windows-1252 or utf-8."

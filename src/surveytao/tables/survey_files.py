@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from surveytao.errors import InputError
+from surveytao.tables.decoding import shown
 from surveytao.tables.formats.archives import Unpacked, unpack
 from surveytao.tables.formats.columns import Variable, describe, read_column
 from surveytao.tables.formats.reader import Reader, ReadOptions, Unreadable, explaining
@@ -82,7 +83,7 @@ def read_survey(
         columns, described, faults = {}, {}, []
         for key, k in positions.items():
             try:
-                with explaining(f"{file}, {reader.noun} {describe(reader.declared(k)).name}"):
+                with explaining(f"{file}, {reader.noun} {shown(reader.names[k])}"):
                     columns[key], described[key] = read_column(reader, k)
             except InputError as fault:
                 faults += [str(fault)] * (key in wanted)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from surveytao.errors import listing, suggest
-from surveytao.tables.decoding import MARK, UNDECODED
+from surveytao.tables.decoding import MARK, UNDECODED, shown
 from surveytao.tables.formats.archives import Unpacked, choose, unpack
 from surveytao.tables.formats.delimited import read_delimited
 from surveytao.tables.formats.reader import (
@@ -135,7 +135,9 @@ class TableReader(Reader):
             choices, key=lambda c: (*_fit(readings[c[0]][c[1]], required), -c[1])
         )
         self.names = [name.strip() for name in readings[self.separator][self._above]]
-        self.hint = f" Row {self._above + 1} has {listing(name[:40] for name in self.names)}."
+        self.hint = (
+            f" Row {self._above + 1} has {listing(shown(name[:40]) for name in self.names)}."
+        )
 
     @abstractmethod
     def read(self, positions: Sequence[int]) -> pd.DataFrame:

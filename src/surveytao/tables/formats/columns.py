@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from surveytao.tables.codes import to_code
-from surveytao.tables.decoding import UNDECODED, encoding_advice
+from surveytao.tables.decoding import UNDECODED, encoding_advice, shown
 from surveytao.tables.formats.reader import Calendar, Declared, Reader, Unreadable, spread
 
-_DATE_LIMITS = np.datetime64("1600-01-01"), np.datetime64("9999-12-31")
+_DATE_LIMITS = np.datetime64("1583-01-01"), np.datetime64("9999-12-31")
 _BARE_YEARS, _MOST_BARE_YEARS = (1900, 2100), 3
 
 
@@ -31,10 +31,10 @@ def describe(declared: Declared) -> Variable:
     labels = declared.value_labels
     missing = [*declared.missing, *_labelled_missing(declared)]
     if UNDECODED in "".join(labels.values()):
-        labels = {code: _shown(label) for code, label in labels.items()}
+        labels = {code: shown(label) for code, label in labels.items()}
     return Variable(
-        _shown(declared.name),
-        _shown(declared.label),
+        shown(declared.name),
+        shown(declared.label),
         labels,
         list(dict.fromkeys(missing)),
         declared.calendar is not None,
@@ -79,10 +79,6 @@ def spell_exactly(number: float) -> str:
     return code if not code or float(code) == number else repr(number)
 
 
-def _shown(text: str) -> str:
-    return text.replace(UNDECODED, "\ufffd")
-
-
 def _number(code: str) -> float:
     try:
         return float(code)
@@ -125,7 +121,7 @@ def _holds_dates(counts: np.ndarray, calendar: Calendar) -> bool:
         return True
     dates = _dates(present, calendar)
     if not (np.clip(np.rint(present), *_BARE_YEARS) == present).all():
-        return not np.isnat(dates).all()
+        return bool((dates > np.datetime64("1600")).any())
     if calendar.unit == "D" and len(present) > _MOST_BARE_YEARS:
         raise Unreadable(
             f"it has a date format and values from {present.min():g} to {present.max():g}, which "

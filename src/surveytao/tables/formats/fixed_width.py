@@ -54,26 +54,31 @@ class LaidOutReader(Reader):
     def declared(self, k: int) -> Declared:
         return self._fields[k].declared
 
+    def _record_length(self) -> int | None:
+        """The setup's, if the file is one long line."""
+        with self._path.open(encoding="latin1") as stream:
+            first, after = stream.readline(MAX_COLUMN), stream.read(2)
+        if first.startswith(("\xff\xfe", "\xfe\xff")):
+            raise Unreadable("fixed-width text cannot be UTF-16. Save it as UTF-8 or ANSI.")
+        size = self._layout.record_length
+        is_unbroken = not (first.endswith("\n") and after.strip("\n\x1a"))
+        return size if size and is_unbroken and len(first) > size + 1 else None
+
     def _blocks(self) -> Iterator[_Lines]:
+        size, self._ends_in_newline = self._record_length(), True
         # Latin-1 keeps every byte as it is, while Python sees to the line endings.
         with self._path.open(encoding="latin1") as stream:
-            text = stream.read(BLOCK_BYTES).removeprefix(_BYTE_ORDER_MARK)
-            if text.startswith(("\xff\xfe", "\xfe\xff")):
-                raise Unreadable("fixed-width text cannot be UTF-16. Save it as UTF-8 or ANSI.")
-            size = None if "\n" in text.rstrip("\n\x1a") else self._layout.record_length
-            self._ends_in_newline = True
-            while text:
+            if stream.read(3) != _BYTE_ORDER_MARK:
+                stream.seek(0)
+            while text := stream.read(BLOCK_BYTES):
                 if size:
-                    text += stream.read(-len(text) % size)
+                    text = (text + stream.read(-len(text) % size)).rstrip("\n\x1a")
                     text = "\n".join(text[at : at + size] for at in range(0, len(text), size))
                 else:
-                    text += stream.readline(MAX_COLUMN)
-                if not (text := text.rstrip("\x1a")).endswith("\n") and text:
-                    self._ends_in_newline = False
-                    text += "\n"
+                    text = (text + stream.readline(MAX_COLUMN)).rstrip("\x1a")
                 if text:
-                    yield _Lines(text)
-                text = stream.read(BLOCK_BYTES)
+                    self._ends_in_newline = text.endswith("\n")
+                    yield _Lines(text if self._ends_in_newline else text + "\n")
 
     def load(self, positions: Sequence[int]) -> pd.Index:
         layout = self._layout

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -121,7 +120,8 @@ class RReader(Reader):
             labels = dict(zip(self._codes(codes), self._attribute(codes, b"names"), strict=False))
         # A factor's positions are not the codes that its other attributes speak of.
         missing = {} if b"levels" in attributes else attributes
-        limits: Any = _numbers(missing[b"na_range"]).values if b"na_range" in missing else ()
+        span = missing.get(b"na_range")
+        limits = _numbers(span).values if span and span.info.type in _NUMERIC else ()
         classes = self._attribute(column, b"class")
         return Declared(
             self.names[k],

@@ -22,7 +22,7 @@ from surveytao.tables.decoding import decode
 BLOCK_BYTES = 2**21
 _SIGNS_OF_DAMAGE = (
     *(OSError, EOFError, ValueError, LookupError, ArithmeticError, struct.error, csv.Error),
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, pa.ArrowException),
+    *(zipfile.BadZipFile, NotImplementedError, zlib.error, lzma.LZMAError, pa.ArrowException),
 )
 
 

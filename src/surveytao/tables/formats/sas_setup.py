@@ -2,102 +2,22 @@
 
 import math
 import re
-from collections.abc import Iterator
 
-from surveytao.tables.codes import to_code
 from surveytao.tables.formats.layout import Field, Layout, numbered
+from surveytao.tables.formats.sas_formats import format_name, parse_sas_formats, sas_statements
 from surveytao.tables.formats.sas_input import InputParser
 from surveytao.tables.formats.statements import Statement, declare_missing
 
-_TEXT = r"""'(?:[^']|'')*'|"(?:[^"]|"")*\""""
-_COMMENT = r"/\*.*?(?:\*/|\Z)"
-# In a comment statement an apostrophe opens no text.
-_BETWEEN_STATEMENTS = re.compile(rf"(?:[\s;\x1a]+|{_COMMENT}|%?\*[^;]*)*+", re.DOTALL)
-_WORD = re.compile(
-    rf"(?:\s+|{_COMMENT})*+({_TEXT}|[^\W\d][\w\ufdd0]*(?:\.\d*)?|\d+\.?\d*|\.\w*|[<>^~]=|--|\S)",
-    re.DOTALL,
-)
 _SIGNS = {"EQ": "=", "GE": ">=", "GT": ">", "LE": "<=", "LT": "<"}
 _MISSING = re.compile(r"\.[A-Z_]?|(['\"]) *\1")
-_MOST_LABELLED_CODES = 100
 
 _Range = tuple[float, float]
 
 
-def format_name(style: str) -> str:
-    """$SEX for $sex8., without the width."""
-    return style.upper().rstrip("0123456789.")
-
-
-def _statements(text: str, setup: str) -> Iterator[Statement]:
-    at, line, counted = 0, 1, 0
-    while (gap := _BETWEEN_STATEMENTS.match(text, at)) and (at := gap.end()) < len(text):
-        line, counted, words = line + text.count("\n", counted, at), at, []
-        while (found := _WORD.match(text, at)) and found[1] != ";":
-            words.append(found[1].replace("\n", " "))
-            at = found.end()
-        at = found.end() if found else len(text)
-        yield Statement(words, setup, line)
-
-
-def parse_sas_formats(text: str, setup: str) -> dict[str, dict[str, str]]:
-    """The value labels of PROC FORMAT, by format."""
-    formats = {}
-    for statement in _statements(text, setup):
-        if statement.accept("VALUE") and statement.peek() != "=":
-            with statement.parsing():
-                name = format_name("$" * statement.accept("$") + statement.name())
-                formats[name] = _value_labels(statement)
-    return formats
-
-
-def _value_labels(statement: Statement) -> dict[str, str]:
-    if statement.accept("("):
-        while statement.take() != ")":
-            pass
-    labels: dict[str, str] = {}
-    while statement:
-        codes = []
-        while not statement.accept("="):
-            codes += _labelled_codes(statement)
-            statement.accept(",")
-        if statement.accept("["):  # another format, not a label
-            while statement.take() != "]":
-                pass
-        else:
-            label = statement.text() if statement.at_text else statement.take()
-            labels |= dict.fromkeys(filter(None, codes), label.strip())
-        statement.accept(",")
-    return labels
-
-
-def _labelled_codes(statement: Statement) -> list[str]:
-    """A value, or the whole numbers in a short range."""
-
-    def end() -> float | str:
-        if statement.at_number or statement.at_text:
-            return statement.number() if statement.at_number else statement.text()
-        word = statement.take().upper()
-        return "" if word in (".", "LOW", "HIGH", "OTHER") else word
-
-    low = end()
-    if statement.peek() not in ("-", "--", "<"):
-        return [to_code(low)]
-    is_open_below = statement.accept("<")
-    sign = -1 if statement.take() == "--" else 1
-    is_open_above, high = statement.accept("<"), end()
-    if isinstance(low, str) or isinstance(high, str) or sign * high - low > _MOST_LABELLED_CODES:
-        return []
-    return [
-        str(code)
-        for code in range(math.ceil(low), math.floor(sign * high) + 1)
-        if not (is_open_below and code == low) and not (is_open_above and code == sign * high)
-    ]
-
-
 def parse_sas_setup(text: str, setup: str) -> Layout:
     layout, later, is_data_step = Layout(), [], True
-    for statement in _statements(text, setup):
+    statements = list(sas_statements(text, setup))
+    for statement in statements:
         with statement.parsing():
             if statement.peek() in ("DATA", "PROC") and statement.peek(1) != "=":
                 is_data_step = statement.peek() == "DATA"
@@ -110,7 +30,7 @@ def parse_sas_setup(text: str, setup: str) -> Layout:
             elif is_data_step or statement.peek() in ("FORMAT", "LABEL"):
                 later.append(statement)  # labels and formats may come before INPUT
 
-    formats, blocks = parse_sas_formats(text, setup), 0
+    formats, blocks = parse_sas_formats(statements), 0
     for statement in later:
         with statement.parsing():
             if statement.peek() in ("LABEL", "FORMAT", "ATTRIB") and statement.peek(1) != "=":
@@ -124,7 +44,7 @@ def parse_sas_setup(text: str, setup: str) -> Layout:
 
 
 def _file_options(statement: Statement, layout: Layout) -> None:
-    layout.record_length = int(statement.setting("LRECL") or layout.record_length or 0) or None
+    layout.record_length = statement.record_length or layout.record_length
     layout.skipped_lines = int(statement.setting("FIRSTOBS") or 1) - 1
     if mark := statement.setting("DLM") or statement.setting("DELIMITER"):
         layout.separator = "\t" if mark[1:-1] == "09" else mark[1:-1]

@@ -8,7 +8,8 @@ from surveytao.tables.decoding import MARK
 from surveytao.tables.formats.detection import detect
 from surveytao.tables.formats.layout import Layout, parse_positions
 from surveytao.tables.formats.reader import ReadOptions, Unreadable, explaining
-from surveytao.tables.formats.sas_setup import parse_sas_formats, parse_sas_setup
+from surveytao.tables.formats.sas_formats import parse_sas_formats, sas_statements
+from surveytao.tables.formats.sas_setup import parse_sas_setup
 from surveytao.tables.formats.spss_setup import parse_spss_setup
 from surveytao.tables.formats.stata_dictionary import DICTIONARY_START, parse_stata_dictionary
 
@@ -54,6 +55,8 @@ def read_value_formats(setup: Path, options: ReadOptions) -> Mapping[str, Mappin
             from surveytao.tables.formats.readstat import read_catalogue
 
             return read_catalogue(setup, options.encoding)
-    if not (formats := parse_sas_formats(_text(setup, options), str(options.setup))):
+    if not (
+        formats := parse_sas_formats(sas_statements(_text(setup, options), str(options.setup)))
+    ):
         raise Unreadable(f"{options.setup} is not a SAS catalogue, and has no PROC FORMAT.")
     return formats

@@ -125,6 +125,8 @@ class SpssReader(Reader):
                 for _ in range((variable.width - 1) // 252):
                     next(segments, None)
             variable.name = names.get(variable.name.upper()) or variable.name
+            if variable.slots.stop > self._slots:
+                raise ValueError("a variable is wider than a row")
             self._variables.append(variable)
 
         by_name = {variable.name.upper(): variable for variable in self._variables}

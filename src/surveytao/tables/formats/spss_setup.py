@@ -3,21 +3,25 @@
 import math
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from surveytao.tables.formats.layout import Field, Layout
 from surveytao.tables.formats.spss_data_list import read_data_list, read_get_data
 from surveytao.tables.formats.statements import QUOTED, Statement, declare_missing
 
+# An apostrophe before a letter, as in 'Don't know', does not end the text.
 _WORD = re.compile(
-    rf"{QUOTED}|/\*.*?(?:\*/|$)|\d+\.\d+(?:[eE][+-]?\d+)?|\.\d+|\d+|"
+    rf"'(?:[^']|''|'(?=[^\W\d]))*'|{QUOTED}|/\*.*?(?:\*/|$)|\d+\.\d+(?:[eE][+-]?\d+)?|\.\d+|\d+|"
     r"(?:[^\W\d]|[@#$])(?:[\w.@#$\ufdd0]*[\w@#$\ufdd0])?|\S"
 )
 # Old setups have no full stops, and start each command in the first column.
 _SURE_START = re.compile(
     r"\*|(DATA\s+LIST|GET\s+DATA|FILE\s+HANDLE|(ADD\s+)?VA[RL]\w*\s+LAB\w*|MISSING\s+VALUES?|"
-    r"SELECT\s+IF|EXECUTE|SAVE\s+OUTFILE)(\s|\.|$)|(RECODE|COMPUTE)(\s+[^\d\s]|\s*$)",
+    r"SELECT\s+IF|EXECUTE|SAVE\s+OUTFILE)(\s|\.|$)|(RECODE|COMPUTE)(\s+[^\d\s]|\s*$)|"
+    r"(DO\s+)?IF\s*\(|DO\s+REPEAT|END\s+(IF|REPEAT)\b|COUNT\s+\w+\s*=",
     re.IGNORECASE,
 )
+_HAS_LISTS = re.compile("DATA|GET|VA[RL]|ADD|MIS|RECO", re.IGNORECASE)
 _CHANGES_ROWS = (
     r"SEL\w* IF|SAMPLE|N OF|FIL\w* BY|(MATCH|ADD) FILES|AGG\w*|INSERT|INCLUDE|SET BLANKS"
 )
@@ -29,16 +33,19 @@ def _commands(text: str, setup: str) -> Iterator[Statement]:
     words: list[str] = []
     first, is_comment = 0, False
     for number, line in enumerate(text.split("\n"), 1):
-        if _SURE_START.match(line):
+        # A blank line ends a command, but setups edited by hand have them within long lists.
+        is_gap = not line.strip() and not _HAS_LISTS.match("".join(words[:1]))
+        if is_gap or _SURE_START.match(line):
             if words:
                 yield Statement(words, setup, first)
             words, is_comment = [], False
         if not words and re.match(r"\s*(\*|COMMENT\b)", line, re.IGNORECASE):
             is_comment = True
         if is_comment:
-            is_comment = bool(line.strip()) and not line.rstrip().endswith(".")
+            is_comment = not line.rstrip().endswith(".")
             continue
-        first = first if words else number
+        if not words:  # a sign in the first column may indent a command
+            first, line = number, line.lstrip("+-.")
         words += [word for word in _WORD.findall(line) if not word.startswith("/*")]
         if words[-1:] == ["."]:
             if words := words[:-1]:
@@ -74,8 +81,8 @@ def _apply(command: Statement, layout: Layout) -> None:
     readers: dict[str, Callable[[Statement, Layout], None]] = {
         "DATA LIST": read_data_list,
         "GET DATA": read_get_data,
-        r"VAR\w* LAB\w*": _variable_labels,
-        r"(ADD )?VAL\w* LAB\w*": _value_labels,
+        r"VAR\w* LAB\w*": partial(_label_each, _variable_labels),
+        r"(ADD )?VAL\w* LAB\w*": partial(_label_each, _value_labels),
         r"MIS\w* VAL\w*": _missing_values,
     }
     for name, read in readers.items():
@@ -86,7 +93,7 @@ def _apply(command: Statement, layout: Layout) -> None:
     if _is(command, "FILE TYPE|INPUT PROGRAM|REPEATING DATA"):
         raise ValueError("files with several kinds of record cannot be read by a setup")
     if _is(command, "FILE HANDLE"):
-        layout.record_length = int(command.setting("LRECL") or 0) or None
+        layout.record_length = command.record_length
     elif _is(command, _CHANGES_ROWS):
         command.obstruct(layout.fields.values())
     elif _is(command, _CHANGES_NAMED):
@@ -136,27 +143,44 @@ def _groups(command: Statement, layout: Layout) -> Iterator[list[Field]]:
             yield _variables(command, layout)
 
 
-def _variable_labels(command: Statement, layout: Layout) -> None:
-    for fields in _groups(command, layout):
-        label = command.text().strip()
-        for field in fields:
-            field.declared.label = label
+def _label_each(
+    read: Callable[[Statement, list[Field]], None], command: Statement, layout: Layout
+) -> None:
+    """A slip in one variable's labels, such as a lone apostrophe, stops only that variable."""
+    fields: list[Field] = []
+    while command:
+        try:
+            if command.accept("/", ","):
+                continue
+            # Until new names are read, a fault counts against the variables before it.
+            is_new = not fields or command.words[command.at - 1] == "/"
+            named = _variables(command, layout)
+            if not (named or is_new or (read is _variable_labels and command.at_text)):
+                raise command.unexpected("a label")
+            read(command, fields := named)
+        except ValueError as error:
+            for field in fields:
+                field.obstacle = command.fault(error)
+            while command and command.peek() != "/" and not layout.named([command.peek()]):
+                command.take()
 
 
-def _value_labels(command: Statement, layout: Layout) -> None:
-    is_added = command.words[0].upper() == "ADD"
-    for fields in _groups(command, layout):
-        labels = {}
-        while command.at_text or command.at_number:
-            code = command.code()
-            command.accept(",")
-            labels[code] = command.text().strip()
-            command.accept(",")
-        for field in fields:
-            field.declared.value_labels = {
-                **(field.declared.value_labels if is_added else {}),
-                **labels,
-            }
+def _variable_labels(command: Statement, fields: list[Field]) -> None:
+    label = command.text().strip()
+    for field in fields:
+        field.declared.label = label
+
+
+def _value_labels(command: Statement, fields: list[Field]) -> None:
+    labels = {}
+    while command.at_text or command.at_number:
+        code = command.code()
+        command.accept(",")
+        labels[code] = command.text().strip()
+        command.accept(",")
+    for field in fields:
+        earlier = field.declared.value_labels if command.words[0].upper() == "ADD" else {}
+        field.declared.value_labels = {**earlier, **labels}
 
 
 def _limit(command: Statement) -> float:

@@ -8,7 +8,7 @@ from surveytao.tables.codes import to_code
 from surveytao.tables.formats.layout import Field
 from surveytao.tables.formats.reader import Unreadable
 
-QUOTED = r"""'(?:[^'\n]|'')*'|"(?:[^"\n]|"")*\""""
+QUOTED = r"""'(?:[^']|'')*'|"(?:[^"]|"")*\""""
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -95,6 +95,11 @@ class Statement:
                 return "".join(self.words[at + 2 : at + 3])
         return None
 
+    @property
+    def record_length(self) -> int | None:
+        length = self.setting("LRECL") or ""
+        return int(length) if length.isdecimal() else None
+
     def obstruct(self, fields: Iterable[Field], what: str = "") -> None:
         """Stop the reading of variables that this statement would change."""
         for field in fields:
@@ -108,11 +113,14 @@ class Statement:
         try:
             yield
         except ValueError as error:
-            raise Unreadable(f"{self.place} cannot be understood: {error}.") from None
+            raise Unreadable(self.fault(error)) from None
+
+    def fault(self, error: ValueError) -> str:
+        return f"the statement at {self.place} cannot be understood: {error}."
 
 
 def declare_missing(
-    fields: Iterable[Field], codes: Iterable[str], ranges: Iterable[tuple[float, float]]
+    fields: Iterable[Field], codes: list[str], ranges: list[tuple[float, float]]
 ) -> None:
     for field in fields:
         field.declared.missing = [*field.declared.missing, *filter(None, codes)]

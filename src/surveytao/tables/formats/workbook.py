@@ -38,7 +38,9 @@ def read_sheets(path: Path, name: str | None, *, first_only: bool) -> dict[str, 
             if name:
                 names = [choose([sheet.name for sheet in sheets], name, "sheet")]
             return {
-                each: book.get_sheet_by_name(each).to_python(False, preserve_errors=True)
+                each: book.get_sheet_by_name(each, load_merged_cells=False).to_python(
+                    False, preserve_errors=True
+                )
                 for each in names[: 1 if first_only else None]
             }
     except BaseException as error:

@@ -1,0 +1,89 @@
+"""The statements of a SAS program, and the value labels of its PROC FORMAT."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+
+from surveytao.tables.codes import to_code
+from surveytao.tables.formats.statements import QUOTED, Statement
+
+_COMMENT = r"/\*.*?(?:\*/|\Z)"
+# In a comment statement an apostrophe opens no text.
+_BETWEEN_STATEMENTS = re.compile(rf"(?:[\s;\x1a]+|{_COMMENT}|%?\*[^;]*)*+", re.DOTALL)
+_WORD = re.compile(
+    rf"(?:\s+|{_COMMENT})*+({QUOTED}|[^\W\d][\w\ufdd0]*(?:\.\d*)?|\d+\.?\d*|\.\w*|[<>^~]=|--|\S)",
+    re.DOTALL,
+)
+_MOST_LABELLED_CODES = 100
+
+
+def format_name(style: str) -> str:
+    """$SEX for $sex8., without the width."""
+    return style.upper().rstrip("0123456789.")
+
+
+def sas_statements(text: str, setup: str) -> Iterator[Statement]:
+    at, line, counted = 0, 1, 0
+    while (gap := _BETWEEN_STATEMENTS.match(text, at)) and (at := gap.end()) < len(text):
+        line, counted, words = line + text.count("\n", counted, at), at, []
+        while (found := _WORD.match(text, at)) and found[1] != ";":
+            words.append(found[1].replace("\n", " "))
+            at = found.end()
+        at = found.end() if found else len(text)
+        yield Statement(words, setup, line)
+
+
+def parse_sas_formats(statements: Iterable[Statement]) -> dict[str, dict[str, str]]:
+    """The value labels of PROC FORMAT, by format."""
+    formats = {}
+    for statement in statements:
+        if statement.peek() == "VALUE" and statement.peek(1) != "=":
+            with statement.parsing():
+                statement.take()
+                name = format_name("$" * statement.accept("$") + statement.name())
+                formats[name] = _value_labels(statement)
+    return formats
+
+
+def _value_labels(statement: Statement) -> dict[str, str]:
+    if statement.accept("("):
+        while statement.take() != ")":
+            pass
+    labels: dict[str, str] = {}
+    while statement:
+        codes = []
+        while not statement.accept("="):
+            codes += _labelled_codes(statement)
+            statement.accept(",")
+        if statement.accept("["):  # another format, not a label
+            while statement.take() != "]":
+                pass
+        else:
+            label = statement.text() if statement.at_text else statement.take()
+            labels |= dict.fromkeys(filter(None, codes), label.strip())
+        statement.accept(",")
+    return labels
+
+
+def _labelled_codes(statement: Statement) -> list[str]:
+    """A value, or the whole numbers in a short range."""
+
+    def end() -> float | str:
+        if statement.at_number or statement.at_text:
+            return statement.number() if statement.at_number else statement.text()
+        word = statement.take().upper()
+        return "" if word in (".", "LOW", "HIGH", "OTHER") else word
+
+    low = end()
+    if statement.peek() not in ("-", "--", "<"):
+        return [to_code(low)]
+    is_open_below = statement.accept("<")
+    sign = -1 if statement.take() == "--" else 1
+    is_open_above, high = statement.accept("<"), end()
+    if isinstance(low, str) or isinstance(high, str) or sign * high - low > _MOST_LABELLED_CODES:
+        return []
+    return [
+        str(code)
+        for code in range(math.ceil(low), math.floor(sign * high) + 1)
+        if not (is_open_below and code == low) and not (is_open_above and code == sign * high)
+    ]
