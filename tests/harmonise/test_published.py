@@ -131,13 +131,14 @@ def test_cells_as_printed(write, cells, expected):
 
 def test_a_workbook_with_merged_names_and_percent_formats(tmp_path):
     book = openpyxl.Workbook()
+    book.active = book.create_sheet("Q1")
     book.active.append(["Country", "Date", "Yes", "No", "Don\u2019t\nknow", "N"])
     book.active.append(["Chile", 2013, 0.68, 0.24, 0.08, 1000])
     book.active.append([None, 2007, 0.64, 0.36, "<1", 500])
     book.active.merge_cells("A2:A3")
     book.save(tmp_path / "t.xlsx")
     item = {"nonresponse": "don't know"}
-    counts = read(tmp_path / "t.xlsx", item, sample_size="", sample_size_column="n")
+    counts = read(tmp_path / "t.xlsx", item, sample_size="", sample_size_column="n", member="q1")
     assert figures(counts) == {("Chile", 2013): [240, 680, 80], ("Chile", 2007): [180, 320, 0]}
 
 
@@ -166,6 +167,19 @@ def test_several_questions_by_row_or_by_column(write):
     assert figures(read(wide, {}, other, **place), "b") == {("Chile", 2013): [750, 250, 0]}
 
 
+def test_a_skipped_row_takes_its_later_years_with_it(write, pdf):
+    chile = {key: value for key, value in EXPECTED.items() if key[0] == "Chile"}
+    assert figures(read(write("t.csv", CSV), skip_rows="South Africa")) == chile
+    assert figures(read(pdf(["Q1", *ROWS]), **PDF, skip_rows="South Africa")) == chile
+    noted = CSV.replace("\n;Summer", "\nUrban only:;;;;;\n;Summer")
+    assert figures(read(write("t.csv", noted), skip_rows="urban")) == EXPECTED
+
+
+def test_a_year_to_the_left_heads_several_countries(write):
+    path = write("t.csv", "date,country,yes,no,dk\n2013,Chile,50,50,0\n,Peru,50,50,0\n")
+    assert list(figures(read(path))) == [("Chile", 2013), ("Peru", 2013)]
+
+
 def test_counts_are_checked_against_their_total(write, pdf):
     counts = {"cells": "Counts", "sample_size": ""}
     text = "country,date,yes,no,dk,refused,total\nPeru,2013,700,250,30,20,1000\n"
@@ -186,6 +200,7 @@ def test_counts_are_checked_against_their_total(write, pdf):
         (("68;24", "108;-16"), {}, {}, "row 2: no is '-16'"),
         (("Chile", ""), {}, {}, "row 2: country is empty"),
         (("2007", "2013"), {}, {}, "row 3: .* same country and date"),
+        (("Africa;Spring, 2013", "Africa;"), {}, {}, "row 4: .* gives it a year"),
         (("2007", "last"), {}, {}, "row 3: date is 'Spring, last'"),
         (("Total", "Net"), {}, {}, "what to do with the column 'net'"),
         (("", ""), {"nonresponse": ""}, {}, "what to do with the column 'dk'"),

@@ -41,6 +41,8 @@ def rows_by_item(path: Path, row: SurveyRow, items: Sequence[ItemRow]) -> list[p
     tables = (
         _from_pdf(path, row, headings) if row.pages else {ANY_HEADING: _sheet(path, row, items)}
     )
+    for table in tables.values():
+        _fill_labels(table, row)
     chosen = {
         (heading, label): _labelled(tables[heading], row, label) if label else tables[heading]
         for heading, label in parts
@@ -59,11 +61,21 @@ def _sheet(path: Path, row: SurveyRow, items: Sequence[ItemRow]) -> pd.DataFrame
     named = [row.question_column, row.country_column, row.year_column, row.sample_size_column]
     required = [name for name in named if name] or items[0].values
     table = _keyed(read_text_table(path, required, encoding=row.encoding, member=row.member), row)
-    if row.skip_rows:
-        texts = [name_key(" ".join(cells)) for cells in table.to_numpy()]
-        skips = [opening(words) for words in row.skip_rows]
-        table = table[[not any(skip.match(text) for skip in skips) for text in texts]]
-    return table
+    return table[_unskipped(table, row)] if row.skip_rows else table
+
+
+def _unskipped(table: pd.DataFrame, row: SurveyRow) -> list[bool]:
+    """A skipped row of figures takes with it those beneath that leave its label blank."""
+    skips = [opening(words) for words in row.skip_rows]
+    is_kept, indent = [], table.shape[1]
+    for cells in table.to_numpy():
+        filled = np.flatnonzero(cells != "")
+        first = min(filled, default=0)
+        is_named = any(skip.match(name_key(" ".join(cells))) for skip in skips)
+        is_kept.append(not is_named and first <= indent)
+        if first <= indent:
+            indent = first if is_named and len(filled) > 1 else table.shape[1]
+    return is_kept
 
 
 def _keyed(table: pd.DataFrame, row: SurveyRow) -> pd.DataFrame:
@@ -144,26 +156,31 @@ def _join_wrapped_names(table: pd.DataFrame, row: SurveyRow) -> None:
     table[column] = names
 
 
-def _filled(column: pd.Series) -> pd.Series:
+def _fill_labels(table: pd.DataFrame, row: SurveyRow) -> None:
     """A label is printed on the first of its rows only."""
-    return column.mask(column == "").ffill().fillna("")
+    country, year = name_key(row.country_column or ""), name_key(row.year_column or "")
+    block = pd.Series(0, table.index)
+    for name in filter(label_columns(row).__contains__, table.columns):
+        given = table[name].mask(table[name] == "")
+        # A year to the right of the countries belongs to one of them, and never to the next.
+        table[name] = (given.groupby(block) if name == year else given).ffill().fillna("")
+        if name == country:
+            block = (table[name] != table[name].shift()).astype(bool).cumsum()
 
 
 def _labelled(table: pd.DataFrame, row: SurveyRow, label: str) -> pd.DataFrame:
     column, where = name_key(row.question_column or ""), table.attrs["source"]
-    questions = _filled(table[column]).map(name_key)
-    known = [name for name in questions.unique() if name]
-    found = [name for name in known if opening(label).fullmatch(name)]
-    found = found or [name for name in known if opening(label).match(name)]
+    keys = {entry: name_key(entry) for entry in table[column].unique() if entry}
+    known, pattern = dict.fromkeys(keys.values()), opening(label)
+    found = [name for name in known if pattern.fullmatch(name)]
+    found = found or [name for name in known if pattern.match(name)]
     if len(found) != 1:
         raise InputError(
             f"{where}: {label!r} begins several entries of {column}: {listing(found)}."
             if found
             else f"{where}: no row has {label!r} under {column}.{suggest(label, known)}"
         )
-    # Whichever label is the outer one runs on over the others' rows.
-    table = table.assign(**{name: _filled(table[name]) for name in label_columns(row)})
-    return table[questions == found[0]]
+    return table[table[column].isin([entry for entry in keys if keys[entry] == found[0]])]
 
 
 def place_rows(
@@ -172,9 +189,8 @@ def place_rows(
     """The `country`, `year` and stated `size` of the rows `asked`. Adds to `used`."""
 
     def labels(column: str | None, constant: object) -> pd.Series:
-        given = _filled(table[name_key(column)]) if column else pd.Series("", table.index)
         given = (
-            given.loc[asked].rename(column) if column else given.loc[asked] + str(constant or "")
+            table.loc[asked, name_key(column)] if column else pd.Series(str(constant or ""), asked)
         )
         given.attrs = table.attrs
         return given

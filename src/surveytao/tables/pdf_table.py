@@ -1,7 +1,7 @@
 """Find one table among the lines of a PDF, and put each figure in the column it stands in."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, takewhile
 from pathlib import Path
@@ -28,9 +28,8 @@ class PdfTable:
 
     def read(self, lines: Sequence[Line]) -> pd.DataFrame:
         """Cells as text. The index says where each row is. A line may hold only labels."""
-        skips = [opening(words) for words in self.skip]
         under, known = self._under_heading(lines)
-        under = [line for line in under if not any(s.match(name_key(line.text)) for s in skips)]
+        under = list(self._unskipped(under))
         is_row = self._rows_among(under)
         if not any(is_row):
             raise InputError(f"{self.path}: there are no rows of figures under {self.heading!r}.")
@@ -76,6 +75,22 @@ class PdfTable:
             f"the variable as '{_ends(self.heading)[0]} until {words}'. If not, add {words!r} to "
             "skip_rows",
         )
+
+    def _unskipped(self, lines: list[Line]) -> Iterator[Line]:
+        """A skipped row takes with it those beneath that leave its label blank."""
+        skips = [opening(words) for words in self.skip]
+        skipped = None
+        for line, is_row in zip(lines, self._rows_among(lines), strict=True):
+            if any(skip.match(name_key(line.text)) for skip in skips):
+                skipped = line if is_row else None
+            elif not (
+                skipped
+                and skipped.page == line.page
+                and is_row
+                and line.cells[0][0].left > skipped.cells[0][-1].right
+            ):
+                skipped = None
+                yield line
 
     def _under_heading(self, lines: Sequence[Line]) -> tuple[list[Line], set[str]]:
         """The table's lines, and the text that may come again at the top of a later page."""

@@ -30,7 +30,7 @@ def without_footnote(label: str) -> str:
 
 def without_thousands(size: str) -> str:
     """No sample has 1.002 people, so either mark can only separate thousands."""
-    is_grouped = re.fullmatch(r"[1-9]\d?[.,'\u2019\s]\d{3}", size.strip())
+    is_grouped = re.fullmatch(r"[1-9]\d?[.,]\d{3}|[1-9]\d{0,2}([.,])\d{3}\1\d{3}", size.strip())
     return re.sub(r"\D", "", size) if is_grouped else size
 
 
