@@ -13,6 +13,13 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_download_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SURVEYTAO_CACHE", str(tmp_path_factory.mktemp("downloads")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def root():
     return Path(__file__).parents[1]

@@ -317,6 +317,8 @@ def test_one_wording_under_two_items(plot):
     plot.items["a", "q1"]["wording"] = "Is democracy good?"
     plot.items["b", "q2"]["wording"] = "is democracy  good"
     plot.finds("warning", "wording", "as item1 in a")
+    plot.data["c"]["q3"] = plot.data["c"]["q1"]
+    plot.finds("warning", "repeat", "those of item1 in c, Chile 2002. The same holds in 7 more")
 
 
 def test_urban_samples_are_left_out(plot):

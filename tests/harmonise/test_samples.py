@@ -5,6 +5,7 @@ import pytest
 
 import surveytao
 from surveytao import InputError
+from surveytao.countries.registry import Registry
 
 PEOPLE = """\
 iso,cow,own,date,w1,w3,age,region,q
@@ -39,6 +40,12 @@ def test_code_schemes_and_aliases_agree(tabulate):
     assert tabulate(country_column="own", aliases="1=GDR; 02=DE-W; 3=Namibia; 4=TTO") == expected
     with pytest.raises(InputError, match="4 unknown country labels"):
         tabulate(country_column="own")
+
+
+def test_an_alias_of_a_unit_holds_for_all_its_spellings(tabulate):
+    assert tabulate(aliases="East Germany=Germany; West Germany=DE") == tabulate(**GERMANY)
+    registry = Registry({"West Germany": "Germany"})
+    assert {c.iso3 for c in registry.resolve(["DE-W", "Germany (West)", "DE"], "")} == {"DEU"}
 
 
 def test_years_from_dates_and_a_table(tabulate):

@@ -35,6 +35,7 @@ class Registry:
 
     def __init__(self, aliases: Mapping[str, str] | None = None, units: Iterable[str] = ()) -> None:
         self.additions = {label_key(name): Country(name, "") for name in units}
+        self._merged: dict[str, Country] = {}
         meant: dict[str, Country] = {}
         for label, meaning in (aliases or {}).items():
             [country] = self.resolve([meaning], f"the alias {label!r}")
@@ -44,6 +45,7 @@ class Registry:
                     "case, accents and punctuation do not tell two labels apart."
                 )
         self.additions |= meant
+        self._merged = {key: country for key, country in meant.items() if country.iso3}
 
     def find(self, label: str, codes: str | None = None) -> Country | None:
         """One label by itself. For a column, `find_all` and `resolve` know more."""
@@ -52,7 +54,11 @@ class Registry:
         if own := self.additions.get(label_key(without_number(label))):
             return own
         ids = meanings(label, codes)
-        return names.units()[min(ids)] if len(ids) == 1 else None
+        if len(ids) != 1:
+            return None
+        # An alias of a unit's own name, such as West Germany, holds for all its spellings.
+        country = names.units()[min(ids)]
+        return self._merged.get(label_key(country.name), country)
 
     def scheme(self, labels: Iterable[str]) -> Scheme | None:
         """The scheme that `resolve` infers: `code_scheme` of the labels that have no alias."""

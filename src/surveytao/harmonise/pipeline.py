@@ -13,7 +13,7 @@ from surveytao.config.study import Study
 from surveytao.countries.registry import Registry
 from surveytao.harmonise import cache
 from surveytao.harmonise.checks import scales, series
-from surveytao.harmonise.checks.repeats import check_repeats
+from surveytao.harmonise.checks.repeats import check_copies, check_repeats
 from surveytao.harmonise.combining import Combined, combine
 from surveytao.harmonise.findings import Finding, findings_table, has_errors, stop_at_errors
 from surveytao.harmonise.respondents import write_respondents
@@ -56,7 +56,7 @@ class Harmonisation:
         if any(part.counts for part in parts.values()):
             self.combined = combine(surveys, parts, self.findings)
         if self.combined and len(counts := self.combined.counts):
-            self.findings += check_repeats(surveys, counts, registry)
+            self.findings += [*check_repeats(surveys, counts, registry), *check_copies(counts)]
             self.findings += [*series.check_series(counts), *series.check_top_categories(counts)]
         elif surveys and not has_errors(self.findings):
             message = "No responses are left: every sample is excluded or empty."

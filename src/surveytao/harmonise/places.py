@@ -100,7 +100,8 @@ def find_places(data: SurveyData, layout: Layout, registry: Registry) -> Places:
     def place(code: str, label: str, aliased: Country | None) -> Place:
         # With a declared scheme, the code serves where its label is unknown.
         by_code = registry.find(code, scheme) if layout.country_codes else None
-        country = aliased or found.get(label) or by_code
-        return Place(code, label, country, built_in.find(label, scheme))
+        unaliased = built_in.find(label, scheme)
+        merged = aliases.get(to_code(unaliased.name)) if unaliased else None
+        return Place(code, label, aliased or merged or found.get(label) or by_code, unaliased)
 
     return Places(position, list(map(place, codes, labels, own)), scheme, registry, column, where)

@@ -86,9 +86,8 @@ class Selector:
             return values.having([code in empty for code in codes])
         if clause.test == "contains":
             part = clause.value.casefold()
-            return values.having(
-                [part in c or part in t for c, t in zip(codes, labels, strict=True)]
-            )
+            texts = [t if is_number(c) and t else c for c, t in zip(codes, labels, strict=True)]
+            return values.having([part in text for text in texts])
         known = {*codes, *map(to_code, values.variable.value_labels.values())}
         # 1,5 is a list, but a label may hold commas.
         is_whole = not is_number(clause.value) and to_code(clause.value) in known

@@ -21,9 +21,9 @@ def with_iso_codes(counts: pd.DataFrame) -> pd.DataFrame:
     """
     if "iso3" in counts:
         return counts
-    registry = Registry()
     labels = counts["country"].value_counts().index
-    known = {label: country.iso3 for label in labels if (country := registry.find(label))}
+    found = Registry().find_all(labels, counts.attrs.get("source", "the counts"))
+    known = {label: country.iso3 for label, country in found.items() if country}
     if len(known) < _MIN_SHARE_KNOWN * len(labels):
         return counts.assign(iso3="")
     if unknown := [label for label in labels if label not in known]:

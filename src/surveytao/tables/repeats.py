@@ -57,8 +57,10 @@ def find_repeats(counts: pd.DataFrame) -> pd.DataFrame:
     )
     keep = is_certain | (chance < np.where(is_same_year, SUSPECT[True], SUSPECT[False]))
     first, second = (questions.iloc[k[keep]].reset_index(drop=True) for k in (a, b))
-    return first.add_suffix("_a").join(second.add_suffix("_b")).assign(
-        is_equal=is_equal[keep], chance=chance[keep], is_certain=is_certain[keep]
+    return (
+        first.add_suffix("_a")
+        .join(second.add_suffix("_b"))
+        .assign(is_equal=is_equal[keep], chance=chance[keep], is_certain=is_certain[keep])
     )
 
 

@@ -41,6 +41,31 @@ def check_repeats(
     return [*findings, *_same_ids(questions), *_report(pairs.assign(is_declared=is_declared))]
 
 
+def check_copies(counts: pd.DataFrame) -> Iterator[Finding]:
+    """One variable under two items, or one country's figures under another's name."""
+    answered = counts[counts["n"] > 0]
+    fingerprint = pd.util.hash_pandas_object(answered[["r", "n"]].round(4), index=False)
+    questions = (
+        answered.assign(mark=fingerprint, cells=1, is_weighted=answered["n"].round(4) % 1 > 0)
+        .groupby(QUESTION, as_index=False)[["mark", "cells", "is_weighted", "n"]]
+        .sum()
+    )
+    # Among all of a study's questions, a few whole numbers can agree by chance.
+    is_telling = questions["cells"] + 2 * questions["is_weighted"] >= 5
+    questions = questions[is_telling & (questions["n"] > 100)]
+    first = questions.groupby("mark")[QUESTION].transform("first").add_prefix("first_")
+    copies = questions.join(first).query("country != first_country or item != first_item")
+    for (survey, item, *_), rows in copies.groupby(
+        ["survey", "item", "first_survey", "first_item"]
+    ):
+        row = rows.iloc[0]
+        message = (
+            f"Its counts are those of {row['first_item']} in {row['first_survey']}, "
+            f"{row['first_country']} {row['first_year']}."
+        ) + f" The same holds in {len(rows) - 1} more of its samples." * (len(rows) > 1)
+        yield Finding("warning", "repeat", message, survey, row["country"], row["year"], item)
+
+
 def _same_ids(questions: pd.DataFrame) -> Iterator[Finding]:
     """Ready counts list the surveys that they pool, and one of those may be in the study too."""
     cell = ["country", "year", "item"]
