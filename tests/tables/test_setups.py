@@ -200,6 +200,12 @@ def test_odd_punches_are_kept_as_codes(read, cells, write):
     assert cells(data) == {"a": ["1", "&", "-"], "b": [".a", "-1", ""]}
 
 
+@pytest.mark.parametrize("cards", [1, 2])
+def test_stray_blanks_are_no_respondent(read, write, cards):
+    table = read(write("a.dat", "123\n   \n456\n789\n  \n\n"), positions="a 1", cards=cards).table
+    assert len(table) == 4 // cards
+
+
 def test_a_line_cut_short_is_refused(read, write):
     with pytest.raises(InputError, match="row 3: the file is cut short"):
         read(write("a.dat", "1234\n5678\n12"), positions="a 1")

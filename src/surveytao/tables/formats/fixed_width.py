@@ -35,6 +35,9 @@ class _Lines:
         ends = np.flatnonzero(self._bytes == _NEWLINE)
         self._starts = np.concatenate([[0], ends[:-1] + 1])
         self.lengths = ends - self._starts
+        # A few stray blanks make an empty line, but a full line of them is a record.
+        is_blank = np.maximum.reduceat(self._bytes, self._starts) <= _BLANK
+        self.lengths[is_blank & (self.lengths < self.lengths.max())] = 0
 
     def cut(self, field: Field, lines: np.ndarray | slice) -> np.ndarray:
         """Lines often lack their trailing blanks."""

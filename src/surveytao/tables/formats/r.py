@@ -121,7 +121,7 @@ class RReader(Reader):
         # A factor's positions are not the codes that its other attributes speak of.
         missing = {} if b"levels" in attributes else attributes
         span = missing.get(b"na_range")
-        limits = _numbers(span).values if span and span.info.type in _NUMERIC else ()
+        limits = _numbers(span).values.tolist() if span and span.info.type in _NUMERIC else []
         classes = self._attribute(column, b"class")
         return Declared(
             self.names[k],

@@ -27,6 +27,7 @@ def parse_sas_setup(text: str, setup: str) -> Layout:
                 if layout.fields:
                     raise ValueError("this is a second layout. Keep only the one for this file")
                 InputParser(statement, layout).parse()
+                is_data_step = True
             elif is_data_step or statement.peek() in ("FORMAT", "LABEL"):
                 later.append(statement)  # labels and formats may come before INPUT
 
