@@ -1,6 +1,7 @@
 """Comparable public opinion from raw survey files.
 
-`tabulate`, `fit` and `diagnose` each do one step; `init` and `run` act on a study.
+`tabulate`, `fit` and `diagnose` each do one step.
+`init`, `search`, `check` and `run` act on a study.
 """
 
 from importlib import import_module
@@ -10,6 +11,10 @@ from surveytao.errors import ConvergenceError, InputError, SurveytaoError
 
 if TYPE_CHECKING:
     from surveytao.harmonise.api import tabulate
+    from surveytao.harmonise.comparing.coders import compare_coders
+    from surveytao.harmonise.comparing.marginals import compare_marginals
+    from surveytao.harmonise.dcpotools.importing import import_dcpotools
+    from surveytao.harmonise.search.api import search
     from surveytao.opinion.api import fit
     from surveytao.posterior.api import diagnose
     from surveytao.study.api import init, run
@@ -20,10 +25,14 @@ __all__ = [
     "InputError",
     "SurveytaoError",
     "check",
+    "compare_coders",
+    "compare_marginals",
     "diagnose",
     "fit",
+    "import_dcpotools",
     "init",
     "run",
+    "search",
     "tabulate",
 ]
 
@@ -34,9 +43,9 @@ _HOMES = {
     "init": "study.api",
     "run": "study.api",
     "check": "study.checking",
-    "search": "harmonise.search",
-    "compare_coders": "harmonise.coders",
-    "compare_marginals": "harmonise.marginals",
+    "search": "harmonise.search.api",
+    "compare_coders": "harmonise.comparing.coders",
+    "compare_marginals": "harmonise.comparing.marginals",
     "import_dcpotools": "harmonise.dcpotools.importing",
 }
 

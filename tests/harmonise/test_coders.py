@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from surveytao.cli.compare import compare
 from surveytao.errors import InputError
-from surveytao.harmonise.coders import cohens_kappa, compare_coders
+from surveytao.harmonise.comparing.coders import cohens_kappa, compare_coders
 
 HEADER = "survey,item,variable,values,nonresponse,not_asked,when\n"
 A = HEADER + (

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from surveytao.cli.compare import compare
 from surveytao.errors import InputError
-from surveytao.harmonise.marginals import compare_marginals
+from surveytao.harmonise.comparing.marginals import compare_marginals
 
 COUNTRIES = ["Chile", "Ghana", "India", "Japan", "Kenya", "Namibia", "Norway", "Peru"]
 SIZES = {"army5": 5, "suit10": 10, "vote4": 4}

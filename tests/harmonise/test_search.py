@@ -14,9 +14,9 @@ from surveytao.cli.search import search as command
 from surveytao.config.rows import ItemRow
 from surveytao.config.sheets import read_rows
 from surveytao.errors import InputError
-from surveytao.harmonise import question_index
-from surveytao.harmonise.drafts import draft_cells, write_codes
-from surveytao.harmonise.search import CACHE, search
+from surveytao.harmonise.search import index as question_index
+from surveytao.harmonise.search.api import CACHE, search
+from surveytao.harmonise.search.drafts import draft_cells, write_codes
 from surveytao.tables.codes import parse_codes, to_code
 from surveytao.tables.survey_files import Variable
 

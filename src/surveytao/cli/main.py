@@ -6,10 +6,13 @@ from typing import Any
 import click
 
 from surveytao.cli.check import check
+from surveytao.cli.compare import compare
 from surveytao.cli.diagnose import diagnose
 from surveytao.cli.fit import fit
+from surveytao.cli.import_dcpotools import import_dcpotools
 from surveytao.cli.init import init
 from surveytao.cli.run import run
+from surveytao.cli.search import search
 from surveytao.cli.step import step
 from surveytao.cli.tabulate import tabulate
 from surveytao.errors import SurveytaoError
@@ -27,7 +30,7 @@ class _Verbs(click.Group):
 
 @click.group(
     cls=_Verbs,
-    commands=[init, check, run, tabulate, fit, diagnose, step],
+    commands=[init, import_dcpotools, search, check, compare, run, tabulate, fit, diagnose, step],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="surveytao")

@@ -15,8 +15,8 @@ from surveytao.countries.registry import Registry
 from surveytao.errors import InputError, listing, suggest
 from surveytao.tables.dates import to_years
 from surveytao.tables.numbers import refuse
-from surveytao.tables.pdf_lines import is_pdf, read_lines
-from surveytao.tables.pdf_table import ANY_HEADING, PdfTable
+from surveytao.tables.pdf.lines import is_pdf, read_lines
+from surveytao.tables.pdf.table import ANY_HEADING, PdfTable
 from surveytao.tables.printed import name_key, opening, without_footnote
 from surveytao.tables.text_table import read_text_table
 

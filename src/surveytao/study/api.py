@@ -7,16 +7,9 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from surveytao.config.ignoring import keep_data_out_of_git
 from surveytao.errors import InputError, SurveytaoError, listing
 from surveytao.study.layout import LOCAL_VARIABLE
-
-_IGNORED = """\
-# Respondent-level data and generated files stay out of version control.
-/results/
-/resources/
-/data/
-/.snakemake/
-"""
 
 
 def _shipped(name: str) -> Path:
@@ -40,8 +33,7 @@ def init(directory: str | Path, example: str = "default") -> None:
     for path in examples[example].iterdir():
         if path.is_file():
             shutil.copyfile(path, target / path.name)
-    if not (ignore := target.parent / ".gitignore").exists():
-        ignore.write_text(_IGNORED, encoding="utf-8")
+    keep_data_out_of_git(target.parent)
 
 
 def require_folder(directory: str | Path) -> Path:

@@ -9,6 +9,7 @@ import pandas as pd
 import yaml
 
 from surveytao.config.file_format import FileFormat
+from surveytao.config.ignoring import keep_data_out_of_git
 from surveytao.config.study import CONFIG_FILE
 from surveytao.errors import InputError, listing, suggest
 from surveytao.harmonise.dcpotools import catalogue as catalogues
@@ -93,6 +94,7 @@ def import_dcpotools(
         write_csv(report.refused, beside / REFUSED_FILE)
         if left_out := [entry for entry in questions if entry.reason and entry.converted]:
             _write(left_out, _ITEM_COLUMNS, beside / LEFT_OUT_FILE)
+    keep_data_out_of_git(study)
     _tell_of_files([entry.converted[0] for entry in surveys], study)
     return report
 

@@ -36,4 +36,4 @@ REFUSALS = {
 }
 
 # countrycode, on which DCPOtools relies, reads West Germany as Germany.
-ALIASES = {"West Germany": "Germany", "Germany West": "Germany"}
+ALIASES = {"West Germany": "Germany"}

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 from surveytao.digests import digest_value
 from surveytao.errors import InputError
-from surveytao.harmonise.drafts import responses
-from surveytao.harmonise.stems import stems
+from surveytao.harmonise.search.drafts import responses
+from surveytao.harmonise.search.stems import stems
 from surveytao.progress import progress_bar
 from surveytao.tables.codes import to_code
 from surveytao.tables.counts import MAX_CATEGORIES

@@ -17,10 +17,10 @@ from surveytao.config.sheets import read_rows
 from surveytao.config.study import load_study
 from surveytao.digests import digest_code, digest_value
 from surveytao.errors import InputError
-from surveytao.harmonise.drafts import draft_cells, needs_data
 from surveytao.harmonise.lexicon import words
-from surveytao.harmonise.question_index import QuestionIndex, SurveyFile
-from surveytao.harmonise.ranking import rank
+from surveytao.harmonise.search.drafts import draft_cells, needs_data
+from surveytao.harmonise.search.index import QuestionIndex, SurveyFile
+from surveytao.harmonise.search.ranking import rank
 from surveytao.tables.survey_files import LIBRARIES, ReadOptions
 
 log = logging.getLogger(__name__)

@@ -15,8 +15,8 @@ from surveytao.config.cells import AnyCase, Pairs
 from surveytao.config.study import Study, load_study
 from surveytao.countries.registry import Registry
 from surveytao.errors import InputError, listing, suggest
-from surveytao.harmonise.entered import read_entered
-from surveytao.harmonise.marginal_causes import Alternative, Mismatch, Tally, judge, match
+from surveytao.harmonise.comparing.causes import Alternative, Mismatch, Tally, judge, match
+from surveytao.harmonise.comparing.entered import read_entered
 from surveytao.tables.counts import DETAILS, QUESTION, read_counts, refuse_repeats
 from surveytao.tables.numbers import refuse
 from surveytao.tables.printed import name_key
@@ -104,7 +104,7 @@ def compare_marginals(
     computed = _Computed(_with_countries(tallied, registry), terms)
     comparison = MarginalComparison(terms, computed.compare(rows))
     if out:
-        from surveytao.harmonise.plots import draw_marginals
+        from surveytao.harmonise.comparing.plots import draw_marginals
 
         draw_marginals(Path(out) / STEM, comparison.table, comparison.to_dict(), study.simulate)
         with staged(Path(out)) as staging:

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from surveytao.figures import theme
-from surveytao.harmonise.marginal_causes import CAUSES
+from surveytao.harmonise.comparing.causes import CAUSES
 
 _WIDTH, _HEIGHT, _SIDE = 10.5, 5.3, 4.6
 _MAX_VECTOR_POINTS = 20_000

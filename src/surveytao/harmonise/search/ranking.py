@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from surveytao.harmonise.lexicon import Lexicon, read_lexicon
-from surveytao.harmonise.question_index import Hit, QuestionIndex
-from surveytao.harmonise.stems import stems
+from surveytao.harmonise.search.index import Hit, QuestionIndex
+from surveytao.harmonise.search.stems import stems
 
 _SMALL_WORDS = "small words"
 _FIELD_WEIGHTS = {"answers": 0.4, "name": 0.9, "label": 1.0}

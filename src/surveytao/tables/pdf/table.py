@@ -10,8 +10,8 @@ from typing import NoReturn
 import pandas as pd
 
 from surveytao.errors import InputError, listing
-from surveytao.tables.pdf_columns import Span, column_spans, lift_centred_names, overlaps, placed
-from surveytao.tables.pdf_lines import Line
+from surveytao.tables.pdf.columns import Span, column_spans, lift_centred_names, overlaps, placed
+from surveytao.tables.pdf.lines import Line
 from surveytao.tables.printed import is_figure, name_key, opening
 
 ANY_HEADING, END = "*", "end"

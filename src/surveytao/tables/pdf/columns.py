@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import itemgetter
 from statistics import median
 
-from surveytao.tables.pdf_lines import Line, Word
+from surveytao.tables.pdf.lines import Line, Word
 
 type Span = tuple[float, float]
 

@@ -1,0 +1,1 @@
+"""Comparing two coders' sheets, and hand-entered percentages with computed ones."""

@@ -1,0 +1,1 @@
+"""Finding questions by their labels, and drafting rows of the items sheet."""

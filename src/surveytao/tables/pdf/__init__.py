@@ -1,0 +1,1 @@
+"""Tables in PDFs that have text."""
