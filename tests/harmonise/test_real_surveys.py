@@ -165,7 +165,8 @@ def test_pipeline(shared, write, tmp_path):
         audit["respondents"] == audit[["used", "nonresponse", "not_asked", "excluded"]].sum(axis=1)
     ).all()
     assert audit.query("item == 'trust2'")["respondents"].sum() == 13_586
-    assert len(pd.read_parquet(tmp_path / "results/ingested/ESS9GB.sav.parquet")) == 2_204
+    ingested = pd.read_parquet(tmp_path / "results/ingested/ESS9GB.sav.parquet")
+    assert (len(ingested), ingested.attrs["labels"]["freehms"]["1"]) == (2_204, "Agree strongly")
     people = pd.read_parquet(tmp_path / "results/respondents.parquet").query("survey == 'wvs1.dta'")
     n = people.groupby(["country", "year", "just10"])["weight"].sum()
     assert n.to_numpy() == pytest.approx(counts.query("item == 'just10' and n > 0")["n"])

@@ -7,8 +7,8 @@ import pandas as pd
 
 from surveytao.errors import InputError
 
-# What R, Stata, Python and Excel write for a missing number.
-EMPTY_WORDS = frozenset({"", ".", "na", "nan", "n/a", "#n/a", "null"})
+# What R, Stata, SPSS, Python and Excel write for a missing number.
+EMPTY_WORDS = frozenset({"", ".", "na", "nan", "n/a", "#n/a", "null", "#null!"})
 MIN_YEAR, MAX_YEAR = 1800, 2200
 _SPACES = " \u00a0\u202f'\u2019"
 

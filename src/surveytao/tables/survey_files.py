@@ -1,11 +1,14 @@
 """Read the needed variables of a respondent-level file, with their labels and missing codes."""
 
+import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from surveytao.errors import InputError
 from surveytao.tables.decoding import shown
@@ -37,12 +40,14 @@ class SurveyData:
     variables: Mapping[str, Variable]
 
     def to_parquet(self, path: Path) -> None:
-        table = self.table.copy(deep=False)
-        table.attrs = self.table.attrs | {
+        """pandas reads the labels back as `attrs`. Its own writer is slower than reading was."""
+        attrs = self.table.attrs | {
             "labels": {key: dict(v.value_labels) for key, v in self.variables.items()},
             "missing": {key: list(v.missing) for key, v in self.variables.items()},
         }
-        table.to_parquet(path)
+        columns = [pa.array(column, from_pandas=True) for _, column in self.table.items()]
+        table = pa.table(columns, list(self.table), metadata={"PANDAS_ATTRS": json.dumps(attrs)})
+        pq.write_table(table.append_column("_row", pa.array(self.table.index.to_numpy())), path)
 
 
 def companion_files(path: Path, options: ReadOptions) -> list[Path]:
