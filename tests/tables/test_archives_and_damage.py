@@ -114,9 +114,29 @@ def test_a_sas_data_set_cut_short_is_refused(read, shared, tmp_path):
     ],
 )
 def test_what_is_not_a_survey_says_what_it_is(read, tmp_path, content, settings, message):
-    (tmp_path / "ess.sav").write_bytes(content)
-    with pytest.raises(InputError, match=rf"ess\.sav: .*{message}"):
-        read(tmp_path / "ess.sav", "q", **settings)
+    (tmp_path / "ess.dat").write_bytes(content)
+    with pytest.raises(InputError, match=rf"ess\.dat: .*{message}"):
+        read(tmp_path / "ess.dat", "q", **settings)
+
+
+@pytest.mark.parametrize(("name", "noun"), [("a.SAV", "an SPSS"), ("a.dta", "a Stata")])
+def test_a_file_that_is_not_what_its_name_says(read, cells, write, zipped, name, noun):
+    for text in "Sorry, no access", "\x07\0\0,\n" * 50:
+        for pack in lambda text: write(name, text), lambda text: zipped({name: text}):
+            with pytest.raises(InputError, match=f"this is not {noun} file"):
+                read(pack(text), "q")
+    assert cells(read(write(name, "q\tr\n1\t2\n"), "q")) == {"q": ["1"]}
+    assert cells(read(write(name, "12\n"), positions="q 2")) == {"q": [2]}
+
+
+def test_of_several_editions_the_labelled_one_is_read(read, tmp_path, zipped):
+    pyreadstat.write_dta(FRAME, tmp_path / "a")
+    entries = {"csv/W1.csv": "q\n1\n", "w1.dta": (tmp_path / "a").read_bytes()}
+    assert holds_the_frame(read(zipped(entries | {"Variable list.xlsx": "x"})))
+    assert len(read(zipped(entries), format="csv").table) == 1
+    for other in "w2.csv", "old/w1.dta":
+        with pytest.raises(InputError, match="several files"):
+            read(zipped(entries | {other: "x"}))
 
 
 def test_paperwork_in_a_zip_is_passed_over(read, cells, zipped):

@@ -57,6 +57,78 @@ def test_big_endian_spss(read, cells, tmp_path):
     assert read(path).variables["q"].missing == ["9"]
 
 
+def variable(name, width=0):
+    first = struct.pack("<6i8s", 2, width, 0, 0, 0, 0, name)
+    return first + struct.pack("<6i8s", 2, -1, 0, 0, 0, 0, b"") * max((width - 1) // 8, 0)
+
+
+def extension(kind, body):
+    return struct.pack("<4i", 7, kind, 1, len(body)) + body
+
+
+TWO = variable(b"Q       ") + variable(b"R       ")
+ONE_AND_TWO = bytes([101, 102, 0, 0, 0, 0, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("dictionary", "data", "bias"),
+    [
+        (TWO, bytes([51, 52, 252, 0, 0, 0, 0, 0]) + b"trailing", 50),
+        (TWO, ONE_AND_TWO[:2], 100),
+        (TWO, bytes([101, 253, 252, 253, 253, 1, 1, 1]) + struct.pack("<d", 2), 100),
+        (TWO + struct.pack("<ii80x", 6, 1) + extension(99, b"odd"), ONE_AND_TWO, 100),
+        (TWO + extension(3, b"cut") + extension(21, b"\x63\0\0\0x"), ONE_AND_TWO, 100),
+        (variable(b"A") + variable(b"B") + extension(13, b"A=q\tB=r"), ONE_AND_TWO, 100),
+        (variable(b"V       ") * 2 + extension(13, b"V=q\tV=r"), ONE_AND_TWO, 100),
+        (
+            variable(b"T       ", 255) + TWO + extension(14, b"T=255\0\t"),
+            bytes([254] * 32) + ONE_AND_TWO,
+            100,
+        ),
+    ],
+    ids=["bias", "short", "stale", "unknown", "garbled", "NUL", "repeated", "one segment"],
+)
+def test_spss_as_other_programs_write_it(read, cells, tmp_path, dictionary, data, bias):
+    header = struct.pack("<4s60x5id84x", b"$FL2", 3, -1, 1, 0, 1, bias)
+    (path := tmp_path / "a.sav").write_bytes(header + dictionary + struct.pack("<i4x", 999) + data)
+    assert cells(read(path, "q", "r")) == {"q": [1], "r": [2]}
+
+
+def test_an_old_stata_file_may_end_in_a_line_break(read, cells, tmp_path):
+    pd.DataFrame({"q": [1.0]}).to_stata(path := tmp_path / "a.dta", write_index=False)
+    path.write_bytes(path.read_bytes() + b"\r\n")
+    assert cells(read(path)) == {"q": [1]}
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_files_agree_with_readstat(read, tmp_path, seed):
+    rng, columns, labels, missing = np.random.default_rng(seed), {}, {}, {}
+    is_spss, rows = seed % 2, rng.integers(1, 40)
+    for k in range(rng.integers(2, 14)):
+        name = "a_long_name_" * rng.integers(2) + f"v{k}"
+        if rng.random() < 0.4:
+            widths = [1, 8, 9, 252, 255, 256, 504, 505, 757] if is_spss else [1, 8, 9, 80]
+            values = ["".join(rng.choice(list("abc"), rng.choice(widths))) for _ in range(3)]
+        else:
+            values = [*rng.integers(-120, 300, 3).tolist(), rng.normal(), np.nan]
+            labels[name] = {code: "x" * rng.integers(1, 70) for code in values[:3]}
+            missing[name] = values[: rng.integers(1, 4)]
+        columns[name] = rng.choice(values, rows)
+    frame, path = pd.DataFrame(columns), tmp_path / "a"
+    if is_spss:
+        style = SPSS_STYLES[seed % 3] | {"missing_ranges": missing, "note": "A document"}
+        pyreadstat.write_sav(frame, path, variable_value_labels=labels, **style)
+    else:
+        pyreadstat.write_dta(frame, path, variable_value_labels=labels, version=8 + seed // 2 % 8)
+    expected, meta = (pyreadstat.read_dta, pyreadstat.read_sav)[is_spss](path, user_missing=True)
+    data = read(path)
+    pd.testing.assert_frame_equal(data.table.reset_index(drop=True), expected, check_exact=True)
+    for name, found in data.variables.items():
+        stated = meta.variable_value_labels.get(name, {})
+        assert found.value_labels == {f"{code:g}": label for code, label in stated.items()}
+        assert set(found.missing) == {f"{m['lo']:g}" for m in meta.missing_ranges.get(name, [])}
+
+
 def test_spss_missing_codes_in_the_dictionary_and_in_the_data(read, tmp_path):
     pyreadstat.write_sav(
         pd.DataFrame({"q": [1.0, 95.0], "place": ["Somewhere far", "none"]}),
@@ -273,6 +345,20 @@ def test_r_factors_and_haven_attributes(read, cells, tmp_path):
     assert factor.value_labels == {"1": "Sí", "2": "No"}
     assert (spss.label, spss.value_labels, spss.missing) == ("Agree?", {"1": "Yes"}, ["9", "95"])
     assert (stata.value_labels, stata.missing) == ({".a": "R"}, [".a"])
+
+
+@pytest.mark.parametrize(
+    ("levels", "codes", "labels"),
+    [
+        (["(0) No", "(04) Yes"], [4, None, 0], {"0": "No", "4": "Yes"}),
+        (["-1", "2010"], [2010, None, -1], {"-1": "-1", "2010": "2010"}),
+        (["5", "More"], [2, None, 1], {"1": "5", "2": "More"}),
+    ],
+)
+def test_levels_that_state_their_codes(read, cells, tmp_path, levels, codes, labels):
+    frame = pd.DataFrame({"q": pd.Categorical.from_codes([1, -1, 0], levels)})
+    rdata.write_rds(path := tmp_path / "a.rds", frame)
+    assert (cells(read(path))["q"], read(path).variables["q"].value_labels) == (codes, labels)
 
 
 @pytest.mark.parametrize("name", ["test_dataframe.rda", "test_dataframe.rds"])

@@ -162,6 +162,8 @@ def test_what_is_not_applied_stops_the_variables_that_it_touches(by_setup, cells
         ("a.sps", "DATA LIST / id 1-2 (PIB).", "format PIB"),
         ("a.sps", "DATA LIST / id 80.", "at most 7"),
         ("a.sps", "DATA LIST RECORDS=4 / id 1.", "6 lines do not divide into 4 cards"),
+        ("a.sps", "DATA LIST / id 1 q 90 r 170.", "most variables lie beyond"),
+        ("a.sps", "file handle c /name='c.sps'.\ninclude file=c.", "includes are not opened"),
         ("a.dct", "dictionary {\nid %2f\n", "cut short"),
         ("a.do", "use poll.dta", "lays out no variables"),
     ],
@@ -169,6 +171,36 @@ def test_what_is_not_applied_stops_the_variables_that_it_touches(by_setup, cells
 def test_setups_that_cannot_be_followed(by_setup, name, setup, message):
     with pytest.raises(InputError, match=message):
         by_setup(name, setup, "id")
+
+
+def test_spss_slips_that_change_no_wanted_variable(by_setup):
+    setup = f"""/*  MISSING VALUES contains statements
+{SPSS.replace("(3).", "(3) /.")}
+   MISSING VALUES declares the codes.
+VARIABLE LABELS q1 = "First" q2 "A "big" one" q3 = 'Third'.
+MISSING VALUES id (1 TRHU 3) q1 (8) q2 (3)\x1a"""
+    found = by_setup("a.sps", setup, "q1", "q2", "q3").variables
+    assert (found["q1"].label, found["q3"].label) == ("First", "Third")
+    assert [v.missing for v in found.values()] == [["8"], ["3"], []]
+    with pytest.raises(InputError, match=r"variable id: .*cannot be understood"):
+        by_setup("a.sps", setup, "id")
+
+
+def test_sas_labels_in_pieces_and_without_quotes(by_setup, cells):
+    setup = """proc format;
+value $ place_f "US" = "United " "States" "CA" = "Canada" "M", "MX" = "Mexico";
+value yn 1 = Yes indeed -1 = Skipped 2-3 = No other = (|2.|) 9 = No answer;
+data; infile d firstobs=3; filename d 'a.dat';
+input q1 1 place $ 3-4 q1 5 #2;
+label q1 = "In two " "pieces" place = Land, or sea;
+format place place_f. q1 yn.;"""
+    data = by_setup("a.sas", setup)
+    place, q1 = data.variables.values()
+    assert cells(data) == {"place": ["CA", "MX"], "q1": [None, 8]}
+    assert (q1.label, place.label) == ("In two pieces", "Land , or sea")
+    assert list(place.value_labels.values()) == ["United States", "Canada", "Mexico", "Mexico"]
+    assert list(q1.value_labels) == ["1", "-1", "2", "3", "9"]
+    assert (q1.value_labels["1"], q1.value_labels["9"]) == ("Yes indeed", "No answer")
 
 
 def test_delimited_text_with_a_setup(by_setup, cells):

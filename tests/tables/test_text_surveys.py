@@ -71,6 +71,39 @@ def test_doubled_columns_are_refused_only_if_read(read, cells, write):
             attempt()
 
 
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [("q,r", "{k},x,"), ("q,r,", "{k},x"), ('"r"\t"q"', '"{n}"\t"x"\t{k}')],
+    ids=["rows end in a comma", "header ends in a comma", "R's write.table"],
+)
+def test_headers_that_are_a_cell_off(read, cells, write, header, row):
+    lines = [header, *(row.format(k=k + 5, n=k + 1) for k in range(3))]
+    path = write("a.csv", "\n".join(lines))
+    assert cells(read(path)) == {"q": ["5", "6", "7"], "r": ["x"] * 3}
+    with pytest.raises(InputError, match=r"row 2: it has \d cells"):
+        read_text_table(path, ["q"])
+
+
+def test_a_header_may_be_wrapped(write):
+    table = read_text_table(write("a.csv", '"A title\nq,"Very\nmuch",r\n1,2,3\n'), ["q", "r"])
+    assert table.to_dict("index") == {3: {"q": "1", "Very\nmuch": "2", "r": "3"}}
+
+
+@pytest.mark.parametrize(
+    ("first", "names"),
+    [
+        (("7", "3"), []),
+        (("Peru", "Chile"), ["unnamed column 1"]),
+        (("1990", "1991"), ["unnamed column 1"]),
+    ],
+)
+def test_only_row_numbers_and_empty_columns_are_dropped(write, first, names):
+    table = read_text_table(
+        write("a.csv", ",q,,,r,s\n{},1,,8,2,2\n{},2,,,2,2".format(*first)), ["q"]
+    )
+    assert list(table) == [*names, "q", "unnamed column 4", "r", "s"]
+
+
 def test_workbooks(read, cells, tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["About this survey"])

@@ -1,6 +1,5 @@
 """Read a table as people save it: CSV with any usual separator, or Excel, perhaps under a title."""
 
-import csv
 import datetime
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
@@ -14,7 +13,7 @@ import pandas as pd
 from surveytao.errors import listing, suggest
 from surveytao.tables.decoding import MARK, UNDECODED, shown
 from surveytao.tables.formats.archives import Unpacked, choose, unpack
-from surveytao.tables.formats.delimited import read_delimited
+from surveytao.tables.formats.delimited import aligned, next_row, read_delimited, split_row
 from surveytao.tables.formats.reader import (
     Calendar,
     Cells,
@@ -24,11 +23,11 @@ from surveytao.tables.formats.reader import (
     Unreadable,
     explaining,
 )
+from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR
 
 MAX_LINES_ABOVE_HEADER = 50
-MAX_LINE_CHARACTERS = 2**24
 _SEPARATORS = ",;\t|"
-_MOST_SUGGESTIONS = 30
+_MOST_SUGGESTIONS, _ROWS_TO_ALIGN = 30, 10
 
 
 def column_key(name: object) -> str:
@@ -49,6 +48,7 @@ def read_text_table(
     The header is the first row that has the `required` columns. With `only`, no others are read.
     The index holds row numbers as a spreadsheet shows them, and `attrs` the file and separator.
     `member` names a sheet, by default the first, or an entry of a zip.
+    A column with cells and no name is called `unnamed column 3`, unless it only numbers the rows.
     """
     file = Unpacked(path, str(path), member, None)
     with explaining(file), ExitStack() as cleanup:
@@ -57,7 +57,7 @@ def read_text_table(
         if file.kind == "excel":
             reader = WorkbookReader(file.path, required, file.member, first_only=True)
         elif file.kind == "text":
-            reader = DelimitedReader(file.path, required, encoding)
+            reader = DelimitedReader(file.path, required, encoding, is_typed=True)
         else:
             raise Unreadable("this is not a CSV file or an Excel workbook.")
         asked = {column_key(name): name for name in required}
@@ -65,7 +65,12 @@ def read_text_table(
         if not only:
             names = {k: names.get(k, name) for k, name in enumerate(reader.names) if name}
             locate(reader, [name for name in names.values() if reader.names.count(name) > 1])
-        table = reader.read(sorted(names))
+        table = reader.read(sorted(names) if only else range(len(reader.names)))
+        for k in sorted(set(table) - set(names)):
+            if (table[k] == "").all() or (k == 0 and _numbers_rows(table[k])):
+                del table[k]
+            else:
+                names[k] = f"unnamed column {k + 1}"
         if UNDECODED in "".join(names.values()):
             raise _not_encoded(reader.encoding)
         for k in table:
@@ -74,6 +79,13 @@ def read_text_table(
     table = table.rename(columns=names)
     table.attrs = {"source": file.name, "separator": reader.separator}
     return table
+
+
+def _numbers_rows(column: pd.Series) -> bool:
+    """R and pandas write row numbers first, under no name. Years are something else."""
+    if not (column.str.fullmatch(r"[0-9]{1,15}").all() and column.is_unique):
+        return False
+    return not column.astype(int).between(MIN_YEAR, MAX_YEAR).all()
 
 
 def locate(reader: Reader, wanted: Collection[str]) -> dict[str, int]:
@@ -152,12 +164,14 @@ class TableReader(Reader):
 
 
 class DelimitedReader(TableReader):
-    def __init__(self, path: Path, required: Collection[str], encoding: str | None) -> None:
+    """In a table that `is_typed`, a cell too many is a slip and never a program's habit."""
+
+    def __init__(
+        self, path: Path, required: Collection[str], encoding: str | None, *, is_typed: bool = False
+    ) -> None:
         self._path, self.encoding = path, encoding or "UTF-8"
         with self._open() as stream:
-            lines = [
-                stream.readline(MAX_LINE_CHARACTERS) for _ in range(MAX_LINES_ABOVE_HEADER + 1)
-            ]
+            lines = [next_row(stream) for _ in range(MAX_LINES_ABOVE_HEADER + 1)]
         lines = list(filter(None, lines))
         if lines and "\0" in lines[0]:
             if lines[0].startswith(UNDECODED * 2):  # the byte-order mark of UTF-16
@@ -165,10 +179,18 @@ class DelimitedReader(TableReader):
             raise Unreadable("the file is damaged, or is in no format that can be read.")
         # Splitting is slow on wide files, and the first row is nearly always the header.
         self._find_header(_split(lines[:1]), required)
-        if _fit(self.names, required)[0] < max(len(set(map(column_key, required))), 2):
+        matches, needed = _fit(self.names, required)[0], len(set(map(column_key, required)))
+        if matches < needed or (matches < 2 and self._aligned(lines) == self.names):
             self._find_header(_split(lines), required)
         if len(self.names) == 1:
             self.hint += " Fixed-width text needs a setup or positions."
+        elif not is_typed:
+            self.names = self._aligned(lines)
+
+    def _aligned(self, lines: list[str]) -> list[str]:
+        body = lines[self._above + 1 :][:_ROWS_TO_ALIGN]
+        rows = (split_row(line, str(self.separator)) for line in body)
+        return aligned(list(self.names), list(filter(None, rows)))
 
     def _open(self) -> IO[str]:
         stream = self._path.open(encoding=self.encoding, errors=MARK)
@@ -179,22 +201,14 @@ class DelimitedReader(TableReader):
     def read(self, positions: Sequence[int]) -> pd.DataFrame:
         with self._open() as stream:
             for _ in range(self._above + 1):
-                stream.readline()
+                next_row(stream)
             return read_delimited(
                 stream, str(self.separator), len(self.names), positions, self._above + 2
             )
 
 
 def _split(lines: list[str]) -> dict[str, list[list[str]]]:
-    def split(line: str, mark: str) -> list[str]:
-        if len(line) > csv.field_size_limit() and mark not in line:
-            return []
-        try:
-            return next(csv.reader([line], delimiter=mark, skipinitialspace=True), [])
-        except csv.Error:
-            return []
-
-    return {mark: [split(line, mark) for line in lines] for mark in _SEPARATORS}
+    return {mark: [split_row(line, mark) for line in lines] for mark in _SEPARATORS}
 
 
 class WorkbookReader(TableReader):

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from surveytao.errors import listing, suggest
-from surveytao.tables.formats.detection import detect
+from surveytao.tables.formats.detection import detect, is_delimited
 from surveytao.tables.formats.reader import BLOCK_BYTES, ReadOptions, Unreadable
 
 MAX_UNPACKED_BYTES = 50 * 10**9
@@ -29,10 +29,18 @@ _EXTENSIONS = {
     "csv": "csv|tsv|tab",
     "fixed": r"dat|txt|asc|ascii|raw|data|da\d*",
 }
+_BINARY_NOUNS = {
+    "spss": "an SPSS",
+    "stata": "a Stata",
+    "sas": "a SAS",
+    "r": "an R",
+    "parquet": "a Parquet",
+    "excel": "an Excel",
+}
 _CLUTTER = re.compile(r"(^|/)(__MACOSX/|\.[^./]|~\$)")
 _PAPERWORK = re.compile(
     r"code_?book|read_?me|manifest|licen[cs]e|terms|citation|questionnaire|dictionary|"
-    r"documentation|literature|description|setup|errata|file_information",
+    r"documentation|literature|description|setup|errata|file_information|var(iable)?s?[ _-]?list",
     re.IGNORECASE,
 )
 
@@ -76,8 +84,20 @@ def unpack(file: Unpacked, options: ReadOptions, cleanup: ExitStack) -> None:
             with OPENERS[file.kind](file.path) as stream:
                 file.path = _copy(stream, cleanup)
         else:
+            if file.kind == "text" and not (file.setup or options.positions or options.format):
+                _check_promise(file)
             return
     raise Unreadable(f"it is packed more than {MAX_LAYERS - 1} times over. Unpack it first.")
+
+
+def _check_promise(file: Unpacked) -> None:
+    """A table of text may bear any extension. Anything else is not what its name says."""
+    for kind, noun in _BINARY_NOUNS.items():
+        if _has_extension(file.name.rstrip(")"), kind) and not is_delimited(file.path):
+            raise Unreadable(
+                f"this is not {noun} file, although its name says so. It may be damaged, or a "
+                "download may have failed."
+            )
 
 
 def _unzip(
@@ -108,7 +128,7 @@ def _unzip(
 
 def _has_extension(name: str, *formats: str) -> bool:
     extensions = "|".join(_EXTENSIONS[each] for each in formats)
-    return bool(re.search(rf"\.({extensions})(\.(gz|bz2|xz))?$", name, re.IGNORECASE))
+    return bool(re.search(rf"\.({extensions})(\.(gz|bz2|xz))? *$", name, re.IGNORECASE))
 
 
 def _candidates(names: Sequence[str], options: ReadOptions) -> list[str]:
@@ -128,8 +148,17 @@ def _candidates(names: Sequence[str], options: ReadOptions) -> list[str]:
     ]
     for formats in rounds:
         if found := [name for name in plain if _has_extension(name, *formats)]:
-            return found
+            return _best_edition(found)
     return [name for name in plain if PurePosixPath(name).suffix.lower() in ("", ".zip", ".gz")]
+
+
+def _best_edition(names: list[str]) -> list[str]:
+    """Of one name in several formats, the one that keeps labels and missing codes."""
+    paths = [PurePosixPath(name.lower()) for name in names]
+    editions = {path.suffix: name for path, name in zip(paths, names, strict=True)}
+    if len(editions) == len(names) and len({path.stem for path in paths}) == 1:
+        return [editions[end] for end in (".sav", ".zsav", ".dta") if end in editions][:1] or names
+    return names
 
 
 def _data_entry(

@@ -1,6 +1,7 @@
 """Stream some columns out of delimited text."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import IO
@@ -16,7 +17,49 @@ from surveytao.tables.formats.reader import BLOCK_BYTES, Unreadable
 # Arrow pays for every column in every block, so wide files want large ones.
 _BLOCK_CHARACTERS = 4 * BLOCK_BYTES
 
+_MAX_LINE_CHARACTERS, _MOST_WRAPPED_LINES, _FEWEST_ROWS_OF_A_HABIT = 2**24, 100, 3
+_ENDS_WITHIN_QUOTES = re.compile(r"""(?:^|[,;\t|])"(?:[^"]|"")*+\Z""")
+
 _Block = tuple[list[int], list[pa.Array]]
+
+
+def next_row(stream: IO[str]) -> str:
+    """A line, or several if a spreadsheet wrapped the text of a cell."""
+    first = row = stream.readline(_MAX_LINE_CHARACTERS)
+    if row.count('"') % 2 and _ENDS_WITHIN_QUOTES.search(row):
+        start = stream.tell()
+        for _ in range(_MOST_WRAPPED_LINES):
+            row += (line := stream.readline(_MAX_LINE_CHARACTERS))
+            if row.count('"') % 2 == 0:
+                if not re.match(r"""(?:[^"]|"")*+"[^,;\t|\n]""", line):
+                    return row
+                break
+        stream.seek(start)  # it was a stray quote
+    return first
+
+
+def split_row(row: str, separator: str) -> list[str]:
+    if len(row) > csv.field_size_limit() and separator not in row:
+        return []
+    try:
+        return next(csv.reader([row], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def aligned(names: list[str], rows: list[list[str]]) -> list[str]:
+    """Fit the header to rows that all have one cell more or less, as some programs write them."""
+    widths = {len(row) for row in rows}
+    if len(rows) < _FEWEST_ROWS_OF_A_HABIT:
+        return names
+    if widths == {len(names) - 1} and not names[-1]:
+        return names[:-1]
+    if widths == {len(names) + 1}:
+        if not any(row[-1].strip() for row in rows):
+            return [*names, ""]
+        if [row[0] for row in rows] == [str(k + 1) for k in range(len(rows))] and all(names):
+            return ["", *names]
+    return names
 
 
 def read_delimited(

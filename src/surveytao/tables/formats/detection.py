@@ -2,11 +2,12 @@
 
 import re
 import zipfile
+from itertools import pairwise
 from pathlib import Path
 
 from surveytao.tables.formats.reader import Unreadable
 
-_HEAD_BYTES = 1024
+_HEAD_BYTES, _TABLE_BYTES, _TABLE_LINES = 1024, 2**20, 50
 _SAS = rb"\0{12}\xc2\xea\x81%b\xb3\x14\x11\xcf"
 _SIGNATURES = {
     "sav": rb"\$FL[23]",
@@ -55,3 +56,15 @@ def detect(path: Path) -> str:
         if re.match(mark, head, re.DOTALL):
             raise Unreadable(refusal)
     return kind
+
+
+def is_delimited(path: Path) -> bool:
+    """Whether the file starts with two lines in a row that split into as many cells."""
+    with path.open("rb") as stream:
+        head = stream.read(_TABLE_BYTES)
+    lines = head.splitlines()[:_TABLE_LINES]
+    return not re.search(rb"\0\0", head) and any(
+        0 < first.count(mark) == second.count(mark)
+        for first, second in pairwise(lines)
+        for mark in b",;\t|"
+    )

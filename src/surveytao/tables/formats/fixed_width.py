@@ -23,6 +23,7 @@ from surveytao.tables.formats.reader import (
 
 _NUMBER = re.compile(r"[+-]?(?:\d+|(\d+\.\d*|\.\d+))([eE][+-]?\d+)?", re.ASCII)
 _TAGGED = re.compile(r"\.[A-Za-z_]")
+_CARD_COLUMNS = 80
 _BLANK, _NEWLINE = b" \n"
 _BYTE_ORDER_MARK = "\xef\xbb\xbf"
 
@@ -113,6 +114,7 @@ class LaidOutReader(Reader):
             raise Unreadable("the file is empty.")
         self._length, self._card, self._parts = length, np.concatenate(cards), parts
         self._check_last_line()
+        self._check_cards()
         self._owner = self._by_id(np.concatenate(respondents)) if respondents else self._by_order()
         _, first_lines = np.unique(self._owner, return_index=True)
         first_lines = first_lines[self._owner[first_lines] >= 0]
@@ -127,6 +129,15 @@ class LaidOutReader(Reader):
         others = self._length[:-1][self._card[:-1] == self._card[-1]]
         if len(others) and self._length[-1] < others.min() == others.max():
             raise Unreadable("the file is cut short in the middle of this line.", len(self._length))
+
+    def _check_cards(self) -> None:
+        """Archives ship a study both as cards and as one long line, each with its own setup."""
+        beyond = sum(field.first > _CARD_COLUMNS for field in self._fields)
+        if (longest := self._length.max()) <= _CARD_COLUMNS and 2 * beyond > len(self._fields):
+            raise Unreadable(
+                f"its lines have at most {longest} columns, and most variables lie beyond them. "
+                "The layout may be that of another file."
+            )
 
     def _by_order(self) -> np.ndarray:
         """Each line's respondent, or -1. Among several cards, an empty line is a blank card."""

@@ -1,5 +1,6 @@
 """Data frames in R's .rds and .RData files, with the attributes of haven, rio and foreign."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -24,6 +25,8 @@ from surveytao.tables.formats.reader import (
 MAX_R_BYTES = 4 * 10**9
 _LATIN1, _UTF8 = 1 << 2, 1 << 3
 _CALENDARS = {"Date": Calendar("1970-01-01", "D"), "POSIXct": Calendar("1970-01-01", "us", 1e6)}
+# factor() on numbers leaves "4", and ICPSR writes "(4) Agree".
+_CODED_LEVEL = re.compile(r"(-?\d+(?:\.\d+)?)|\((-?\d+(?:\.\d+)?)\) *(.*)", re.ASCII | re.DOTALL)
 _NUMERIC = RObjectType.LGL, RObjectType.INT, RObjectType.REAL
 
 
@@ -109,14 +112,19 @@ class RReader(Reader):
             for k, number in enumerate(numbers.tolist())
         ]
 
+    def _levels(self, column: RObject) -> dict[str, str]:
+        """Under the codes that the levels state, or else under their positions."""
+        levels = self._attribute(column, b"levels")
+        matches = filter(None, map(_CODED_LEVEL.fullmatch, levels))
+        coded = {to_code(found[1] or found[2]): found[3] or found[0] for found in matches}
+        by_position = {str(position): level for position, level in enumerate(levels, 1)}
+        return coded if len(coded) == len(levels) else by_position
+
     def declared(self, k: int) -> Declared:
         column = self._columns[k]
         attributes = _attributes(column)
-        labels: dict[str, str] = {}
-        if b"levels" in attributes:
-            levels = self._texts(attributes[b"levels"])
-            labels = {str(position): level for position, level in enumerate(levels, 1)}
-        elif codes := attributes.get(b"labels") or attributes.get(b"value.labels"):
+        labels = self._levels(column)
+        if not labels and (codes := attributes.get(b"labels") or attributes.get(b"value.labels")):
             labels = dict(zip(self._codes(codes), self._attribute(codes, b"names"), strict=False))
         # A factor's positions are not the codes that its other attributes speak of.
         missing = {} if b"levels" in attributes else attributes
@@ -148,4 +156,7 @@ class RReader(Reader):
         if "integer64" in self._attribute(column, b"class"):
             whole = column.value.view(np.int64)
             return Cells(np.where(whole == np.iinfo(np.int64).min, np.nan, whole))
+        if levels := self._levels(column):
+            positions = np.nan_to_num(_numbers(column).values).astype(int)
+            return Cells(np.array([np.nan, *map(float, levels)])[positions])
         return _numbers(column)

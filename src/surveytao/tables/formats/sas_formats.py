@@ -55,14 +55,26 @@ def _value_labels(statement: Statement) -> dict[str, str]:
         while not statement.accept("="):
             codes += _labelled_codes(statement)
             statement.accept(",")
-        if statement.accept("["):  # another format, not a label
-            while statement.take() != "]":
+        if statement.accept("[", "("):  # another format, not a label
+            while statement.take() not in ("]", ")"):
                 pass
         else:
-            label = statement.text() if statement.at_text else statement.take()
-            labels |= dict.fromkeys(filter(None, codes), label.strip())
+            labels |= dict.fromkeys(filter(None, codes), read_label(statement, "-", "--", "<", ","))
         statement.accept(",")
     return labels
+
+
+def read_label(statement: Statement, *signs: str) -> str:
+    """Unquoted, or in several quoted pieces. The next entry shows by its = or one of `signs`."""
+    is_quoted = statement.at_text
+    read = statement.text if is_quoted else statement.take
+    pieces = [read()]
+    while statement and statement.at_text == is_quoted:
+        is_code = statement.peek(1) in signs and (is_quoted or statement.at_number)
+        if is_code or statement.peek() in signs or statement.peek(1) == "=":
+            break
+        pieces.append(read())
+    return ("" if is_quoted else " ").join(pieces).strip()
 
 
 def _labelled_codes(statement: Statement) -> list[str]:

@@ -113,5 +113,7 @@ class InputParser:
         self._add(field)
 
     def _add(self, field: Field) -> None:
+        if not self._layout.separator:  # a variable that is read twice keeps its last value
+            self._layout.fields.pop(field.declared.name.upper(), None)
         self._layout.add(field)
         self._column = field.last + 1

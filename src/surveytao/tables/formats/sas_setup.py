@@ -4,7 +4,12 @@ import math
 import re
 
 from surveytao.tables.formats.layout import Field, Layout, numbered
-from surveytao.tables.formats.sas_formats import format_name, parse_sas_formats, sas_statements
+from surveytao.tables.formats.sas_formats import (
+    format_name,
+    parse_sas_formats,
+    read_label,
+    sas_statements,
+)
 from surveytao.tables.formats.sas_input import InputParser
 from surveytao.tables.formats.statements import Statement, declare_missing
 
@@ -46,7 +51,8 @@ def parse_sas_setup(text: str, setup: str) -> Layout:
 
 def _file_options(statement: Statement, layout: Layout) -> None:
     layout.record_length = statement.record_length or layout.record_length
-    layout.skipped_lines = int(statement.setting("FIRSTOBS") or 1) - 1
+    if first := statement.setting("FIRSTOBS"):
+        layout.skipped_lines = int(first) - 1
     if mark := statement.setting("DLM") or statement.setting("DELIMITER"):
         layout.separator = "\t" if mark[1:-1] == "09" else mark[1:-1]
         if len(layout.separator) != 1:
@@ -82,20 +88,14 @@ def _attributes(statement: Statement, layout: Layout, formats: dict[str, dict[st
         statement.accept("=")
         is_described = True
         if attribute == "LABEL":
-            label = statement.text() if statement.at_text else _unquoted(statement)
+            label = read_label(statement)
             for field in fields:
-                field.declared.label = label.strip()
+                field.declared.label = label
         else:
             style = format_name("$" * statement.accept("$") + statement.take())
             for field in fields if attribute == "FORMAT" else ():
-                field.declared.value_labels = formats.get(style, {})
-
-
-def _unquoted(statement: Statement) -> str:
-    words = []
-    while statement and statement.peek(1) != "=":
-        words.append(statement.take())
-    return " ".join(words)
+                implied = "$" * field.is_text + style  # SAS adds the $ that text needs
+                field.declared.value_labels = formats.get(implied) or formats.get(style, {})
 
 
 def _declares_missing(statement: Statement, layout: Layout) -> bool:

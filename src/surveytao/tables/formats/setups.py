@@ -23,7 +23,7 @@ def _text(setup: Path, options: ReadOptions) -> str:
             raise Unreadable("this is not an SPSS or SAS setup file, or a Stata dictionary.")
         if setup.stat().st_size > MAX_SETUP_BYTES:
             raise Unreadable(f"a setup file can have at most {MAX_SETUP_BYTES // 10**6} MB.")
-        return setup.read_text(options.encoding or "utf-8", MARK).removeprefix("\ufeff")
+        return setup.read_text(options.encoding or "utf-8", MARK).strip("\ufeff\x1a")
 
 
 def read_layout(setup: Path | None, options: ReadOptions) -> Layout:
@@ -41,9 +41,12 @@ def read_layout(setup: Path | None, options: ReadOptions) -> Layout:
     parse = _PARSERS.get(options.setup.suffix.lower(), _PARSERS[language])
     layout = parse(text, str(options.setup))
     if not layout.fields:
+        includes = bool(re.search(r"(?im)^\s*%?(INCLUDE|INSERT)\b", text))
         raise Unreadable(
             f"{options.setup} lays out no variables. A setup needs SPSS's DATA LIST or GET DATA, "
             "SAS's INPUT, or a Stata dictionary (.dct)."
+            + " The files that it includes are not opened: give the one with the columns, or join "
+            "them into one." * includes
         )
     return layout
 

@@ -31,11 +31,11 @@ from surveytao.tables.formats.reader import (
 from surveytao.tables.formats.spss_compression import expand, inflate
 
 SPSS_CALENDAR = Calendar("1582-10-14", "us", 1e6)
-_DATE_FORMATS = {20, 22, 23, 24, 28, 29, 30, 38, 39, 41}
+DATE_FORMATS = {20, 22, 23, 24, 28, 29, 30, 38, 39, 41}
 _VARIABLE, _VALUE_LABELS, _DOCUMENT, _EXTENSION, _END = 2, 3, 6, 7, 999
 _MACHINE, _LONG_NAMES, _LONG_TEXT, _ENCODING, _TEXT_LABELS, _TEXT_MISSING = 3, 13, 14, 20, 21, 22
 _CODE_PAGES = {20127: "ascii", 20866: "koi8-r", 51932: "euc-jp", 51949: "euc-kr", 54936: "gb18030"}
-_CODE_PAGES |= {28590 + part: f"iso8859-{part}" for part in range(1, 16)}
+_CODE_PAGES |= {10000: "mac-roman"} | {28590 + part: f"iso8859-{part}" for part in range(1, 16)}
 
 _Labels = tuple[tuple[bytes, bytes], ...]
 
@@ -89,11 +89,10 @@ class SpssReader(Reader):
                 cursor.at += -len(label) % 4
                 codes = [cursor.take(8) for _ in range(abs(missing))]
                 if width >= 0:  # otherwise, a further slot of a text variable
-                    is_date = not width and style >> 16 & 255 in _DATE_FORMATS
+                    is_date = not width and style >> 16 & 255 in DATE_FORMATS
+                    name = name.rstrip(b" \0")
                     self._variables.append(
-                        _Stored(
-                            name.rstrip(), len(by_slot), width, is_date, label, codes, missing < 0
-                        )
+                        _Stored(name, len(by_slot), width, is_date, label, codes, missing < 0)
                     )
                 by_slot.append(self._variables[-1])
             elif record == _VALUE_LABELS:
@@ -111,31 +110,45 @@ class SpssReader(Reader):
         cursor.take(4)
         self._slots = len(by_slot)
 
-    def _pairs(self, kind: int) -> dict[bytes, bytes]:
-        entries = self._extensions.get(kind, b"").replace(b"\0", b"").split(b"\t")
-        return {key.upper(): value for key, _, value in (e.partition(b"=") for e in entries)}
+    def _pairs(self, kind: int) -> dict[bytes, list[bytes]]:
+        """What each short name stands for, in order, since short names may repeat."""
+        pairs: dict[bytes, list[bytes]] = {}
+        for entry in self._extensions.get(kind, b"").replace(b"\0", b"").split(b"\t"):
+            key, _, value = entry.partition(b"=")
+            pairs.setdefault(key.strip().upper(), []).append(value)
+        return pairs
 
     def _apply_extensions(self) -> None:
         """Long names, and text too long for the original format."""
         names, widths = self._pairs(_LONG_NAMES), self._pairs(_LONG_TEXT)
         segments, self._variables = iter(self._variables), []
+        by_name: dict[bytes, _Stored] = {}
         for variable in segments:
-            if variable.width and (width := widths.get(variable.name.upper())):
-                variable.width = int(width)
-                for _ in range((variable.width - 1) // 252):
+            short = variable.name.upper()
+            if variable.width and widths.get(short) and (width := int(widths[short].pop(0))) > 255:
+                variable.width = width
+                for _ in range((width - 1) // 252):
                     next(segments, None)
-            variable.name = names.get(variable.name.upper()) or variable.name
+            variable.name = (names.get(short) or [b""]).pop(0) or variable.name
+            by_name.setdefault(short, variable)
+            by_name[variable.name.upper()] = variable
             if variable.slots.stop > self._slots:
                 raise ValueError("a variable is wider than a row")
             self._variables.append(variable)
+        # Writers garble these two records, which concern only text of more than 8 bytes.
+        for read in self._read_text_labels, self._read_text_missing:
+            with suppress(EOFError):
+                read(by_name)
 
-        by_name = {variable.name.upper(): variable for variable in self._variables}
+    def _read_text_labels(self, by_name: dict[bytes, _Stored]) -> None:
         cursor = Cursor(self._extensions.get(_TEXT_LABELS, b""), self._order)
         while not cursor.is_done:
             name, count = cursor.counted().upper(), cursor.unpack("4x i")[0]
             labels = tuple((cursor.counted(), cursor.counted()) for _ in range(count))
             if name in by_name:
                 by_name[name].value_labels = labels
+
+    def _read_text_missing(self, by_name: dict[bytes, _Stored]) -> None:
         cursor = Cursor(self._extensions.get(_TEXT_MISSING, b""), self._order)
         while not cursor.is_done:
             name, (count, size) = cursor.counted().upper(), cursor.unpack("B i")
@@ -150,7 +163,7 @@ class SpssReader(Reader):
 
     def _stated_encoding(self) -> str | None:
         names = [decode(self._extensions.get(_ENCODING, b""), "ascii")]
-        if machine := self._extensions.get(_MACHINE):
+        if len(machine := self._extensions.get(_MACHINE, b"")) >= 32:
             page = Cursor(machine, self._order).unpack("28x i")[0]
             names.append(_CODE_PAGES.get(page, f"cp{page}"))
         for name in names:

@@ -7,6 +7,7 @@ number, a blank, or a sign that the cell follows the command as a literal word.
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -44,10 +45,13 @@ def expand(
     meaning[_BLANKS] = int.from_bytes(b" " * 8)
 
     unread, codes, literals = b"", np.empty(0, np.uint8), np.empty(0, np.uint64)
-    for block in source:
-        unread += block
-        commands, new_literals = _split(np.frombuffer(unread, np.uint64, len(unread) // 8))
-        unread = unread[commands.nbytes + new_literals.nbytes :]
+    for block in chain(source, [None]):
+        if block is None:
+            commands, new_literals = _ragged_end(unread)
+        else:
+            unread += block
+            commands, new_literals = _split(np.frombuffer(unread, np.uint64, len(unread) // 8))
+            unread = unread[commands.nbytes + new_literals.nbytes :]
         new_codes, end, _ = commands.tobytes().partition(bytes([_END]))
         new_codes = new_codes.replace(bytes([_PADDING]), b"")
         codes = np.frombuffer(codes.tobytes() + new_codes, np.uint8)
@@ -67,6 +71,13 @@ def expand(
             break
     if len(codes) or unread:
         raise EOFError
+
+
+def _ragged_end(rest: bytes) -> tuple[np.ndarray, np.ndarray]:
+    """The last command may be short, or be filled with stale codes whose literals never come."""
+    command = np.frombuffer(rest[:8], np.uint8)
+    literals = np.frombuffer(rest[8:], np.uint64, len(rest[8:]) // 8)
+    return command[np.cumsum(command == _LITERAL) <= len(literals)], literals
 
 
 def _split(words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,10 +14,12 @@ _Format = tuple[str, int, int]  # kind, width and decimals
 
 
 def read_data_list(command: Statement, layout: Layout) -> None:
-    cards = 1
+    cards = 0
     while command and command.peek() != "/" and not _starts_fields(command):
         if command.accept("FREE", "LIST"):
-            raise ValueError("only FIXED layouts are read. Read delimited text without a setup")
+            raise ValueError(
+                "only FIXED layouts are read. Get the CSV edition, which needs no setup"
+            )
         word = command.take().upper()
         if command.accept("=") or word.startswith("REC"):
             if word.startswith("REC"):
@@ -55,7 +57,7 @@ def read_data_list(command: Statement, layout: Layout) -> None:
                     place = card, column, column + width - 1
                     _add(command, layout, Field(Declared(next(waiting)), *place, decimals), kind)
                 column += width
-    layout.cards = max(cards, card, layout.cards)
+    layout.cards = max(cards or card, layout.cards)
 
 
 def _starts_fields(command: Statement) -> bool:

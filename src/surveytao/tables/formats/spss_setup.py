@@ -81,9 +81,9 @@ def _apply(command: Statement, layout: Layout) -> None:
     readers: dict[str, Callable[[Statement, Layout], None]] = {
         "DATA LIST": read_data_list,
         "GET DATA": read_get_data,
-        r"VAR\w* LAB\w*": partial(_label_each, _variable_labels),
-        r"(ADD )?VAL\w* LAB\w*": partial(_label_each, _value_labels),
-        r"MIS\w* VAL\w*": _missing_values,
+        r"VAR\w* LAB\w*": partial(_describe_each, _variable_labels),
+        r"(ADD )?VAL\w* LAB\w*": partial(_describe_each, _value_labels),
+        r"MIS\w* VAL\w*": partial(_describe_each, _missing_values),
     }
     for name, read in readers.items():
         if _is(command, name):
@@ -136,17 +136,10 @@ def _variables(command: Statement, layout: Layout) -> list[Field]:
     return fields
 
 
-def _groups(command: Statement, layout: Layout) -> Iterator[list[Field]]:
-    """Each list of variables. The caller reads what follows it."""
-    while command:
-        if not command.accept("/", ","):
-            yield _variables(command, layout)
-
-
-def _label_each(
+def _describe_each(
     read: Callable[[Statement, list[Field]], None], command: Statement, layout: Layout
 ) -> None:
-    """A slip in one variable's labels, such as a lone apostrophe, stops only that variable."""
+    """A slip in one variable's codes, such as a lone apostrophe, stops only that variable."""
     fields: list[Field] = []
     while command:
         try:
@@ -155,17 +148,18 @@ def _label_each(
             # Until new names are read, a fault counts against the variables before it.
             is_new = not fields or command.words[command.at - 1] == "/"
             named = _variables(command, layout)
-            if not (named or is_new or (read is _variable_labels and command.at_text)):
+            if read is _value_labels and not (named or is_new):
                 raise command.unexpected("a label")
             read(command, fields := named)
         except ValueError as error:
-            for field in fields:
+            for field in () if read is _variable_labels else fields:  # wording changes no count
                 field.obstacle = command.fault(error)
             while command and command.peek() != "/" and not layout.named([command.peek()]):
                 command.take()
 
 
 def _variable_labels(command: Statement, fields: list[Field]) -> None:
+    command.accept("=")
     label = command.text().strip()
     for field in fields:
         field.declared.label = label
@@ -203,19 +197,21 @@ def _values(command: Statement) -> tuple[list[str], list[tuple[float, float]]]:
     return codes, ranges
 
 
-def _missing_values(command: Statement, layout: Layout) -> None:
-    for fields in _groups(command, layout):
-        command.expect("(")
-        codes, ranges = _values(command)
-        command.expect(")")
-        for field in fields:
-            field.declared.missing, field.declared.missing_ranges = (), ()
-        declare_missing(fields, codes, ranges)
+def _missing_values(command: Statement, fields: list[Field]) -> None:
+    command.expect("(")
+    codes, ranges = _values(command)
+    command.expect(")")
+    for field in fields:
+        field.declared.missing, field.declared.missing_ranges = (), ()
+    declare_missing(fields, codes, ranges)
 
 
 def _recode(command: Statement, layout: Layout, *, is_conditional: bool) -> None:
     """Recoding to SYSMIS declares those codes missing. Any other recoding is an obstacle."""
-    for fields in _groups(command, layout):
+    while command:
+        if command.accept("/", ","):
+            continue
+        fields = _variables(command, layout)
         codes: list[str] = []
         ranges: list[tuple[float, float]] = []
         changes = is_conditional

@@ -142,7 +142,7 @@ class StataReader(Reader):
         self._tables: dict[bytes, list[tuple[int, bytes]]] = {}
         if not self._is_tagged:
             # Old transfers pad a file to a whole block.
-            while cursor.data[cursor.at : cursor.at + 16].strip(b"\0\x1a"):
+            while cursor.data[cursor.at : cursor.at + 16].strip(b"\0\x1a\r\n "):
                 self._read_table(cursor)
             return
         cursor.expect(b"</data><strls>")
