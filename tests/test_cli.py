@@ -23,7 +23,7 @@ def test_help_imports_nothing_heavy():
         ),
         (
             "tabulate broken.sav --variable r --values 1,2 --country Peru --year 2000",
-            "cannot be read as spss",
+            "this is not an SPSS file",
         ),
         ("diagnose broken.nc", "cannot be read as netCDF"),
         ("init new --example nope", "The examples are default, democracy"),

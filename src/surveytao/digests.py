@@ -15,6 +15,14 @@ def digest_file(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def file_stamp(path: Path) -> str:
+    """Changes with any write, even one that restores the size and the modification time."""
+    if not path.is_file():
+        return f"{path} is absent"
+    stat = path.stat()
+    return f"{path} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+
+
 def digest_value(value: object) -> str:
     """Digest anything that JSON can hold; the order of a mapping's keys does not matter."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

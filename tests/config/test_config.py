@@ -64,7 +64,6 @@ def test_bad_configs_are_explained(write, text, message):
         (SURVEYS, ITEMS + "aa,vote,q2,1:2", "row 3: .* no survey 'aa'"),
         (SURVEYS, ITEMS + "a,trust,q2,1:4", "row 3: a already has trust"),
         (SURVEYS, ITEMS + "a,vote,q2,1 2 1", "row 3: the code 1 is listed twice"),
-        (SURVEYS, ITEMS + "a,vote,q2,0;1-9", "row 3: values: write the range 1-9 with two dots"),
         (SURVEYS, ITEMS + "a,vote,q2,1:99999999", "more than 1000 codes"),
     ],
 )

@@ -143,7 +143,7 @@ def test_ready_counts_that_pool_a_survey_of_the_study(plot):
             ["survey", "country", "year", "item", "r", "n"]
         ]
     )
-    plot.finds("error", "repeat", "a and ready hold the same sample")
+    plot.finds("error", "repeat", "a and ready hold the same sample twice")
 
 
 def test_an_unmatched_code_does_not_become_a_country(plot):
@@ -339,3 +339,39 @@ def test_an_urban_sample_aliased_to_its_country(plot):
 def test_a_models_settings_are_checked_before_sampling(plot):
     plot.study.write("config/config.yaml", "opinion:\n  main: {anchor: 'item9:2'}")
     plot.finds("error", "opinion.main", "not among the items")
+
+
+def test_one_file_under_two_rows_must_part_its_respondents(plot):
+    plot.surveys["d"] = plot.surveys["a"] | {"year": 2010, "country_column": "", "country": "Fiji"}
+    plot.items["d", "q1"] = plot.items["a", "q1"]
+    plot.finds("error", "repeat", "a and d are one file")
+    plot.surveys["a"]["exclude"], plot.surveys["d"]["exclude"] = "Peru", "c != Peru"
+    assert len(plot.save().run().query("survey == 'd'")) == 4
+
+
+def test_an_overlap_that_misses_part_or_all_of_its_sample(plot):
+    plot.data["b"] = plot.data["a"].assign(when=np.where(plot.data["a"].index % 5, 2000, 2001))
+    plot.surveys["b"] |= {"year": "", "year_column": "when"}
+    plot.surveys["a"]["overlaps"] = "b; c"
+    plot.finds("error", "overlaps", "the rest of that sample")
+    plot.finds("warning", "overlaps", "no country, year and item with c")
+    plot.surveys["b"]["year_rule"] = "mean"
+    assert set(plot.save().run()["survey"]) == {"a", "c"}
+
+
+def test_a_weighted_copy_among_ready_counts(plot):
+    counts = plot.save().run().query("survey == 'a'")
+    plot.ready(counts[["country", "year", "item", "r", "n"]])
+    del plot.surveys["a"]["weight"]
+    assert len(plot.finds("warning", "repeat", "a and ready may hold the same sample")) >= 4
+
+
+def test_a_share_leaves_the_files_national_samples_whole(plot):
+    plot.surveys["a"] |= {"share": 0.5, "coverage": "India=urban; Peru=nationwide"}
+    counts = plot.save().run().query("survey == 'a' and item == 'item1'")
+    people = pd.read_parquet("results/respondents.parquet").query("survey == 'a'")
+    assert people.groupby("country")["weight"].sum()[["India", "Peru"]].tolist() == pytest.approx(
+        [250, 500]
+    )
+    answered = people.dropna(subset="item1").groupby("country")["weight"].sum()
+    assert counts.groupby("country")["n"].sum().to_numpy() == pytest.approx(answered)

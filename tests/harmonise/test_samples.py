@@ -142,3 +142,47 @@ def test_respondents_carry_harmonised_demographics(study):
     demographics[0]["levels"] = "18..60=adult"
     with pytest.raises(InputError, match="first in row 2: nothing accounts for code 17 x 1"):
         study.set(surveys, items, demographics).run()
+
+
+def test_a_constant_weight_must_suit_the_scale_of_the_rest(write):
+    def counts(override):
+        path = write("a.csv", "w,q\n20000,1\n40000,1\n,2\n")
+        return surveytao.tabulate(
+            path, "q", "1,2", country="Peru", year=2000, weight="w", weight_overrides=override
+        )["n"].tolist()
+
+    assert counts("mean if w is empty") == pytest.approx([2, 1])
+    for override, message in ("1", "average 30000"), ("-1", "cannot be -1"):
+        with pytest.raises(InputError, match=message):
+            counts(f"{override} if w is empty")
+
+
+def test_a_files_own_year_is_named_in_brackets(write):
+    def counts(**options):
+        path = write("a.csv", "year,q\n2004,1\n2010,1\n2011,2\n2011,2\n")
+        return surveytao.tabulate(path, "q", "1-2", country="Peru", **options)["n"].tolist()
+
+    assert counts(year=2010, when="[year] = 2011") == [0, 2]
+    assert counts(year_column="year", year_rule="mean", exclude="[year] = 2004") == [1, 2]
+    for when, message in ("year = 2011", r"Write `\[year\]`"), ("[year] = 2012", "true of nobody"):
+        with pytest.raises(InputError, match=message):
+            counts(year=2010, when=when)
+
+
+def test_a_band_is_a_code_in_text_and_a_range_among_numbers(write):
+    path = write("a.csv", "band,q\n18-24,1\n25-34,2\n25-34,97\n")
+
+    def counts(variable, values, nonresponse=""):
+        return surveytao.tabulate(
+            path, variable, values, nonresponse=nonresponse, country="Peru", year=2000
+        )["n"].tolist()
+
+    assert (counts("band", "18-24,25-34"), counts("q", "1-2", "95-99")) == ([1, 2], [1, 1])
+    with pytest.raises(InputError, match="two dots"):
+        counts("q", "1,2-3", "other")
+
+
+def test_states_beside_declared_states_do_not_become_countries(write):
+    path = write("a.csv", "state,q\nTX,1\nNY,2\nCA,1\n")
+    with pytest.raises(InputError, match="1 unknown country label:\n  'CA'"):
+        surveytao.tabulate(path, "q", "1,2", country_column="state", year=2000, units=["TX", "NY"])

@@ -205,3 +205,14 @@ def test_the_gay_rights_study_agrees_with_its_published_estimates(shared, tmp_pa
     assert len(both) == len(ours) == 3_080
     assert both["mean"].corr(both["mean_published"]) >= 0.999
     assert (both["sd"] / both["sd_published"]).median() == pytest.approx(1, abs=0.05)
+
+
+def test_a_file_changed_behind_its_size_and_time_is_read_again(write, tmp_path):
+    write("config/config.yaml", "")
+    write("config/surveys.csv", "survey,path,country,year\na,a.csv,Peru,2000")
+    write("config/items.csv", "survey,item,variable,values\na,trust,q,1..2")
+    for text, expected in ("q\n1\n1\n2", [2, 1]), ("q\n1\n2\n2", [1, 2]):
+        os.utime(write("a.csv", text), (0, 0))
+        assert run(tmp_path)[:2] == (0, {"harmonise"})
+        assert pd.read_csv(tmp_path / "results/harmonised/counts.csv")["n"].tolist() == expected
+    assert run(tmp_path)[:2] == (0, set())

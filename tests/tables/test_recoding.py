@@ -77,3 +77,7 @@ def test_the_year_of_a_date(text, date_format):
 def test_a_doubtful_year_is_refused(text):
     with pytest.raises(InputError, match="row 0: d is"):
         to_years(pd.Series([text], name="d"))
+
+
+def test_a_column_of_months_is_not_taken_for_seasons():
+    assert to_years(pd.Series(["2005-06", "2005-07", "2011-12"])).tolist() == [2005, 2005, 2011]

@@ -27,7 +27,7 @@ checkpoint harmonise:
         plan.simulated,
         rules.fetch.output if plan.downloads else [],
     output:
-        stamp("harmonise", HARMONISED_FILES),
+        stamp("harmonise", HARMONISED_FILES, plan.is_harmonised()),
     params:
         sources=plan.harmonising_digest(),
     threads: workflow.cores

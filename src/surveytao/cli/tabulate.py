@@ -18,12 +18,12 @@ from surveytao.cli.options import recoding_options
 )
 @click.option(
     "--nonresponse",
-    default="",
+    multiple=True,
     metavar="CODES",
     help="Codes for no answer; 'other' takes all unlisted codes.",
 )
 @click.option(
-    "--not-asked", default="", metavar="CODES", help="Codes for people who were not asked."
+    "--not-asked", multiple=True, metavar="CODES", help="Codes for people who were not asked."
 )
 @click.option("--weight", metavar="VARIABLE", help="Scaled to average 1 in each country-year.")
 @click.option(
@@ -99,4 +99,6 @@ def tabulate(file: Path, **options: Any) -> None:
     """
     from surveytao.tables.writing import write_csv
 
+    for name in "nonresponse", "not_asked":
+        options[name] = (";" if ";" in "".join(options[name]) else ",").join(options[name])
     write_csv(surveytao.tabulate(file, **options), click.open_file("-", "w", "utf-8"))

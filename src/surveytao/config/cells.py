@@ -101,6 +101,8 @@ def _overrides(value: Any) -> Any:
     for entry in _entries(value):
         if not (found := re.fullmatch(r"(.+?)\s+if\s+(.+)", entry, re.IGNORECASE)):
             raise ValueError(f"write {entry[:60]!r} as in `w3 if country = Germany`")
+        if is_number(found[1]) and float(to_code(found[1])) < 0:
+            raise ValueError(f"a weight cannot be {found[1]}")
         overrides.append(Override(found[1], Condition.parse(found[2])))
     return overrides
 

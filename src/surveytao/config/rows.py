@@ -10,12 +10,15 @@ from surveytao.config.cells import AnyCase, Codes, List, Overrides, Pairs, Selec
 from surveytao.config.file_format import FileFormat
 from surveytao.config.published import PublishedTable
 from surveytao.config.source import Source
-from surveytao.tables.codes import parse_codes
+from surveytao.tables.codes import band_as_range, is_number, parse_codes, to_code
 from surveytao.tables.counts import MAX_CATEGORIES
 from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR
 
 OTHER, EMPTY = "other", "empty"
-NATIONAL, EVERY_COUNTRY = "national", "*"
+NATIONAL, EVERY_COUNTRY = (
+    ("national", "nationwide", "countrywide", "nationally representative"),
+    "*",
+)
 Year = Annotated[int, Field(ge=MIN_YEAR, le=MAX_YEAR)]
 
 _AS_LABELLED = {"*": "labels"}
@@ -55,12 +58,19 @@ class Layout(FileFormat):
     coverage: Annotated[dict[str, str], Pairs] = {}
     """What a sample covers if it is not national: `urban`, or by country `China=urban`."""
     share: float | None = Field(default=None, gt=0, le=1)
-    """The share of the nation that a partial sample stands for. Its counts are scaled by this."""
+    """What a partial sample's counts are multiplied by, so that it pools in proportion."""
 
     @field_validator("coverage", mode="before")
     @classmethod
     def _one_word_covers_all(cls, value: Any) -> Any:
         return {EVERY_COUNTRY: value} if isinstance(value, str) and "=" not in value else value
+
+    @field_validator("weight")
+    @classmethod
+    def _names_a_variable(cls, name: str | None) -> str | None:
+        if name and is_number(name) and float(to_code(name)) <= 0:
+            raise ValueError(f"give a variable, not {name}")
+        return name
 
     @field_validator("share", mode="before")
     @classmethod
@@ -120,6 +130,11 @@ class Question(Settings):
     """Whom this row applies to, such as `form = 1`. Everyone else was not asked."""
     ballot: str = ""
     """Names each version of a split ballot, so that one survey can have an item in several rows."""
+
+    @field_validator("values", mode="before")
+    @classmethod
+    def _one_band_is_a_range(cls, value: Any) -> Any:
+        return band_as_range(value) if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _codes_are_distinct(self) -> Self:

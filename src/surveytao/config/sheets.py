@@ -1,6 +1,5 @@
 """Read a study's sheets, and check them against each other."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +8,7 @@ from surveytao.config.base import Settings
 from surveytao.config.rows import DemographicRow, ItemRow, SurveyRow
 from surveytao.config.study import Study
 from surveytao.errors import InputError, suggest
+from surveytao.tables.counts import heading_key
 from surveytao.tables.text_table import column_key, read_text_table
 
 _FREE_TEXT = ("note", "comment", "remark")
@@ -43,7 +43,7 @@ def _read_cells(path: Path, model: type[Settings]) -> dict[str, dict[str, str]]:
     """Each row's filled cells, under the words that say where it is."""
     fields = model.model_fields
     table = read_text_table(path, [name for name in fields if fields[name].is_required()])
-    names = [re.sub(r"[ -]", "_", column_key(name)) for name in table.columns]
+    names = list(map(heading_key, table.columns))
     for name, times in Counter(names).items():
         if times > 1:
             raise InputError(f"{path}: two columns are named {name!r}.")

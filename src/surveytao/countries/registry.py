@@ -77,6 +77,10 @@ class Registry:
         }
         if not codes:
             found |= dict.fromkeys(_may_be_cow(distinct, built_in, where))
+            # Beside TX and NY as units of their own, CA is no more likely Canada than California.
+            short = {x: country for x, country in found.items() if len(x) == 2 and x.isalpha()}
+            if sum(not country.iso3 for country in short.values() if country) > 1:
+                found |= dict.fromkeys(short.keys() & built_in.keys())
         if codes == "cow" and {"345", "yug"} & set(built_in.values()):
             log.warning("%s: reading COW's 345 (YUG) as Serbia, not as Yugoslavia.", where)
         congos = names.CONGOS & {country.iso3 for country in found.values() if country}

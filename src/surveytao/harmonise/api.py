@@ -51,13 +51,15 @@ def tabulate(
     )
     rule = Recoding.parse({"treatment": treatment, "dichotomise": dichotomise})
     part, _ = RawSurvey(Path(file), settings, [question]).harmonise(
-        "", Registry(units=units), False
+        "", Registry(units=[units] if isinstance(units, str) else units), False
     )
     stop_at_errors(part.findings)
 
     fates = ["respondents", "used", "nonresponse", "not_asked", "excluded"]
     totals = pd.DataFrame(part.audit, columns=Account._fields)[fates].sum()
     log.info("%d respondents: %d used, %d non-responses, %d not asked, %d excluded", *totals)
+    if totals["excluded"] == totals["respondents"]:
+        raise InputError(f"{file}: every respondent is excluded.")
     for finding in [f for f in part.findings if f.check != "weights" or f.level != "note"][
         :_MOST_WARNINGS
     ]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from surveytao.config.sheets import Survey
 from surveytao.countries.registry import Registry
-from surveytao.digests import digest_code, digest_file, digest_value
+from surveytao.digests import digest_code, digest_file, digest_value, file_stamp
 from surveytao.errors import SurveytaoError
 from surveytao.harmonise.findings import Finding, noting
 from surveytao.harmonise.parts import Part
@@ -50,9 +50,7 @@ def checksums(paths: Iterable[Path], cache: Path, cores: int) -> dict[Path, str]
     settled = {}
 
     def checksum(path: Path) -> str:
-        stat = path.stat()
-        stamp = f"{path} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
-        is_settled = time.time() - stat.st_ctime > _SETTLED_SECONDS
+        stamp, is_settled = file_stamp(path), time.time() - path.stat().st_ctime > _SETTLED_SECONDS
         found = known.get(stamp) or digest_file(path)
         if is_settled:
             settled[stamp] = found
@@ -99,8 +97,7 @@ def harmonise_sources(
         except BrokenExecutor:
             raise SurveytaoError(
                 f"Reading stopped at or just after {stale[len(fresh)].path}: the file is damaged, "
-                "or "
-                "memory ran out."
+                "or memory ran out."
             ) from None
     return {name: (f, fresh.get(name) or Part.load(f / PART)) for name, f in folders.items()}
 

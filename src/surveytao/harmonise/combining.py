@@ -6,12 +6,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from surveytao.config.sheets import Survey
-from surveytao.errors import listing
 from surveytao.harmonise.findings import Finding
+from surveytao.harmonise.overlaps import find_overlaps, keepers
 from surveytao.harmonise.parts import Account, Count, Part
 from surveytao.tables.counts import QUESTION, with_empty_categories
-
-_CELL = ["country", "year", "item"]
 
 
 class Combined(NamedTuple):
@@ -41,10 +39,10 @@ def combine(
 
     sizes = _item_sizes(counts, findings)
     counts = counts[counts.groupby(["source", *QUESTION])["n"].transform("sum") > 0]
-    replaced = _overlapped(surveys, counts, findings)
+    replaced = find_overlaps(surveys, counts, findings)
     if len(replaced):
-        counts = counts[_keepers(counts, replaced).isna().to_numpy()]
-        keeper = _keepers(audit, replaced).dropna()
+        counts = counts[keepers(counts, replaced).isna().to_numpy()]
+        keeper = keepers(audit, replaced).dropna()
         audit.loc[keeper.index, "excluded"] = audit["respondents"]
         audit.loc[keeper.index, ["used", "nonresponse", "not_asked"]] = 0
         audit.loc[keeper.index, "note"] = "overlaps " + keeper.astype("str")
@@ -58,49 +56,6 @@ def combine(
         audit.sort_values(QUESTION, ignore_index=True),
         replaced,
     )
-
-
-def _keepers(table: pd.DataFrame, replaced: pd.DataFrame) -> pd.Series:
-    return table[["source", *_CELL]].merge(replaced, how="left")["keeper"]
-
-
-def _overlapped(
-    surveys: Sequence[Survey], counts: pd.DataFrame, findings: list[Finding]
-) -> pd.DataFrame:
-    """Each source's questions that another supplies, with that `keeper`."""
-    ids = {survey.row.survey.casefold(): survey.row.survey for survey in surveys}
-    pairs = pd.DataFrame(
-        [
-            (s.row.survey, ids.get(other.casefold(), ""))
-            for s in surveys
-            for other in s.row.overlaps
-        ],
-        columns=["keeper", "source"],
-        dtype="str",
-    )
-    questions = counts[["source", *QUESTION]].drop_duplicates()
-    cells = questions[["source", *_CELL]].drop_duplicates()
-    replaced = (
-        cells.rename(columns={"source": "keeper"}).merge(pairs).merge(cells)
-    ).drop_duplicates(["source", *_CELL])
-    if replaced.empty:
-        return replaced
-    questions["is_dropped"] = _keepers(questions, replaced).notna().to_numpy()
-    faults = {
-        "every copy would be left out. Declare overlaps only on the row to keep": (
-            questions.groupby(_CELL)["is_dropped"].transform("all")
-        ),
-        "it holds several surveys there. Exclude the right one by `survey = ID`": (
-            questions["is_dropped"] & questions.duplicated(["source", *_CELL])
-        ),
-    }
-    for cause, is_wrong in faults.items():
-        for source, survey, *cell, _ in (
-            questions[is_wrong].drop_duplicates("source").itertuples(index=False)
-        ):
-            message = f"{source} is overlapped in {listing(cell)}, but {cause}."
-            findings.append(Finding("error", "overlaps", message, survey, *cell))
-    return replaced
 
 
 def _item_sizes(counts: pd.DataFrame, findings: list[Finding]) -> pd.Series:

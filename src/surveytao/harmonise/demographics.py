@@ -18,19 +18,27 @@ def harmonise_demographic(samples: Samples, row: DemographicRow) -> pa.Array:
     """One value for each respondent who is kept."""
     data = samples.selector.data
     values = coded(data, row.variable, most=np.inf)
-    missing = {*EMPTY_WORDS, *values.variable.missing, *row.nonresponse}
-    if not row.levels:
+    listed = tuple(values.spread(row.nonresponse))
+    missing = {*EMPTY_WORDS, *values.variable.missing, *listed}
+    if not row.levels or row.is_as_labelled:
         people = np.bincount(values.position[samples.is_kept], minlength=len(values.codes))
-        if silent := [
-            values.describe(k, people[k])
+        silent = {
+            code: values.describe(k, people[k])
             for k, code in enumerate(values.codes)
-            if people[k] and code not in missing and label_kind(values.label(code))
-        ]:
+            # NC may be North Carolina.
+            if people[k]
+            and code not in missing
+            and len(label := values.label(code)) > 2
+            and label_kind(label)
+        }
+        if silent and OTHER not in listed:
             raise InputError(
-                f"{values.where}: {listing(silent)} would count as a {row.demographic}. List each "
-                "as a non-response."
+                f"{values.where}: {listing(silent.values())} would count as values of "
+                f"{row.demographic}. List each as a non-response."
             )
-        numbers = to_numbers(present(data, row.variable, row.nonresponse)[samples.is_kept])
+        missing |= silent.keys()
+    if not row.levels:
+        numbers = to_numbers(present(data, row.variable, tuple(missing))[samples.is_kept])
         return pa.array(numbers.to_numpy(), from_pandas=True)
 
     if row.is_as_labelled:
@@ -41,7 +49,11 @@ def harmonise_demographic(samples: Samples, row: DemographicRow) -> pa.Array:
             if code not in missing
         }
     else:
-        level_of = row.level_of_code
+        level_of = {
+            each: level
+            for code, level in row.level_of_code.items()
+            for each in values.spread([code])
+        }
     levels = [level_of.get(code) for code in values.codes]
     if OTHER not in row.nonresponse:
         is_other = np.array([c not in level_of and c not in missing for c in values.codes])

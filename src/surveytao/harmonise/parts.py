@@ -57,17 +57,19 @@ class Part:
     audit: list[Account] = field(default_factory=list)
     scales: list[Scale] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    levels: dict[str, list[str]] = field(default_factory=dict)  # those met, by demographic
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(list(vars(self).values())), encoding="utf-8")
 
     @classmethod
     def load(cls, path: Path) -> "Part":
-        rows, counts, audit, scales, findings = json.loads(path.read_bytes())
+        rows, counts, audit, scales, findings, levels = json.loads(path.read_bytes())
         return cls(
             rows,
             list(map(Count._make, counts)),
             list(map(Account._make, audit)),
             list(map(Scale._make, scales)),
             list(map(Finding._make, findings)),
+            levels,
         )

@@ -14,9 +14,11 @@ from surveytao.countries.registry import Registry
 from surveytao.harmonise import cache
 from surveytao.harmonise.checks import scales, series
 from surveytao.harmonise.checks.repeats import check_copies, check_repeats
+from surveytao.harmonise.checks.sheets import check_sheets
+from surveytao.harmonise.checks.twins import check_twins
 from surveytao.harmonise.combining import Combined, combine
 from surveytao.harmonise.findings import Finding, findings_table, has_errors, stop_at_errors
-from surveytao.harmonise.respondents import write_respondents
+from surveytao.harmonise.respondents import without, write_respondents
 from surveytao.tables.writing import staged, write_csv
 
 log = logging.getLogger(__name__)
@@ -35,8 +37,7 @@ class Harmonisation:
     ) -> None:
         registry = Registry(study.countries.aliases, study.countries.units)
         self.work = work
-        unread = "The items sheet has no rows for it, so it is not read."
-        self.findings = [Finding("warning", "unused", unread, s.row.survey) for s in unused]
+        self.findings = list(check_sheets(surveys, unused))
         self.sums = cache.checksums((f for s in surveys for f in cache.files_of(s)), work, cores)
         self.surveys = [survey for survey in surveys if self._is_the_named_file(survey)]
         self.sources = cache.harmonise_sources(
@@ -50,13 +51,17 @@ class Harmonisation:
         self.findings += scales.check_directions(
             [s for part in parts.values() for s in part.scales]
         )
-        self.findings += [*scales.check_wordings(surveys), *scales.check_levels(surveys)]
+        self.findings += scales.check_levels(parts)
 
         self.combined: Combined | None = None
         if any(part.counts for part in parts.values()):
             self.combined = combine(surveys, parts, self.findings)
         if self.combined and len(counts := self.combined.counts):
             self.findings += [*check_repeats(surveys, counts, registry), *check_copies(counts)]
+            whole = [
+                s for s in self.surveys if s.row.has_respondents and parts[s.row.survey].counts
+            ]
+            self.findings += check_twins(whole, self.sums, self._respondents)
             self.findings += [*series.check_series(counts), *series.check_top_categories(counts)]
         elif surveys and not has_errors(self.findings):
             message = "No responses are left: every sample is excluded or empty."
@@ -71,11 +76,22 @@ class Harmonisation:
             self.findings.append(_placed(Finding("error", "checksum", message), survey))
         return not is_other
 
+    def _respondents(self, survey: Survey) -> pa.Table:
+        assert self.combined is not None
+        with pa.OSFile(str(self.sources[survey.row.survey][0] / cache.RESPONDENTS)) as stream:
+            table = pa.ipc.open_file(stream).read_all()
+        replaced = self.combined.replaced
+        return (
+            without(table, replaced[replaced["source"] == survey.row.survey], survey)
+            if len(replaced)
+            else table
+        )
+
     def write(self, out: Path, respondents: Path, ingested: Path) -> None:
         """Raise if anything is wrong, leaving earlier results as they were."""
         stop_at_errors(self.findings)
         assert self.combined is not None
-        counts, audit, replaced = self.combined
+        counts, audit, _ = self.combined
         raw = [survey for survey in self.surveys if survey.row.has_respondents]
         folders = {survey.row.survey: self.sources[survey.row.survey][0] for survey in raw}
         with staged(out) as staging, staged(respondents.parent) as beside:
@@ -84,8 +100,7 @@ class Harmonisation:
             write_csv(audit, staging / "audit.csv")
             write_csv(findings_table(self.findings), staging / "checks.csv")
             write_csv(self._sources_table(), staging / "sources.csv")
-            tables = (_read_arrow(folder / cache.RESPONDENTS) for folder in folders.values())
-            write_respondents(raw, tables, replaced, beside / respondents.name)
+            write_respondents(raw, map(self._respondents, raw), beside / respondents.name)
         _mirror({f"{name}.parquet": f / cache.INGESTED for name, f in folders.items()}, ingested)
         current = {folder for folder, _ in self.sources.values()}
         for folder in set(filter(Path.is_dir, self.work.iterdir())) - current:
@@ -115,11 +130,6 @@ def _placed(finding: Finding, survey: Survey) -> Finding:
     name = survey.row.survey
     origin = f"{survey.origin} ({name}): " * (finding.level == "error")
     return finding._replace(survey=finding.survey or name, message=origin + finding.message)
-
-
-def _read_arrow(path: Path) -> pa.Table:
-    with pa.OSFile(str(path)) as stream:
-        return pa.ipc.open_file(stream).read_all()
 
 
 def _mirror(files: dict[str, Path], folder: Path) -> None:

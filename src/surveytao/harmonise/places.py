@@ -68,7 +68,11 @@ class Places:
             refuse(self.column, is_empty, "every respondent needs a country")
         if unknown := [place.label for place in kept if place.country is None]:
             # The advice is best given all labels, but that subset may fit a scheme by chance.
-            plain = [place.label for place in kept if place.country in (None, place.unaliased)]
+            plain = [
+                p.label
+                for p in kept
+                if p.country in (None, self.registry.find(p.label, self.scheme))
+            ]
             for labels in plain, unknown[:1]:
                 self.registry.resolve(labels, self.where, self.scheme)
             raise InputError(f"{self.where}: {unknown[0]!r} is ambiguous. Give it an alias.")

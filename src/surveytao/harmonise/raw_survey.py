@@ -5,22 +5,22 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from surveytao.arrays import Floats
+from surveytao.config.cells import Condition
 from surveytao.config.rows import DemographicRow, Layout, Question
 from surveytao.countries.registry import Registry
 from surveytao.errors import InputError
 from surveytao.harmonise.checks import answers, design
+from surveytao.harmonise.checks.coverage import check_coverage
 from surveytao.harmonise.checks.scales import check_scale, scale_of
 from surveytao.harmonise.demographics import harmonise_demographic
 from surveytao.harmonise.findings import Finding, has_errors, noting
-from surveytao.harmonise.labels import fieldwork_variable
 from surveytao.harmonise.parts import Part
 from surveytao.harmonise.respondents import respondents_table
 from surveytao.harmonise.responses import Responses, find_responses
 from surveytao.harmonise.samples import Samples, find_samples
-from surveytao.harmonise.selection import variables_in
+from surveytao.harmonise.selection import names_in, variables_in
 from surveytao.harmonise.tabulation import account, count
-from surveytao.harmonise.weights import normalise, stated_weights, weight_variables
+from surveytao.harmonise.weights import check_overrides, find_weights, weight_variables
 from surveytao.tables.survey_files import SurveyData, Variable, read_survey
 from surveytao.tables.text_table import column_key
 
@@ -51,10 +51,11 @@ class RawSurvey:
             *(row.variable for row in demographics),
         ]
         self.data: SurveyData = read_survey(path, names, layout.read_options, self._see_dictionary)
+        self._refuse_hidden_variables(conditions)
 
     def _see_dictionary(self, dictionary: Sequence[Variable]) -> list[str]:
         self.dictionary = dictionary
-        self.fieldwork = self.fieldwork or fieldwork_variable(dictionary)
+        self.fieldwork = self.fieldwork or design.likely_fieldwork(dictionary, self.layout)
         return [self.fieldwork] if self.fieldwork else []
 
     def harmonise(
@@ -64,16 +65,21 @@ class RawSurvey:
         part, layout = Part(rows=len(self.data.table)), self.layout
         found = part.findings
         samples = find_samples(self.data, layout, registry, keep_subnational)
+        weights = None
         with noting(found, "weights"):
-            stated = stated_weights(layout, samples.selector, samples.is_kept, found)
-            self._refuse_weightless(samples, samples.count(stated))
+            found += check_overrides(layout, samples)
+            weights = find_weights(layout, samples)
         items = self._responses(samples, found)
         demographics = {}
         for row in self.demographics:
             with noting(found, "demographics"):
                 demographics[row.demographic] = harmonise_demographic(samples, row)
+                if row.levels:
+                    part.levels[row.demographic] = (
+                        demographics[row.demographic].drop_null().unique().to_pylist()
+                    )
 
-        found += design.check_coverage(samples, layout)
+        found += check_coverage(samples, layout)
         if self.fieldwork and column_key(self.fieldwork) in self.data.variables:
             found += design.check_fieldwork(samples, self.fieldwork, layout)
         found += answers.check_correlations(samples, items)
@@ -83,13 +89,12 @@ class RawSurvey:
                 part.scales.append(scale_of(survey, ballot))
                 found += check_scale(ballot)
         found += answers.check_silence(part.audit)
-        if has_errors(found):
+        if weights is None or has_errors(found):
             return part, None
 
-        weights = normalise(stated, samples.of_row, samples.is_kept)
         found += design.check_weights(samples, weights, layout, self.dictionary)
         for responses in items:
-            part.counts += count(survey, samples, weights, layout.share or 1, responses)
+            part.counts += count(survey, samples, weights, responses)
         return part, respondents_table(samples, weights, demographics, items)
 
     def _responses(self, samples: Samples, found: list[Finding]) -> list[Responses]:
@@ -102,13 +107,15 @@ class RawSurvey:
                 items.append(find_responses(samples, questions))
         return items
 
-    def _refuse_weightless(self, samples: Samples, totals: Floats) -> None:
-        for sample, total, kept in zip(
-            samples.distinct, totals, samples.count(samples.is_kept), strict=True
-        ):
-            if kept and not total:
+    def _refuse_hidden_variables(self, conditions: Sequence[Condition]) -> None:
+        """Beside a constant country or year, a condition on one probably means the file's own."""
+        constants = {
+            "country": self.layout.country,
+            "year": not self.layout.years and self.layout.year,
+        }
+        for name in names_in(conditions) & {name for name in constants if constants[name]}:
+            if any(column_key(variable.name) == name for variable in self.dictionary):
                 raise InputError(
-                    f"{self.data.table.attrs['source']}: every {self.layout.weight or 'weight'} is "
-                    "0 "
-                    f"in {sample.country} {sample.year}."
+                    f"{self.data.table.attrs['source']}: in a condition, `{name}` is the sheet's "
+                    f"{constants[name]}. Write `[{name}]` for the file's own variable."
                 )

@@ -29,37 +29,31 @@ def respondents_table(
     for name, kind in _PLACE.items():
         distinct = pa.array([getattr(sample, name) for sample in samples.distinct], kind)
         columns[name] = distinct.take(samples.of_row[kept])
-    columns |= {"weight": pa.array(weights[kept]), **demographics}
+    columns |= {"weight": pa.array((weights * samples.shares)[kept]), **demographics}
     for responses in items:
         r = responses.of_row[kept]
         columns[responses.item] = pa.array(r, mask=r < 1)
     return pa.table(columns)
 
 
-def write_respondents(
-    surveys: Sequence[Survey], tables: Iterable[pa.Table], replaced: pd.DataFrame, path: Path
-) -> None:
-    """Stream every survey into one file. `replaced` lists the questions that overlaps left out."""
+def write_respondents(surveys: Sequence[Survey], tables: Iterable[pa.Table], path: Path) -> None:
+    """Stream every survey into one file."""
     kinds = {"survey": pa.string(), "row": pa.int64(), **_PLACE, "weight": pa.float64()}
     for survey in surveys:
         kinds |= {
             d.demographic: pa.string() if d.levels else pa.float64() for d in survey.demographics
         }
     kinds |= dict.fromkeys(sorted({q.item for survey in surveys for q in survey.items}), pa.int8())
-    schema, by_source = pa.schema(kinds), dict(list(replaced.groupby("source")))
-
-    def named() -> Iterator[pa.Table]:
-        for survey, table in zip(surveys, tables, strict=True):
-            if survey.row.survey in by_source:
-                table = _without(
-                    table, by_source[survey.row.survey], {q.item for q in survey.items}
-                )
-            yield table.append_column("survey", pa.repeat(survey.row.survey, len(table)))
+    schema = pa.schema(kinds)
+    named = (
+        table.append_column("survey", pa.repeat(survey.row.survey, len(table)))
+        for survey, table in zip(surveys, tables, strict=True)
+    )
 
     # Row numbers and weights hardly repeat, so a dictionary of them would only cost time.
     repeating = [name for name in kinds if name not in ("row", "weight")]
     with pq.ParquetWriter(path, schema, use_dictionary=repeating) as writer:
-        for batch in _batches(named()):
+        for batch in _batches(named):
             whole = pa.concat_tables([schema.empty_table(), *batch], promote_options="default")
             writer.write_table(whole, _ROWS_AT_ONCE)
 
@@ -75,11 +69,13 @@ def _batches(tables: Iterable[pa.Table]) -> Iterator[list[pa.Table]]:
         yield batch
 
 
-def _without(table: pa.Table, replaced: pd.DataFrame, items: set[str]) -> pa.Table:
+def without(table: pa.Table, replaced: pd.DataFrame, survey: Survey) -> pa.Table:
     """Blank the answers that another file supplies, and drop whom that leaves with none."""
+    if replaced.empty:
+        return table
     sample = pd.MultiIndex.from_frame(table.select(["country", "year"]).to_pandas())
     is_touched, has_answer = np.zeros((2, len(table)), bool)
-    for item in items:
+    for item in {question.item for question in survey.items}:
         cells = replaced[replaced["item"] == item]
         is_replaced = sample.isin(list(zip(cells["country"], cells["year"], strict=True)))
         r = np.where(is_replaced, 0, table[item].fill_null(0).to_numpy()).astype(np.int8)

@@ -11,6 +11,7 @@ from surveytao.config.rows import EMPTY, OTHER, Question
 from surveytao.errors import InputError, listing
 from surveytao.harmonise.labels import label_kind
 from surveytao.harmonise.samples import Samples
+from surveytao.harmonise.selection import select_each
 from surveytao.harmonise.variables import Coded, coded
 from surveytao.tables.numbers import EMPTY_WORDS
 
@@ -51,8 +52,7 @@ def find_responses(samples: Samples, questions: Sequence[Question]) -> Responses
         table = samples.selector.data.table
         raise InputError(
             f"{table.attrs['source']}, row {table.index[is_twice][0]}: {is_twice.sum()} "
-            "respondents "
-            f"answered more than one ballot of {questions[0].item} "
+            f"respondents answered more than one ballot of {questions[0].item} "
             f"({listing(q.variable for q in questions)}), and would count twice. Keep one row, or "
             "say in `when` whom each applies to."
         )
@@ -65,7 +65,12 @@ def find_responses(samples: Samples, questions: Sequence[Question]) -> Responses
 
 def _apply(samples: Samples, question: Question) -> Ballot:
     values = coded(samples.selector.data, question.variable)
-    applies = samples.is_kept & (samples.selector.any_of(question.when) if question.when else True)
+    if values.spread(question.values) != list(question.values):
+        raise InputError(
+            f"{values.where}: write the range among its values with two dots, as 1..9."
+        )
+    selected = select_each(samples.selector, question.when, "when").values()
+    applies = samples.is_kept & (np.any([*selected], axis=0) if selected else True)
     known = (
         dict.fromkeys(EMPTY_WORDS, NONRESPONSE if EMPTY in question.nonresponse else NOT_ASKED)
         | {
@@ -73,8 +78,8 @@ def _apply(samples: Samples, question: Question) -> Ballot:
             for code in values.variable.missing
             if code
         }
-        | dict.fromkeys(question.nonresponse, NONRESPONSE)
-        | dict.fromkeys(question.not_asked, NOT_ASKED)
+        | dict.fromkeys(values.spread(question.nonresponse), NONRESPONSE)
+        | dict.fromkeys(values.spread(question.not_asked), NOT_ASKED)
         | {code: r for r, code in enumerate(question.values, 1)}
     )
     meaning = np.array([known.get(code, NONRESPONSE) for code in values.codes])

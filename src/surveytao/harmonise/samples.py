@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from surveytao.arrays import Bools, Ints
+from surveytao.arrays import Bools, Floats, Ints
 from surveytao.config.rows import EVERY_COUNTRY, NATIONAL, Layout
 from surveytao.countries.registry import Country, Registry
 from surveytao.errors import InputError
@@ -22,6 +22,7 @@ class Sample(NamedTuple):
     year: int | None  # None only if all are excluded
     labels: list[str]  # the file's own names for the country
     coverage: str  # empty if national
+    share: float  # what its counts are multiplied by
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Samples:
     def count(self, values: np.ndarray | None = None) -> np.ndarray:
         """The number of rows in each sample, or the sum of their values."""
         return np.bincount(self.of_row, values, len(self.distinct))
+
+    @property
+    def shares(self) -> Floats:
+        """For each row."""
+        return np.array([sample.share for sample in self.distinct], float)[self.of_row]
 
 
 def find_samples(
@@ -58,7 +64,7 @@ def find_samples(
         reasons[reason], is_kept = rows & is_kept, is_kept & ~rows
     places.require_known(is_kept)
     require_years(data, layout, places, is_kept & np.isnan(years))
-    return Samples(*_number(places, years, coverage), is_kept, reasons, selector)
+    return Samples(*_number(places, years, coverage, layout.share or 1), is_kept, reasons, selector)
 
 
 def _coverage(layout: Layout, places: Places) -> dict[str, Bools]:
@@ -69,13 +75,13 @@ def _coverage(layout: Layout, places: Places) -> dict[str, Bools]:
         rows = np.ones(len(places.position), bool) if is_all else places.named(name, "coverage")
         if not rows.any():
             raise InputError(f"{places.where}: coverage names {name}, which is not in the file.")
-        if covered.casefold() != NATIONAL:
+        if covered.casefold() not in NATIONAL:
             found[covered] = found.get(covered, False) | rows
     return found
 
 
 def _number(
-    places: Places, years: np.ndarray, coverage: dict[str, Bools]
+    places: Places, years: np.ndarray, coverage: dict[str, Bools], share: float
 ) -> tuple[list[Sample], Ints]:
     cell, cells = pd.factorize(places.position * 10_000 + np.nan_to_num(years).astype(np.int64))
     covers = {covered: np.bincount(cell, rows) > 0 for covered, rows in coverage.items()}
@@ -88,5 +94,14 @@ def _number(
         sample_of_cell[ks] = s
         labels = sorted({places.distinct[cells[k] // 10_000].label for k in ks})
         covered = ", ".join(name for name, has in covers.items() if has[ks].any())
-        samples.append(Sample(country.name, country.iso3, year or None, labels, covered))
+        samples.append(
+            Sample(
+                country.name,
+                country.iso3,
+                year or None,
+                labels,
+                covered,
+                share if covered or not coverage else 1,
+            )
+        )
     return samples, sample_of_cell[cell]

@@ -10,13 +10,16 @@ from surveytao.arrays import Bools, Floats
 from surveytao.config.cells import Clause, Condition
 from surveytao.errors import InputError, suggest
 from surveytao.harmonise.places import Places
-from surveytao.harmonise.variables import coded, present
+from surveytao.harmonise.variables import coded, is_empty, present
 from surveytao.tables.codes import is_number, parse_codes, to_code
-from surveytao.tables.numbers import EMPTY_WORDS, to_numbers
+from surveytao.tables.numbers import to_numbers
 from surveytao.tables.survey_files import SurveyData
 from surveytao.tables.text_table import column_key
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+HARMONISED = {"country", "year"}
 
 
 def names_in(conditions: Iterable[Condition]) -> set[str]:
@@ -24,8 +27,8 @@ def names_in(conditions: Iterable[Condition]) -> set[str]:
 
 
 def variables_in(conditions: Iterable[Condition]) -> list[str]:
-    """`country` and `year` are the harmonised ones, so the file need not have them."""
-    return sorted(names_in(conditions) - {"country", "year"})
+    """The file need not have the harmonised names. Brackets, as in [year], mean its own."""
+    return sorted(name.strip("[]") for name in names_in(conditions) - HARMONISED)
 
 
 @dataclass(frozen=True)
@@ -49,21 +52,29 @@ class Selector:
         name = column_key(clause.variable)
         if name == "country":
             return self._by_country(clause)
-        if name != "year" and name not in self.data.variables:
+        if name == "year":
+            return self._by_year(clause)
+        if (name := name.strip("[]")) not in self.data.variables:
             raise InputError(
                 f"{self.data.table.attrs['source']}: `{clause}` names no column."
                 f"{suggest(name, self.data.variables)}"
             )
         if clause.test in _ORDERS:
-            numbers = self.years if name == "year" else to_numbers(present(self.data, name))
-            return _ORDERS[clause.test](np.asarray(numbers), float(to_code(clause.value)))
-        if name == "year":
-            if clause.test == "is empty":
-                return np.isnan(self.years)
-            if clause.test != "=" or not all(map(is_number, years := _listed(clause))):
-                raise InputError(f"`{clause}` must compare the year with numbers.")
-            return np.isin(self.years, list(map(float, years)))
-        return self._by_code(clause)
+            return _compare(clause, to_numbers(present(self.data, name)).to_numpy())
+        if clause.test != "is empty":
+            return self._by_code(clause._replace(variable=name))
+        if getattr(self.places.column, "name", "") == name:  # NA is Namibia
+            return self._by_country(clause)
+        return is_empty(self.data, name)
+
+    def _by_year(self, clause: Clause) -> Bools:
+        if clause.test in _ORDERS:
+            return _compare(clause, self.years)
+        if clause.test == "is empty":
+            return np.isnan(self.years)
+        if clause.test != "=" or not all(map(is_number, years := _listed(clause))):
+            raise InputError(f"`{clause}` must compare the year with numbers, as in 1990..1995.")
+        return np.isin(self.years, list(map(float, years)))
 
     def _by_country(self, clause: Clause) -> Bools:
         if clause.test == "=":
@@ -80,10 +91,6 @@ class Selector:
     def _by_code(self, clause: Clause) -> Bools:
         values = coded(self.data, clause.variable, most=np.inf)
         codes, labels = values.codes, [to_code(values.label(code)) for code in values.codes]
-        if clause.test == "is empty":
-            is_country = getattr(self.places.column, "name", "") == column_key(clause.variable)
-            empty = {*values.variable.missing, *([""] if is_country else EMPTY_WORDS)}  # Namibia
-            return values.having([code in empty for code in codes])
         if clause.test == "contains":
             part = clause.value.casefold()
             texts = [t if is_number(c) and t else c for c, t in zip(codes, labels, strict=True)]
@@ -91,7 +98,7 @@ class Selector:
         known = {*codes, *map(to_code, values.variable.value_labels.values())}
         # 1,5 is a list, but a label may hold commas.
         is_whole = not is_number(clause.value) and to_code(clause.value) in known
-        wanted = {to_code(clause.value)} if is_whole else set(_listed(clause))
+        wanted = {to_code(clause.value)} if is_whole else set(values.spread(_listed(clause)))
         for word in wanted - known:
             if not is_number(word):
                 raise InputError(
@@ -104,6 +111,10 @@ class Selector:
                 for c, t in zip(codes, labels, strict=True)
             ]
         )
+
+
+def _compare(clause: Clause, numbers: Floats) -> Bools:
+    return _ORDERS[clause.test](numbers, float(to_code(clause.value)))
 
 
 def _listed(clause: Clause) -> tuple[str, ...]:
@@ -122,7 +133,6 @@ def select_each(
         if not rows.any():
             raise InputError(
                 f"{selector.data.table.attrs['source']}: {setting} has `{condition}`, which is "
-                "true "
-                "of nobody in the file."
+                "true of nobody in the file."
             )
     return selected

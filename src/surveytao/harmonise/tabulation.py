@@ -26,14 +26,12 @@ def _by_response(
     return _by_sample(samples, position, _LOWEST + responses.size, weights)
 
 
-def count(
-    survey: str, samples: Samples, weights: Floats, share: float, responses: Responses
-) -> Iterator[Count]:
+def count(survey: str, samples: Samples, weights: Floats, responses: Responses) -> Iterator[Count]:
     people = _by_response(samples, responses)[:, _LOWEST:].tolist()
     sums = _by_response(samples, responses, weights)
     squares = _by_response(samples, responses, weights**2)[:, _LOWEST:].sum(axis=1)
     for s in np.flatnonzero(squares):
-        country, iso3, year, *_ = samples.distinct[s]
+        country, iso3, year, *_, share = samples.distinct[s]
         _, not_asked, nonresponse, *n = (share * sums[s]).tolist()
         kish = share * float(sums[s, _LOWEST:].sum() ** 2 / squares[s])
         for r, (weighted, unweighted) in enumerate(zip(n, people[s], strict=True), 1):

@@ -1,5 +1,6 @@
 """A survey's variables as codes or as numbers."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,8 @@ import pandas as pd
 
 from surveytao.arrays import Bools, Ints
 from surveytao.errors import InputError
-from surveytao.tables.codes import to_code
+from surveytao.tables.codes import band_as_range, parse_codes, to_code
+from surveytao.tables.numbers import EMPTY_WORDS
 from surveytao.tables.survey_files import SurveyData, Variable
 from surveytao.tables.text_table import column_key
 
@@ -29,6 +31,20 @@ class Coded(NamedTuple):
         code, label = self.codes[k], self.label(self.codes[k])
         return f"code {code[:60] or 'empty'}{f' ({label})' * bool(label)} x {people}"
 
+    def spread(self, listed: Iterable[str]) -> list[str]:
+        """A sheet's codes, with 95-99 as a range unless the variable has bands of its own."""
+        if any(band_as_range(code) != code for code in self.codes):
+            return list(listed)
+        try:
+            ranges = ((code, band_as_range(code)) for code in listed)
+            return [
+                each
+                for code, span in ranges
+                for each in (parse_codes(span) if span != code else [code])
+            ]
+        except ValueError as error:
+            raise InputError(f"{self.where}: {error}.") from None
+
     def having(self, is_code: list[bool]) -> Bools:
         return np.array(is_code, bool)[self.position]
 
@@ -43,6 +59,13 @@ def coded(data: SurveyData, name: str, most: float = MAX_DISTINCT_CODES) -> Code
         )
     codes = ["" if value is pd.NaT else to_code(value) for value in np.asarray(values, object)]
     return Coded(position, codes, data.variables[key], where)
+
+
+def is_empty(data: SurveyData, name: str) -> Bools:
+    """Where a variable is blank or declared missing."""
+    values = coded(data, name, most=np.inf)
+    empty = {*values.variable.missing, *EMPTY_WORDS}
+    return values.having([code in empty for code in values.codes])
 
 
 def present(data: SurveyData, name: str, more_missing: tuple[str, ...] = ()) -> pd.Series:

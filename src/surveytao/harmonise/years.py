@@ -7,8 +7,8 @@ from surveytao.arrays import Bools, Floats
 from surveytao.config.rows import Layout
 from surveytao.errors import InputError, listing
 from surveytao.harmonise.places import Places
-from surveytao.harmonise.variables import coded, present
-from surveytao.tables.dates import NOT_A_YEAR, year_in
+from surveytao.harmonise.variables import coded, is_empty
+from surveytao.tables.dates import NOT_A_YEAR, years_of
 from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse
 from surveytao.tables.survey_files import SurveyData
 from surveytao.tables.text_table import column_key
@@ -21,14 +21,13 @@ def years_in(data: SurveyData, name: str, date_format: str | None) -> Floats:
     column = data.table[column_key(name)]
     if pd.api.types.is_datetime64_any_dtype(column):
         years = column.dt.year.to_numpy(float, na_value=np.nan)
-    else:
-        values = coded(data, name, most=np.inf)
-        in_code = np.array([year_in(code, date_format) for code in values.codes])
-        in_label = np.array([year_in(values.label(code).casefold()) for code in values.codes])
-        years = np.where(np.isnan(in_code), in_label, in_code)
-        years[np.isin(values.codes, list(values.variable.missing))] = np.nan
-        years = years[values.position]
-    return np.where((years >= MIN_YEAR) & (years <= MAX_YEAR), years, np.nan)
+        return np.where((years >= MIN_YEAR) & (years <= MAX_YEAR), years, np.nan)
+    values = coded(data, name, most=np.inf)
+    years = years_of(values.codes, date_format)
+    in_labels = years_of([values.label(code).casefold() for code in values.codes])
+    years = np.where(np.isnan(years), in_labels, years)
+    years[np.isin(values.codes, list(values.variable.missing))] = np.nan
+    return years[values.position]
 
 
 def find_years(data: SurveyData, layout: Layout, places: Places, is_kept: Bools) -> Floats:
@@ -76,9 +75,8 @@ def _mean_years(
         refuse(
             data.table[column_key(name)],
             is_far,
-            "that country's interviews span over three years, so they have no one mean year",
+            "that country's interviews span over three years, so they have no one mean year. "
+            f"Exclude the other wave, as with `[{name}] = 2004`, or set year_rule to respondent",
         )
-    stated = present(data, name)
-    is_blank = (stated.isna() | stated.isin(["", ".", "NA"])).to_numpy()
     mean = by_country.transform("mean").round().to_numpy()
-    return np.where(is_used & (is_blank | ~np.isnan(years)), mean, years)
+    return np.where(is_used & (is_empty(data, name) | ~np.isnan(years)), mean, years)

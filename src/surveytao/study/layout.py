@@ -9,6 +9,7 @@ HARMONISED = RESULTS / "harmonised"
 OPINION = RESULTS / "opinion"
 RESPONDENTS = RESULTS / "respondents.parquet"
 WORK = RESULTS / ".work"
+FILES_READ = WORK / "files_read"  # a digest of the stamps of the files last harmonised
 SOURCES = WORK / "surveys"
 
 # Folders to search before downloading, beyond the config's, separated as in PATH.

@@ -4,11 +4,12 @@ from importlib.metadata import version
 from pathlib import Path
 
 from surveytao.config.opinion import Opinion
-from surveytao.config.sheets import load_surveys
+from surveytao.config.sheets import Sheets
 from surveytao.config.study import load_study
-from surveytao.digests import digest_code, digest_file, digest_value
+from surveytao.digests import digest_code, digest_file, digest_value, file_stamp
 from surveytao.example.programmes import FILES
-from surveytao.study.layout import SIMULATED, WORK
+from surveytao.harmonise.checks.sheets import check_sheets
+from surveytao.study.layout import FILES_READ, INGESTED, SIMULATED, WORK
 
 # A new version of one of these may change the draws.
 _SAMPLING_LIBRARIES = ("pymc", "pytensor", "nutpie", "numba", "numpy")
@@ -19,7 +20,9 @@ class Plan:
 
     def __init__(self) -> None:
         self.study = load_study()
-        self.surveys = load_surveys(self.study)
+        self.sheets = Sheets(self.study)
+        self.sheets.refuse_faults()
+        self.surveys = self.sheets.used
         self.simulated = [SIMULATED / name for name in FILES] if self.study.simulate else []
         # The fetch job also lists, all at once, the files that a person has to get.
         self.downloads = [
@@ -29,14 +32,26 @@ class Plan:
         ]
 
     def harmonising_digest(self) -> str:
-        """Sizes and times notice any file that was replaced, even by an older one."""
-        paths = {survey.path for survey in self.surveys} - {*self.simulated, *self.downloads}
-        paths |= {survey.row.setup for survey in self.surveys if survey.row.setup}
-        stats = [path.stat() for path in sorted(paths) if path.is_file()]
-        files = [[stat.st_size, stat.st_mtime_ns] for stat in stats]
         facts = [survey.facts for survey in self.surveys]
+        findings = list(check_sheets(self.surveys, self.sheets.unused))
         choices = self.study.model_dump(include={"countries", "keep_subnational"})
-        return digest_value([files, facts, choices, digest_code("surveytao.harmonise.pipeline")])
+        return digest_value([facts, findings, choices, digest_code("surveytao.harmonise.pipeline")])
+
+    def files_digest(self) -> str:
+        """Not a param, because the files may arrive during the run. Simulated ones are inputs."""
+        paths = {
+            path for survey in self.surveys for path in (survey.path, survey.row.setup) if path
+        }
+        return digest_value(sorted(map(file_stamp, paths - set(self.simulated))))
+
+    def is_harmonised(self) -> bool:
+        """Whether the files are those last harmonised, and their copies are all there."""
+        raw = [survey.row.survey for survey in self.surveys if survey.row.has_respondents]
+        return (
+            all((INGESTED / f"{name}.parquet").exists() for name in raw)
+            and FILES_READ.exists()
+            and FILES_READ.read_text() == self.files_digest()
+        )
 
 
 def fit_folder(name: str, settings: Opinion, counts: Path) -> Path:

@@ -22,10 +22,10 @@ def renew(path: Path) -> None:
     path.write_text(str(time.time_ns()))
 
 
-def stamp(job: str, files: Iterable[Path]) -> Path:
-    """A job's stamp, voided here if any of the files that the job wrote is gone."""
+def stamp(job: str, files: Iterable[Path], is_current: bool = True) -> Path:
+    """A job's stamp, voided here if it is not current or a file that the job wrote is gone."""
     path = STAMPS / job
-    if not all(file.is_file() for file in files):
+    if not (is_current and all(file.is_file() for file in files)):
         path.unlink(missing_ok=True)
     if not (path.exists() and PENDING.exists()):
         renew(PENDING)

@@ -5,10 +5,11 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from surveytao.config.sheets import Sheets, Survey, load_surveys
+from surveytao.config.sheets import Survey, load_surveys
 from surveytao.config.study import Study, load_study
 from surveytao.errors import InputError
 from surveytao.study import layout
+from surveytao.study.plan import Plan, fit_folder
 
 _FITS_KEPT = 3
 
@@ -40,17 +41,16 @@ def fetch() -> None:
 def harmonise(cores: str) -> None:
     from surveytao.harmonise.pipeline import Harmonisation
 
-    study = load_study()
-    sheets = Sheets(study)
-    sheets.refuse_faults()
-    result = Harmonisation(study, sheets.used, sheets.unused, layout.SOURCES, int(cores))
+    plan = Plan()
+    files = plan.files_digest()
+    result = Harmonisation(plan.study, plan.surveys, plan.sheets.unused, layout.SOURCES, int(cores))
     result.write(layout.HARMONISED, layout.RESPONDENTS, layout.INGESTED)
+    layout.FILES_READ.write_text(files)
 
 
 def fit(name: str, counts: str, posterior: str, cores: str) -> None:
     from surveytao.opinion.fitting import sample_opinion
     from surveytao.posterior.files import write_posterior
-    from surveytao.study.plan import fit_folder
     from surveytao.tables.counts import read_counts
     from surveytao.tables.writing import staged
 

@@ -3,8 +3,9 @@
 import re
 
 MAX_RANGE = 1000
-_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)")
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]\d{1,2})?")
 _RANGE = re.compile(r"(-?\d{1,9})\s*(?::|\.\.)\s*(-?\d{1,9})")
+_BAND = re.compile(r"(\d{1,9})\s*[-\u2013]\s*(\d{1,9})")
 
 
 def to_code(value: object) -> str:
@@ -26,8 +27,6 @@ def parse_codes(text: str) -> tuple[str, ...]:
     # Text codes may hold commas if semicolons separate them.
     separators = ";" if ";" in text and re.search(r",\s*[^\W\d]", text) else "[,;]"
     for entry in re.split(separators, text.replace("\u2212", "-")):
-        if re.fullmatch(r"\s*\d+\s*[-\u2013]\s*\d+\s*", entry):
-            raise ValueError(f"write the range {entry.strip()} with two dots, as in 1..9")
         words = entry.split()
         is_numeric = all(_NUMBER.fullmatch(word) or _RANGE.fullmatch(word) for word in words)
         for word in words if is_numeric else [entry.strip()]:
@@ -40,6 +39,11 @@ def parse_codes(text: str) -> tuple[str, ...]:
             else:
                 codes.append(to_code(word))
     return tuple(codes)
+
+
+def band_as_range(code: str) -> str:
+    """1-9 is a code of its own in text, as in an age band, and elsewhere means 1..9."""
+    return _BAND.sub(r"\1..\2", code) if _BAND.fullmatch(code.strip()) else code
 
 
 def is_number(text: str) -> bool:

@@ -20,13 +20,23 @@ MAX_CATEGORIES = 101
 MAX_COUNT = 1e9
 
 
+def heading_key(name: object) -> str:
+    """In a sheet or a table of counts, `Year column` is `year_column`."""
+    return re.sub(r"[ -]", "_", column_key(name))
+
+
+def pooled_ids(survey: str) -> list[str]:
+    """Counts that add up several surveys list them all, as in `wvs_combo, wvs7`."""
+    return re.split(r"\s*,\s*", survey.casefold())
+
+
 def read_counts(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.DataFrame:
     """Read and check counts from a CSV, Excel or Parquet file, or from a data frame.
 
     Without a `survey` column each question is one sample, and without `n_effective` its
     effective size is its total. `iso3` and the `DETAILS` are kept. The index holds row numbers.
     """
-    table = _load(source, encoding).rename(columns=column_key)
+    table = _load(source, encoding).rename(columns=heading_key)
     where = table.attrs["source"]
     if missing := [name for name in REQUIRED if name not in table]:
         raise InputError(f"{where}: there is no column {missing[0]!r}.")
@@ -66,11 +76,13 @@ def read_counts(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.
     for name in filter(table.__contains__, DETAILS):
         is_given = to_numbers(table[name]).notna()
         counts[name] = within(table[name][is_given], 0, MAX_COUNT)
-    if "n_nonresponse" in counts:
-        largest = counts.groupby(QUESTION)["n_nonresponse"].transform("max")
-        if (differs := counts["n_nonresponse"] < largest).any():
-            refuse(counts["n_nonresponse"], differs, "another row of its question has more")
-        counts["n_nonresponse"] = largest
+    for name in filter(counts.__contains__, ["n_effective", *DETAILS[1:]]):
+        largest = counts.groupby(QUESTION)[name].transform("max")
+        if (differs := counts[name] < largest * (1 - 1e-6)).any():
+            refuse(counts[name], differs, "it belongs to the question, whose other rows have more")
+        counts[name] = largest
+    if (is_void := (counts["n_effective"] == 0) & (totals > 0)).any():
+        refuse(counts["n_effective"], is_void, "its question has responses")
     if "iso3" in table:
         counts["iso3"] = text("iso3")
     return counts
@@ -89,16 +101,16 @@ def refuse_repeats(counts: pd.DataFrame) -> None:
 def _rejoin_split_questions(counts: pd.DataFrame) -> None:
     """DCPOtools lists the surveys behind each response, so one question can have several lists.
 
-    Such rows all get the longest list, and `attrs["rejoined"]` their numbers.
+    Such rows get the longest, and `is_rejoined`.
     """
-    cell, rejoined = QUESTION[1:], []
+    cell, counts["is_rejoined"] = QUESTION[1:], False
     several = counts[counts.groupby(cell)["survey"].transform("nunique") > 1]
     for _, rows in several[~several.duplicated([*cell, "r"], keep=False)].groupby(cell):
-        lists = [set(re.split(r"\s*,\s*", label)) for label in rows["survey"].unique()]
-        if len(lists) > 1 and set.intersection(*lists):
-            counts.loc[rows.index, "survey"] = max(rows["survey"], key=len)
-            rejoined += rows.index.tolist()
-    counts.attrs["rejoined"] = tuple(rejoined)
+        longest = max(rows["survey"], key=len)
+        if rows["survey"].nunique() > 1 and all(
+            set(pooled_ids(survey)) <= set(pooled_ids(longest)) for survey in rows["survey"]
+        ):
+            counts.loc[rows.index, ["survey", "is_rejoined"]] = longest, True
 
 
 def with_empty_categories(

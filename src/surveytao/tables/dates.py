@@ -1,10 +1,12 @@
 """Find the year in a column of years or dates, however they are written."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from surveytao.arrays import Floats
 from surveytao.tables.codes import to_code
 from surveytao.tables.numbers import EMPTY_WORDS, MAX_YEAR, MIN_YEAR, refuse
 
@@ -22,14 +24,25 @@ _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[+-]\d\d:?\d\d)?")
 _SPAN = re.compile(rf"{_YEAR}\s*[/\u2013-]\s*(\d\d)")
 
 
-def year_in(code: str, date_format: str | None = None) -> float:
-    """The one year that a code can mean, or NaN. Day and month may come in either order."""
+def years_of(codes: Sequence[str], date_format: str | None = None) -> Floats:
+    """The one year that each of a column's codes can mean, or NaN."""
+    years = np.array([_year_in(code, date_format) for code in codes], float)
+    spans = {k: found for k, code in enumerate(codes) if (found := _SPAN.fullmatch(code))}
+    is_season = {k: int(span[2]) == (int(span[1]) + 1) % 100 for k, span in spans.items()}
+    # 2018/19 is two years, and so is 2011-12 unless the column's other codes show it to be a month.
+    if not date_format:
+        are_months = not all(is_season.values())
+        years[
+            [k for k in spans if is_season[k] and not (are_months and int(spans[k][2]) <= 12)]
+        ] = np.nan
+    return np.where((years >= MIN_YEAR) & (years <= MAX_YEAR), years, np.nan)
+
+
+def _year_in(code: str, date_format: str | None) -> float:
     if date_format:
         return _by_format(code, date_format.lower())
     if packed := _PACKED.fullmatch(code):
         return float(packed[1] or packed[2])
-    if (span := _SPAN.fullmatch(code)) and int(span[2]) == (int(span[1]) + 1) % 100:
-        return np.nan  # 2018/19
     if re.fullmatch(r"-.*|\d*\.\d*", code) and not re.fullmatch(rf"\d\d?\.{_YEAR}", code):
         return np.nan
     years = set(re.findall(rf"(?<!\d){_YEAR}(?!\d)", _CLOCK.sub("", code)))
@@ -58,14 +71,11 @@ def _by_format(code: str, date_format: str) -> float:
 
 def to_years(column: pd.Series, date_format: str | None = None) -> pd.Series:
     """Empty cells become NaN, and any other that holds no clear year is refused."""
-    if pd.api.types.is_datetime64_any_dtype(column):
-        years, is_empty = column.dt.year.to_numpy(float, na_value=np.nan), column.isna().to_numpy()
-    else:
-        position, values = pd.factorize(column, use_na_sentinel=False)
-        codes = [to_code(value) for value in values]
-        years = np.array([year_in(code, date_format) for code in codes])[position]
-        is_empty = np.array([code in EMPTY_WORDS for code in codes], bool)[position]
-    if (is_bad := ~is_empty & ~((years >= MIN_YEAR) & (years <= MAX_YEAR))).any():
+    position, values = pd.factorize(column, use_na_sentinel=False)
+    codes = ["" if value is pd.NaT else to_code(value) for value in values]
+    years = years_of(codes, date_format)[position]
+    is_empty = np.array([code in EMPTY_WORDS for code in codes], bool)[position]
+    if (is_bad := ~is_empty & np.isnan(years)).any():
         refuse(column, pd.Series(is_bad, column.index), NOT_A_YEAR)
     result = pd.Series(years, column.index, name=column.name)
     result.attrs = column.attrs

@@ -10,10 +10,11 @@ from scipy.special import chdtr
 
 from surveytao.arrays import Floats
 
-_KEY = ["source", "survey", "country", "year", "item"]
+KEY = ["source", "survey", "country", "year", "item"]
 # Chances under which a pair is reported. Years are many, so their pairs need stronger evidence.
 SUSPECT = {True: 1e-4, False: 1e-6}  # by whether the year is the same
 CERTAIN, CERTAIN_IF_EQUAL = 1e-7, 1e-4
+SUSPECT_IF_SAME_SIZE, SAME_SIZE = 0.05, 0.01
 _PAIRS_AT_ONCE = 2**16
 
 
@@ -25,8 +26,8 @@ def find_repeats(counts: pd.DataFrame) -> pd.DataFrame:
     counts = counts.assign(
         source=counts.get("source", ""), n_unweighted=counts.get("n_unweighted", np.nan)
     ).sort_values(["item", "country", "year", "source", "survey"])
-    question = counts.groupby(_KEY, sort=False).ngroup().to_numpy()
-    questions = counts.drop_duplicates(_KEY, ignore_index=True)[_KEY]
+    question = counts.groupby(KEY, sort=False).ngroup().to_numpy()
+    questions = counts.drop_duplicates(KEY, ignore_index=True)[KEY]
     tables = np.zeros((2, len(questions), counts["r"].max()))
     tables[:, question, counts["r"] - 1] = counts[["n", "n_unweighted"]].to_numpy(float).T
 
@@ -41,7 +42,7 @@ def find_repeats(counts: pd.DataFrame) -> pd.DataFrame:
     better = (np.nan_to_num(statistic[1], nan=np.inf) < statistic[0]).astype(int), np.arange(len(a))
     statistic, freedom, is_equal = statistic[better], freedom[better], is_same[0] | is_same[1]
 
-    sample = questions.groupby(_KEY[:-1]).ngroup().to_numpy()
+    sample = questions.groupby(KEY[:-1]).ngroup().to_numpy()
     both = pd.factorize(sample[a] * len(questions) + sample[b])[0]
     with np.errstate(invalid="ignore"):
         chance = np.fmin(
@@ -55,7 +56,11 @@ def find_repeats(counts: pd.DataFrame) -> pd.DataFrame:
     is_certain = (
         is_copy | (is_equal & (chance < CERTAIN_IF_EQUAL)) | (is_same_year & (chance < CERTAIN))
     )
-    keep = is_certain | (chance < np.where(is_same_year, SUSPECT[True], SUSPECT[False]))
+    # Other weights hide a copy from the statistic, but leave its size nearly as it was.
+    size = tables[0].sum(axis=1)
+    is_same_size = np.bincount(both, np.abs(size[a] - size[b]) > SAME_SIZE * size[a])[both] == 0
+    keep = is_same_year & is_same_size & (chance < SUSPECT_IF_SAME_SIZE)
+    keep |= is_certain | (chance < np.where(is_same_year, SUSPECT[True], SUSPECT[False]))
     first, second = (questions.iloc[k[keep]].reset_index(drop=True) for k in (a, b))
     return (
         first.add_suffix("_a")

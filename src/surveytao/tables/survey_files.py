@@ -133,7 +133,11 @@ def _open(
             from surveytao.tables.formats.stata import StataReader
 
             return StataReader(path, encoding)
-        case "por" | "sas7bdat" | "xport":
+        case "por":
+            from surveytao.tables.formats.spss_portable import PortableReader
+
+            return PortableReader(path, encoding)
+        case "sas7bdat" | "xport":
             from surveytao.tables.formats.readstat import ReadStatReader
             from surveytao.tables.formats.setups import read_value_formats
 

@@ -21,8 +21,7 @@ def check_silence(audit: Sequence[Account]) -> Iterator[Finding]:
         if (share := row.nonresponse / max(row.used + row.nonresponse, 1)) > MAX_NONRESPONSE:
             message = (
                 f"{share:.0%} gave no response ({row.note}). If some were never asked, as in a "
-                "half "
-                "sample, list their code under not_asked."
+                "half sample, list their code under not_asked."
             )
             yield Finding("warning", "nonresponse", message, "", row.country, row.year, row.item)
     is_used = {row.item for row in audit if row.used}

@@ -1,4 +1,4 @@
-"""Checks on how a survey's samples were drawn: their weights, their coverage and their dates."""
+"""Checks on how a survey's samples were drawn: their weights, sizes and dates."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,7 @@ from surveytao.arrays import Floats
 from surveytao.config.rows import Layout
 from surveytao.errors import listing
 from surveytao.harmonise.findings import Finding
+from surveytao.harmonise.labels import fieldwork_variable
 from surveytao.harmonise.samples import Sample, Samples
 from surveytao.harmonise.years import years_in
 from surveytao.tables.survey_files import Variable
@@ -22,11 +23,8 @@ _WEIGHT_LABEL = re.compile(
     r"|^ponderad|^gewicht(ung)?s?faktor",
     re.IGNORECASE,
 )
-_PARTIAL = re.compile(
-    r"\b(urban\w*|rural|cit(y|ies)|metro\w*|capital|region\w*|provinc\w*|oversample"
-    r"|(north|south|east|west)(ern)?)\b",
-    re.IGNORECASE,
-)
+_SURVEY_YEAR = re.compile(r"year( of)?( the)? survey|survey year", re.IGNORECASE)
+_SHORT_DATES = "YYMMDD", "DDMMYY", "YYYYMM"
 
 
 def _about(sample: Sample, check: str, message: str) -> Finding:
@@ -68,47 +66,29 @@ def check_weights(
             yield _about(samples.distinct[s], "small sample", message)
 
 
-def check_coverage(samples: Samples, layout: Layout) -> Iterator[Finding]:
-    places = samples.selector.places
-    unaliased = {place.label: place.unaliased for place in places.distinct}
-    if places.scheme and not layout.country_codes:
-        message = (
-            f"Country numbers are read as {places.scheme.upper()} codes, which alone fit them all."
-        )
-        yield Finding("note", "countries", message)
-    for sample, kept in zip(samples.distinct, samples.count(samples.is_kept), strict=True):
-        if sample.coverage:
-            fate = (
-                "It is left out; keep_subnational or a share would keep it"
-                if not kept
-                else f"It counts as {layout.share:g} of the nation"
-                if layout.share
-                else "It is kept as if it were national"
-            )
-            yield _about(
-                sample, "coverage", f"The sample is not national ({sample.coverage}). {fate}."
-            )
-        elif kept and not layout.share and len(sample.labels) == 1:
-            # Where both East and West are aliased to a country, they make a whole.
-            (label,) = sample.labels
-            own = unaliased[label]
-            is_part = own.name != sample.country if own else _PARTIAL.search(label)
-            if is_part and sample.iso3:
-                message = (
-                    f"{label!r} stands for all of {sample.country}. If the sample is not national, "
-                    "say so under coverage."
-                )
-                yield _about(sample, "coverage", message)
+def likely_fieldwork(dictionary: Sequence[Variable], layout: Layout) -> str | None:
+    """A survey's own year is better than nothing, unless the sheet has set it right."""
+    own = (v.name for v in dictionary if not layout.years and _SURVEY_YEAR.fullmatch(v.label))
+    return fieldwork_variable(dictionary) or next(own, None)
 
 
-def check_fieldwork(samples: Samples, name: str, layout: Layout) -> Iterator[Finding]:
-    data = samples.selector.data
-    years = years_in(data, name, layout.date_format)
+def check_fieldwork(samples: Samples, name: str, layout: Layout) -> list[Finding]:
+    """Dates such as 160317 have several readings, and only what holds under all is reported."""
+    readings = []
+    for date_format in layout.date_format, *_SHORT_DATES:
+        years = years_in(samples.selector.data, name, date_format)
+        dated = np.sum(samples.is_kept & ~np.isnan(years))
+        if dated and date_format == layout.date_format:
+            return list(_other_years(samples, name, years))
+        if dated > 0.9 * samples.is_kept.sum():
+            readings.append(list(_other_years(samples, name, years)))
+    if not readings and layout.fieldwork_column and samples.is_kept.any():
+        return [Finding("warning", "fieldwork", f"{name} holds no years. Give its date_format.")]
+    return min(readings, key=len, default=[])
+
+
+def _other_years(samples: Samples, name: str, years: Floats) -> Iterator[Finding]:
     is_dated = samples.is_kept & ~np.isnan(years)
-    if not is_dated.any():
-        if layout.fieldwork_column and samples.is_kept.any():
-            yield Finding("warning", "fieldwork", f"{name} holds no years. Give its date_format.")
-        return
     distinct, year = np.unique(years[is_dated], return_inverse=True)
     people = np.zeros((len(samples.distinct), len(distinct)))
     np.add.at(people, (samples.of_row[is_dated], year), 1)

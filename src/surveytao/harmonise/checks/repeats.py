@@ -10,17 +10,15 @@ from surveytao.countries.registry import Registry
 from surveytao.errors import listing
 from surveytao.harmonise.findings import Finding, noting
 from surveytao.harmonise.ready_counts import samples_of_counts
-from surveytao.tables.counts import QUESTION
-from surveytao.tables.repeats import find_repeats
-
-_KEY = ["source", *QUESTION]
+from surveytao.tables.counts import QUESTION, pooled_ids
+from surveytao.tables.repeats import KEY, find_repeats
 
 
 def check_repeats(
     surveys: Sequence[Survey], counts: pd.DataFrame, registry: Registry
 ) -> list[Finding]:
     findings: list[Finding] = []
-    questions = counts.drop_duplicates(_KEY)[_KEY]
+    questions = counts.drop_duplicates(KEY)[KEY]
     declared = set()
     for survey in filter(lambda survey: survey.row.keep_repeats, surveys):
         if len(own := questions[questions["source"] == survey.row.survey]):
@@ -34,11 +32,12 @@ def check_repeats(
     is_declared = [
         any(key in declared for key in keys)
         for keys in zip(
-            *(pairs[[f"{name}_{side}" for name in _KEY]].itertuples(index=False) for side in "ab"),
+            *(pairs[[f"{name}_{side}" for name in KEY]].itertuples(index=False) for side in "ab"),
             strict=True,
         )
     ]
-    return [*findings, *_same_ids(questions), *_report(pairs.assign(is_declared=is_declared))]
+    undeclared = questions[[key not in declared for key in questions.itertuples(index=False)]]
+    return [*findings, *_same_ids(undeclared), *_report(pairs.assign(is_declared=is_declared))]
 
 
 def check_copies(counts: pd.DataFrame) -> Iterator[Finding]:
@@ -68,23 +67,22 @@ def check_copies(counts: pd.DataFrame) -> Iterator[Finding]:
 
 def _same_ids(questions: pd.DataFrame) -> Iterator[Finding]:
     """Ready counts list the surveys that they pool, and one of those may be in the study too."""
-    cell = ["country", "year", "item"]
-    shared = questions[questions.groupby(cell)["source"].transform("nunique") > 1]
-    ids = shared.assign(survey=shared["survey"].str.lower().str.split(r"\s*,\s*")).explode("survey")
-    sources = ids.drop_duplicates().groupby(QUESTION)["source"].agg(tuple)
-    doubled = sources[sources.map(len) > 1].reset_index().drop_duplicates(["source", "survey"])
-    for survey, country, year, item, names in doubled.itertuples(index=False):
+    shared = questions[questions.duplicated(QUESTION[1:], keep=False)]
+    ids = shared.assign(id=shared["survey"].map(pooled_ids)).explode("id").drop_duplicates()
+    doubled = ids[ids.duplicated(["id", *QUESTION[1:]], keep=False)]
+    holders = doubled.groupby(["id", *QUESTION[1:]], as_index=False)["source"].agg(frozenset)
+    for name, country, year, item, sources in holders.drop_duplicates(["id", "source"]).to_numpy():
+        remedy = "name one in the other's overlaps column" if len(sources) > 1 else "exclude one"
         message = (
-            f"{' and '.join(names)} hold the same sample: {country}, {year}, {item}. In the "
-            "surveys "
-            "sheet, name one of them in the other's overlaps column."
+            f"{' and '.join(sorted(sources))} hold the same sample twice, as {name}: "
+            f"{country}, {year}, {item}. In the surveys sheet, {remedy}."
         )
-        yield Finding("error", "repeat", message, survey, country, year, item)
+        yield Finding("error", "repeat", message, name, country, year, item)
 
 
 def _report(pairs: pd.DataFrame) -> Iterator[Finding]:
     """One finding for each pair of samples."""
-    samples = [f"{name}_{side}" for side in "ab" for name in _KEY[:-1]]
+    samples = [f"{name}_{side}" for side in "ab" for name in KEY[:-1]]
     for _, rows in pairs.groupby([*samples, "is_declared"]):
         pair, items = rows.iloc[0], listing(rows["item_a"], 6)
         country, year = pair["country_a"], int(pair["year_b"])

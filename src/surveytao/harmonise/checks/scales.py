@@ -2,16 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import combinations
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from surveytao.config.sheets import Survey
 from surveytao.errors import listing
 from surveytao.harmonise.findings import Finding
 from surveytao.harmonise.labels import direction, is_out_of_order, label_kind, polarity
-from surveytao.harmonise.parts import Scale
+from surveytao.harmonise.parts import Part, Scale
 from surveytao.harmonise.responses import NONRESPONSE, Ballot
 
 _MIN_LOST_SHARE = 0.02
@@ -87,40 +85,22 @@ def check_directions(scales: Sequence[Scale]) -> Iterator[Finding]:
                 other = example[-sign]
                 message = (
                     f"{scale.variable} runs {_show(scale.labels)}, but {votes[-sign]} of the "
-                    "item's "
-                    f"questions run the other way, as in {other.survey}: {_show(other.labels)}."
+                    f"item's questions run the other way, as in {other.survey}: "
+                    f"{_show(other.labels)}."
                 )
                 yield Finding("warning", "reversed", message, scale.survey, item=scale.item)
 
 
-def check_wordings(surveys: Sequence[Survey]) -> Iterator[Finding]:
-    """One wording, with as many categories, should be one item."""
-    items: dict[tuple[str, int], dict[str, str]] = {}
-    for survey in surveys:
-        for row in survey.items:
-            if wording := " ".join(re.findall(r"\w+", row.wording.casefold())):
-                items.setdefault((wording, len(row.values)), {}).setdefault(
-                    row.item, survey.row.survey
-                )
-    for found in items.values():
-        for (first, where), (second, survey_id) in combinations(found.items(), 2):
-            message = f"It has the same wording and number of categories as {first} in {where}."
-            yield Finding("warning", "wording", message, survey_id, item=second)
-
-
-def check_levels(surveys: Sequence[Survey]) -> Iterator[Finding]:
+def check_levels(parts: Mapping[str, Part]) -> Iterator[Finding]:
     """Post-stratification needs a demographic to have the same levels in every survey."""
     levels: dict[str, dict[str, frozenset[str]]] = {}
-    for survey in surveys:
-        for row in survey.demographics:
-            if row.levels and not row.is_as_labelled:
-                levels.setdefault(row.demographic, {})[survey.row.survey] = frozenset(
-                    row.levels.values()
-                )
+    for survey, part in parts.items():
+        for name, met in part.levels.items():
+            levels.setdefault(name, {})[survey] = frozenset(met)
     for name, by_survey in levels.items():
-        usual = Counter(by_survey.values()).most_common(1)[0][0]
-        for survey_id, own in by_survey.items():
+        usual = Counter(sorted(by_survey.values(), key=len, reverse=True)).most_common(1)[0][0]
+        for survey, own in by_survey.items():
             if own - usual:
                 only, elsewhere = listing(sorted(own - usual)), listing(sorted(usual))
                 message = f"{name} has {only}, but elsewhere {elsewhere}."
-                yield Finding("warning", "demographics", message, survey_id)
+                yield Finding("warning", "demographics", message, survey)

@@ -1,4 +1,4 @@
-"""SAS data sets, SAS transport files and SPSS portable files, through ReadStat."""
+"""SAS data sets, catalogues and transport files, through ReadStat."""
 
 import re
 import warnings
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pyreadstat import PyreadstatError, ReadstatError
 
-# The public read_por blanks user-missing codes, with no option to keep them.
+# The public read_xport has no option to keep tagged missing values.
 from pyreadstat._readstat_parser import parser_entry_point
 
 from surveytao.tables.codes import to_code
@@ -29,7 +29,6 @@ from surveytao.tables.formats.reader import (
     spread,
 )
 from surveytao.tables.formats.sas_formats import format_name
-from surveytao.tables.formats.spss import SPSS_CALENDAR
 
 ValueFormats = Mapping[str, Mapping[str, str]]
 
@@ -40,7 +39,6 @@ _SAS_CALENDARS = {
     r"DATE|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|MONYY|YYMON|YEAR|JULIAN|"
     r"(WEEK|WORD)DAT[EX]|(E|B|IS)8601DA|NLDATE|EURDFD[DE]": Calendar("1960-01-01", "D"),
 }
-_SPSS_CALENDARS = {r"[AEJS]?DATE|DATETIME|YMDHMS|MOYR|QYR|WKYR": SPSS_CALENDAR}
 _TRANSPORT_RECORD = 80
 
 
@@ -65,8 +63,6 @@ def _parse(
             )
 
     try:
-        if kind == "por":  # it has its own table of characters
-            return *run(None), str.strip
         if not encoding:
             try:
                 return *run(None), str.strip
@@ -75,13 +71,7 @@ def _parse(
                     raise
         return *run("ISO-8859-1"), lambda text: decode(text.encode("latin1"), encoding or "ascii")
     except (ReadstatError, PyreadstatError, UnicodeError) as error:
-        advice = (
-            " Portable files often fail on accented letters: get the .sav or .dta edition, or save "
-            "this one as .sav in SPSS or PSPP."
-        )
-        raise Unreadable(
-            f"the file is damaged or cut short ({error}).{advice * (kind == 'por')}"
-        ) from None
+        raise Unreadable(f"the file is damaged or cut short ({error}).") from None
 
 
 def _labels(labels: Mapping[Any, str], is_text: bool, text: Callable[[str], str]) -> dict[str, str]:
@@ -114,16 +104,12 @@ class ReadStatReader(Reader):
     def declared(self, k: int) -> Declared:
         meta, name = self._meta, self._meta.column_names[k]
         style = format_name(meta.original_variable_types[name] or "")
-        calendars = _SPSS_CALENDARS if self._kind == "por" else _SAS_CALENDARS
-        limits = [(each["lo"], each["hi"]) for each in meta.missing_ranges.get(name, ())]
-        own_labels = _labels(meta.variable_value_labels.get(name, {}), self._is_text(k), self._text)
+        calendars = (c for pattern, c in _SAS_CALENDARS.items() if re.fullmatch(pattern, style))
         return Declared(
             self.names[k],
             self._text(meta.column_labels[k] or ""),
-            self._formats.get(style, own_labels),
-            [to_code(low) for low, high in limits if low == high],
-            [(low, high) for low, high in limits if low != high and not self._is_text(k)],
-            next((c for pattern, c in calendars.items() if re.fullmatch(pattern, style)), None),
+            self._formats.get(style, {}),
+            calendar=next(calendars, None),
         )
 
     def load(self, positions: Sequence[int]) -> pd.Index:
