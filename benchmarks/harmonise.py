@@ -37,7 +37,7 @@ class Case(NamedTuple):
 CASES = {
     "archive": Case(500, 1_500, 300, 5, 1, True),
     "wide": Case(1, 135_000, 1_000, 20, 50, False),
-    # Read whole, this one would take over 30 GB.
+    # Read whole, this one would take about 18 GB.
     "long": Case(1, 1_050_000, 1_000, 20, 50, True, has_peer=False),
     "catalogue": Case(1_500, 1_000, 50, 4, 1, True, has_peer=False),
 }

@@ -58,7 +58,8 @@ def coded(data: SurveyData, name: str, most: float = MAX_DISTINCT_CODES) -> Code
             f"{where}: it has {len(values):,} different values, so it is not a closed question."
         )
     codes = ["" if value is pd.NaT else to_code(value) for value in np.asarray(values, object)]
-    return Coded(position, codes, data.variables[key], where)
+    # A million respondents keep these for every item.
+    return Coded(position.astype(np.min_scalar_type(-len(codes))), codes, data.variables[key], where)
 
 
 def is_empty(data: SurveyData, name: str) -> Bools:
