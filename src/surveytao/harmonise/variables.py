@@ -59,7 +59,8 @@ def coded(data: SurveyData, name: str, most: float = MAX_DISTINCT_CODES) -> Code
         )
     codes = ["" if value is pd.NaT else to_code(value) for value in np.asarray(values, object)]
     # A million respondents keep these for every item.
-    return Coded(position.astype(np.min_scalar_type(-len(codes))), codes, data.variables[key], where)
+    position = position.astype(np.min_scalar_type(-len(codes)))
+    return Coded(position, codes, data.variables[key], where)
 
 
 def is_empty(data: SurveyData, name: str) -> Bools:
