@@ -1,6 +1,7 @@
 """Comparable public opinion from raw survey files.
 
 `tabulate`, `fit` and `diagnose` each do one step.
+`regress`, `correlate`, `sensitivity` and `export` use a fit's folder.
 `init`, `search`, `check` and `run` act on a study.
 """
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from surveytao.harmonise.dcpotools.importing import import_dcpotools
     from surveytao.harmonise.search.api import search
     from surveytao.opinion.api import fit
+    from surveytao.opinion.uses.api import correlate, regress, sensitivity
+    from surveytao.opinion.uses.exporting import export
     from surveytao.posterior.api import diagnose
     from surveytao.study.api import init, run
     from surveytao.study.checking import check
@@ -27,18 +30,26 @@ __all__ = [
     "check",
     "compare_coders",
     "compare_marginals",
+    "correlate",
     "diagnose",
+    "export",
     "fit",
     "import_dcpotools",
     "init",
+    "regress",
     "run",
     "search",
+    "sensitivity",
     "tabulate",
 ]
 
 _HOMES = {
     "tabulate": "harmonise.api",
     "fit": "opinion.api",
+    "regress": "opinion.uses.api",
+    "correlate": "opinion.uses.api",
+    "sensitivity": "opinion.uses.api",
+    "export": "opinion.uses.exporting",
     "diagnose": "posterior.api",
     "init": "study.api",
     "run": "study.api",

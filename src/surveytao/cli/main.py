@@ -7,12 +7,16 @@ import click
 
 from surveytao.cli.check import check
 from surveytao.cli.compare import compare
+from surveytao.cli.correlate import correlate
 from surveytao.cli.diagnose import diagnose
+from surveytao.cli.export import export
 from surveytao.cli.fit import fit
 from surveytao.cli.import_dcpotools import import_dcpotools
 from surveytao.cli.init import init
+from surveytao.cli.regress import regress
 from surveytao.cli.run import run
 from surveytao.cli.search import search
+from surveytao.cli.sensitivity import sensitivity
 from surveytao.cli.step import step
 from surveytao.cli.tabulate import tabulate
 from surveytao.errors import SurveytaoError
@@ -30,7 +34,22 @@ class _Verbs(click.Group):
 
 @click.group(
     cls=_Verbs,
-    commands=[init, import_dcpotools, search, check, compare, run, tabulate, fit, diagnose, step],
+    commands=[
+        init,
+        import_dcpotools,
+        search,
+        check,
+        compare,
+        run,
+        tabulate,
+        fit,
+        diagnose,
+        regress,
+        correlate,
+        sensitivity,
+        export,
+        step,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="surveytao")

@@ -9,8 +9,8 @@ import click
 @click.option("--stamp", type=click.Path(path_type=Path), help="A file to write on success.")
 def step(name: str, arguments: tuple[str, ...], stamp: Path | None) -> None:
     """Run one job of the workflow, in the study's folder."""
-    from surveytao.study import stamps, steps
+    from surveytao.study import stamps, steps, use_steps
 
-    getattr(steps, name)(*arguments)
+    getattr(use_steps if hasattr(use_steps, name) else steps, name)(*arguments)
     if stamp:
         stamps.renew(stamp)

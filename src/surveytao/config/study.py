@@ -1,13 +1,14 @@
 """A study's config/config.yaml."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import yaml
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
 from surveytao.config.base import Name, Settings
 from surveytao.config.opinion import Opinion
+from surveytao.config.uses import Correlation, Regression, Sensitivity, Use
 from surveytao.errors import InputError
 
 CONFIG_FILE = Path("config/config.yaml")
@@ -41,8 +42,29 @@ class Study(Settings):
     """Labels beyond the built-in ones."""
     opinion: dict[Name, Opinion] = {}
     """Opinion models by name. Each writes `results/opinion/NAME`."""
+    regression: dict[Name, Regression] = {}
+    """Regressions on the draws. Each writes `results/regression/NAME`."""
+    correlation: dict[Name, Correlation] = {}
+    """Correlations with indicators or held-out items. Each writes `results/correlation/NAME`."""
+    sensitivity: dict[Name, Sensitivity] = {}
+    """Comparisons of fits. Each writes `results/sensitivity/NAME`."""
 
-    @field_validator("opinion", mode="before")
+    @property
+    def uses(self) -> dict[str, Use]:
+        """The entries that use fits, by their folder under `results`."""
+        kinds = "regression", "correlation", "sensitivity"
+        return {f"{k}/{name}": use for k in kinds for name, use in getattr(self, k).items()}
+
+    @model_validator(mode="after")
+    def _uses_can_run(self) -> Self:
+        for entry, use in self.uses.items():
+            try:
+                use.choose_fits(list(self.opinion))
+            except ValueError as error:
+                raise ValueError(f"{entry.replace('/', '.')}: {error}") from None
+        return self
+
+    @field_validator("opinion", "sensitivity", mode="before")
     @classmethod
     def _bare_names_take_defaults(cls, entries: Any) -> Any:
         if isinstance(entries, dict):

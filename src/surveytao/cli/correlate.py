@@ -1,0 +1,27 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import surveytao
+from surveytao.cli.use_options import PATH, analysis_options, show
+
+
+@click.command()
+@click.argument("fit", type=PATH, metavar="FIT_DIR")
+@click.option(
+    "--indicator", "indicators", multiple=True, metavar="COLUMN", help="Of --data. Repeatable."
+)
+@click.option("--se", multiple=True, metavar="[INDICATOR=]COLUMN", help="Its standard errors.")
+@click.option(
+    "--counts", type=PATH, help="In place of --data, counts of items kept out of the fit."
+)
+@click.option("--item", "items", multiple=True, metavar="NAME", help="By default, all. Repeatable.")
+@click.option("--seed", type=int, help="For the noise added to indicators and items.")
+@analysis_options
+def correlate(fit: Path, as_json: bool, **options: Any) -> None:
+    """Correlate each draw of opinion with outside indicators or held-out items.
+
+    Prints CSV with the correlations overall, between countries and within them.
+    """
+    show(surveytao.correlate(fit, **options), as_json)

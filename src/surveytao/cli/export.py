@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import click
+
+import surveytao
+from surveytao.cli.use_options import PATH, dimension_option
+
+
+@click.command()
+@click.argument("fit", type=PATH, metavar="FIT_DIR")
+@click.option("--out", type=PATH, metavar="DIR", help="By default, export in the fit's folder.")
+@click.option("--draws", default=100, show_default=True, help="How many, evenly spaced.")
+@dimension_option
+def export(fit: Path, out: Path | None, draws: int, dimension: int | None) -> None:
+    """Write a fit's estimates and draws for R and Stata."""
+    paths = surveytao.export(fit, out or fit / "export", draws=draws, dimension=dimension)
+    click.echo(f"Wrote {' and '.join(map(str, paths))}", err=True)

@@ -1,0 +1,50 @@
+"""What the verbs that analyse published fits share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+PATH = click.Path(path_type=Path)
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def decorate(verb: Any) -> Any:
+        for option in reversed(options):
+            verb = option(verb)
+        return verb
+
+    return decorate
+
+
+dimension_option = click.option(
+    "--dimension", type=int, metavar="N", help="Which dimension of a fit that has several."
+)
+regression_options = _together(
+    click.option("--family", metavar="NAME", help="ols (the default) or logit."),
+    click.option("--cluster", metavar="COLUMN", help="Cluster the errors, usually by country."),
+    click.option("--draws", type=int, metavar="N", help="Use N evenly spaced draws, not all."),
+)
+analysis_options = _together(
+    click.option("--data", type=PATH, help="A table with a row for each country and year."),
+    click.option("--country-column", metavar="COLUMN", help="By default, country."),
+    click.option("--year-column", metavar="COLUMN", help="By default, year."),
+    click.option("--country-codes", metavar="SCHEME", help="iso or cow."),
+    click.option("--alias", "aliases", multiple=True, metavar="LABEL=COUNTRY", help="Repeatable."),
+    click.option("--encoding", help="The table's, if it does not say and is not UTF-8."),
+    click.option("--member", metavar="NAME", help="Which sheet, R data frame or file of a zip."),
+    dimension_option,
+    click.option("--out", type=PATH, metavar="DIR", help="Also write tables and figures here."),
+    click.option("--json", "as_json", is_flag=True, help="Print one object, with the sample."),
+)
+
+
+def show(analysis: Any, as_json: bool) -> None:
+    from surveytao.opinion.uses.results import DIGITS
+    from surveytao.tables.writing import to_json, write_csv
+
+    if as_json:
+        click.echo(to_json(analysis.to_dict()), nl=False)
+    else:
+        write_csv(analysis.table, click.open_file("-", "w", "utf-8"), DIGITS)

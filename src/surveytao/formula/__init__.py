@@ -1,0 +1,1 @@
+"""Model formulas, parsed into a tree and never run as code."""

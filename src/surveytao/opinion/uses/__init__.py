@@ -1,0 +1,1 @@
+"""What is done with a published fit: regressions, correlations, sensitivity and exports."""

@@ -1,0 +1,93 @@
+"""A fit's estimates and some of its draws, as files for R and Stata."""
+
+import datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import rdata
+
+from surveytao.errors import InputError
+from surveytao.opinion.uses.fits import PublishedFit
+from surveytao.tables.writing import staged
+
+MAX_DRAWS = 1_000  # Stata's limit on imputations
+_KEYS = ["country", "iso3", "year", "dimension"]
+_FIGURES = {
+    "mean": "posterior mean",
+    "sd": "posterior sd",
+    "q10": "10th percentile",
+    "q90": "90th percentile",
+}
+_LABELS = {
+    "country": "Country",
+    "iso3": "ISO 3166 code",
+    "year": "Year",
+    "dimension": "Dimension",
+    "observed": "1 if the year has data",
+}
+# A fixed date, so that the same fit gives the same bytes.
+_DATE = datetime.datetime(2000, 1, 1)
+
+
+def export(
+    fit: str | Path, out: str | Path, *, draws: int = 100, dimension: int | None = None
+) -> list[Path]:
+    """Write opinion.rda and opinion.dta to the folder `out`, and return their paths.
+
+    Both number the draws from 1, and a number is the same joint draw in every row of both.
+    """
+    if not 1 <= draws <= MAX_DRAWS:
+        raise InputError(f"An export has from 1 to {MAX_DRAWS:,} draws, not {draws}.")
+    source = PublishedFit(fit, dimension)
+    estimates = source.estimates
+    chosen = {name: source.draws(name, draws).to_numpy() for name in source.variables}
+    with staged(Path(out)) as staging:
+        _write_r(staging / "opinion.rda", estimates, chosen)
+        _write_stata(staging / "opinion.dta", estimates, chosen)
+    return [Path(out, "opinion.rda"), Path(out, "opinion.dta")]
+
+
+def _write_r(path: Path, estimates: pd.DataFrame, draws: dict[str, np.ndarray]) -> None:
+    """Text is written as factors, since rdata converts strings one at a time."""
+    text = estimates.select_dtypes("str")
+    estimates = estimates.astype(dict.fromkeys(estimates.select_dtypes("integer"), np.int32))
+    estimates = estimates.assign(
+        **{
+            name: pd.Categorical(column, pd.Index(sorted(set(column)), object))
+            for name, column in text.items()
+        }
+    )
+    count, cells = draws["opinion"].shape
+    long = estimates.filter(_KEYS).iloc[np.tile(np.arange(cells), count)].reset_index(drop=True)
+    long["draw"] = np.repeat(np.arange(1, count + 1, dtype=np.int32), cells)
+    long = long.assign(**{name: values.ravel().astype(float) for name, values in draws.items()})
+    frames = {"opinion_summary": estimates, "opinion_draws": long}
+    for frame in frames.values():
+        frame.index, frame.columns = pd.RangeIndex(1, len(frame) + 1), frame.columns.astype(object)
+    rdata.write_rda(path, frames, compression="bzip2")  # gzip would record the time
+
+
+def _write_stata(path: Path, estimates: pd.DataFrame, draws: dict[str, np.ndarray]) -> None:
+    """`mi import wide` wants each variable empty, with a column beside it for each imputation."""
+    labels = {name: label for name, label in _LABELS.items() if name in estimates}
+    columns = {name: estimates[name] for name in labels}
+    for name, values in draws.items():
+        columns[name] = np.full(len(estimates), np.nan, np.float32)
+        labels[name] = f"{name.capitalize()}: empty until mi import wide"
+        for figure, meaning in _FIGURES.items():
+            own = figure if name == "opinion" else f"{name}_{figure}".removesuffix("_mean")
+            if own in estimates:
+                columns[f"{name}_{figure}"] = estimates[own]
+                labels[f"{name}_{figure}"] = f"{name.capitalize()}: {meaning}"
+        for k, draw in enumerate(values, 1):
+            columns[f"{name}_{k}"], labels[f"{name}_{k}"] = draw, f"{name.capitalize()}: draw {k}"
+    command = f"mi import wide, imputed(opinion = opinion_1-opinion_{len(draws['opinion'])}) clear"
+    pd.DataFrame(columns).to_stata(
+        path,
+        write_index=False,
+        version=118,
+        variable_labels=labels,
+        data_label=command,
+        time_stamp=_DATE,
+    )

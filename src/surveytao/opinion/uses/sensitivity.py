@@ -1,0 +1,91 @@
+"""How far estimates and conclusions depend on the choices behind a fit."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from surveytao.config.uses import Regression, Sensitivity
+from surveytao.errors import InputError
+from surveytao.opinion.uses.correlating import SCOPES, correlations
+from surveytao.opinion.uses.fits import PublishedFit
+from surveytao.opinion.uses.joining import Table, locate_in
+from surveytao.opinion.uses.regressing import Refits, describe
+from surveytao.opinion.uses.results import Analysis
+
+_CHOICES = ("model", "treatment", "dichotomise")
+_MOVERS = 3
+
+
+def _pair(first: PublishedFit, fit: PublishedFit, settings: Sensitivity) -> pd.DataFrame:
+    cells = locate_in(fit, first, settings)
+    if (cells < 0).all():
+        raise InputError(f"{fit.folder} has no country-year in common with {first.folder}.")
+    pairs = first.estimates[["country", "mean"]].rename(columns={"mean": "first_mean"})
+    return pairs.assign(mean=fit.estimates["mean"].to_numpy()[cells])[cells >= 0]
+
+
+def _rank(pairs: pd.DataFrame) -> pd.DataFrame:
+    """Countries by their mean over the shared years, those whose rank changes most first."""
+    table = pairs.groupby("country").mean()
+    ranks = table.rank(method="min", ascending=False).astype(int)
+    table = table.assign(
+        first_rank=ranks["first_mean"],
+        rank=ranks["mean"],
+        places_gained=ranks["first_mean"] - ranks["mean"],
+    )
+    return table.sort_values(
+        "places_gained", key=lambda gain: -gain.abs(), kind="stable"
+    ).reset_index()
+
+
+def _agreement(fit: PublishedFit, pairs: pd.DataFrame, ranks: pd.DataFrame) -> dict[str, object]:
+    x, y = pairs["first_mean"].to_numpy(), pairs["mean"].to_numpy()
+    r = correlations(x[None], y[None], pairs["country"])[0]
+    movers = ranks[ranks["places_gained"] != 0].head(_MOVERS)
+    return {
+        "fit": fit.name,
+        **{choice: fit.settings.get(choice) for choice in _CHOICES},
+        "country_years": len(pairs),
+        **{f"r_{scope}": value for scope, value in zip(SCOPES, r, strict=True)},
+        "mean_shift": np.mean(y - x),
+        "mean_rank_change": ranks["places_gained"].abs().mean(),
+        "max_rank_change": ranks["places_gained"].abs().max(),
+        "moved_most": "; ".join(f"{m.country} ({m.places_gained:+d})" for m in movers.itertuples()),
+    }
+
+
+def _by_fit(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, names=["fit"]).reset_index("fit").reset_index(drop=True)
+
+
+def run_sensitivity(
+    fits: Sequence[PublishedFit], data: Table | None, settings: Sensitivity
+) -> Analysis:
+    if len(fits) < 2:
+        raise InputError("Give two or more fits. Each is compared with the first.")
+    pairs = {fit.name: _pair(fits[0], fit, settings) for fit in fits}
+    ranks = {name: _rank(shared) for name, shared in pairs.items()}
+    table = pd.DataFrame(_agreement(fit, pairs[fit.name], ranks[fit.name]) for fit in fits)
+    tables = {"agreement": table, "ranks": _by_fit(dict(list(ranks.items())[1:]))}
+    summary = {"fits": list(pairs), "dimension": settings.dimension}
+    if settings.formula:
+        refits = Refits(fits, data, Regression.parse(settings.model_dump()))
+        tables["coefficients"] = _by_fit(
+            {name: refits.coefficients(k) for k, name in enumerate(pairs)}
+        )
+        table, summary = table.merge(tables["coefficients"], on="fit"), refits.summary
+    elif data is not None:
+        raise InputError("The data belong to a regression: give its formula.")
+
+    def draw(folder: Path, is_simulated: bool) -> None:
+        from surveytao.opinion.uses.plots import draw_agreement, draw_coefficients
+
+        draw_agreement(folder, tables["agreement"], pairs, ranks, is_simulated)
+        if settings.formula:
+            draw_coefficients(
+                folder, tables["coefficients"], settings.formula, describe(summary), is_simulated
+            )
+
+    return Analysis(table, tables, summary, draw)

@@ -1,0 +1,1 @@
+"""Regressions that are refitted on every draw of some of their variables."""
