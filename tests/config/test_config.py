@@ -30,7 +30,7 @@ def test_yaml_words_stay_text(write):
     ("text", "message"),
     [
         ("opinion:\n  a: {min_year: 3}", "opinion.a.min_year: there is no such setting"),
-        ("opinion:\n  a: {model: dpco}", "opinion.a.model: it should be 'dcpo', not 'dpco'"),
+        ("opinion:\n  a: {model: dpco}", "opinion.a.model: it should be 'ordinal', .* not 'dpco'"),
         ("opinion:\n  ../a: {}", "a name may have only"),
         ("opinion:\n  a: {sampling: {draws: 900, max_draws: 800}}", "more than max_draws"),
         ("title: a\ntitle: b", "line 2: title is set twice"),

@@ -5,7 +5,7 @@ import sys
 
 from surveytao.digests import digest_code
 from surveytao.errors import SurveytaoError
-from surveytao.study.layout import HARMONISED, OPINION, RESPONDENTS, WORK
+from surveytao.study.layout import COUNTS, HARMONISED, OPINION, RESPONDENTS, WORK
 from surveytao.study.plan import Plan, fit_folder
 from surveytao.study.stamps import PENDING, STAMPS, stamp
 
@@ -20,7 +20,6 @@ except SurveytaoError as error:
 # files from shadowing modules.
 quote = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
 STEP = quote([sys.executable, "-P", "-m", "surveytao", "step"])
-COUNTS = HARMONISED / "counts.parquet"
 
 
 wildcard_constraints:
@@ -30,7 +29,7 @@ wildcard_constraints:
 
 def current_posterior(wildcards):
     checkpoints.harmonise.get()
-    return fit_folder(wildcards.name, plan.study.opinion[wildcards.name], COUNTS) / "posterior.nc"
+    return fit_folder(wildcards.name, plan.study.opinion[wildcards.name]) / "posterior.nc"
 
 
 def published(wildcards):

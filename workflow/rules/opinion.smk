@@ -19,7 +19,7 @@ rule fit:
         WORK / "opinion/{name}/{digest}/posterior.nc",
     threads: lambda wildcards: plan.study.opinion[wildcards.name].sampling.chains
     shell:
-        "{STEP} fit {wildcards.name:q} {COUNTS:q} {output:q} {threads}"
+        "{STEP} fit {wildcards.name:q} {output:q} {threads}"
 
 
 rule publish:

@@ -32,3 +32,44 @@ def recoding_options[Verb: Callable[..., None]](verb: Verb) -> Verb:
         metavar="NAME",
         help="Non-responses: drop (the default), or count them as the lowest or highest response.",
     )(verb)
+
+
+_MODEL_OPTIONS = [
+    click.option(
+        "--model",
+        metavar="NAME",
+        help="ordinal, dcpo, claassen, claassen5, dgirt, modgirt or indicator.",
+    ),
+    click.option(
+        "--anchor",
+        metavar="ITEM:CUT",
+        help="The cut that fixes the scale. By default, the most-asked item's most even cut.",
+    ),
+    click.option(
+        "--min-years", type=int, metavar="N", help="Keep countries seen in at least N years."
+    ),
+    click.option(
+        "--min-country-years",
+        type=int,
+        metavar="N",
+        help="Then keep items seen in at least N country-years.",
+    ),
+    recoding_options,
+    click.option("--seed", type=int, help="The same seed gives the same draws."),
+    click.option("--chains", type=int, help="Four by default."),
+    click.option("--draws", type=int, help="Draws per chain before convergence is first checked."),
+    click.option(
+        "--max-draws", type=int, help="Draws per chain at which an unconverged fit fails."
+    ),
+    click.option("--target-accept", type=float, help="NUTS's target acceptance rate at first."),
+    click.option(
+        "--cores", type=click.IntRange(1), help="All by default. The results do not depend on it."
+    ),
+]
+
+
+def model_options[Verb: Callable[..., None]](verb: Verb) -> Verb:
+    """The settings of an opinion model and of its sampler."""
+    for option in reversed(_MODEL_OPTIONS):
+        verb = option(verb)
+    return verb

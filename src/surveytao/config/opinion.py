@@ -1,13 +1,20 @@
 """The settings of one opinion model."""
 
-from typing import Annotated, Literal, NamedTuple
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from surveytao.config.base import Settings
 from surveytao.config.cells import AnyCase
+from surveytao.config.dgirt import Dgirt
+from surveytao.config.indicator import Indicator
+from surveytao.config.modgirt import Modgirt
 from surveytao.config.sampling import Sampling
 from surveytao.tables.recoding import Dichotomy, Treatment
+
+Model = Literal["ordinal", "dcpo", "claassen", "claassen5", "dgirt", "modgirt", "indicator"]
 
 
 class Anchor(NamedTuple):
@@ -34,9 +41,27 @@ class Recoding(Settings):
     """Then split every item in two, by one rule."""
 
 
-class Opinion(Recoding):
-    model: Annotated[Literal["dcpo"], AnyCase] = "dcpo"
+class CrossValidation(Settings):
+    folds: int = Field(default=10, ge=2, le=100)
+    """How many equal parts are held out in turn."""
+    hold_out: Annotated[Literal["questions", "country_years"], AnyCase] = "questions"
+    """Whole country-year-items, or whole country-years."""
+    fold_seed: int = Field(default=1, ge=0, lt=2**63)
+    """Models with the same seed and data get the same folds."""
+
+
+_OWN_SETTINGS: dict[str, type[Settings]] = {
+    "dgirt": Dgirt,
+    "modgirt": Modgirt,
+    "indicator": Indicator,
+}
+
+
+class Opinion(Dgirt, Modgirt, Indicator, Recoding):
+    model: Annotated[Model, AnyCase] = "dcpo"
     """The model to fit."""
+    data: Path | None = None
+    """A table to fit in place of the study's harmonised results."""
     anchor: str | None = None
     """`ITEM:CUT`, the cut that fixes the scale. By default, the most-asked item's most even cut."""
     min_years: int = Field(default=1, ge=1)
@@ -45,6 +70,33 @@ class Opinion(Recoding):
     """Then keep items seen in at least this many country-years."""
     sampling: Sampling = Sampling()
     """The sampler and the convergence gate."""
+    crossvalidate: CrossValidation | None = None
+    """Also score the model on held-out data."""
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
+        """Settings as a command or a function takes them, with the sampler's among the rest."""
+        given = {name: value for name, value in keywords.items() if value not in (None, ())}
+        sampling = {name: given.pop(name) for name in Sampling.model_fields if name in given}
+        return cls.parse(given | {"sampling": sampling})
+
+    @property
+    def module(self) -> str:
+        """Where the model is written. Claassen's two share a module."""
+        return f"surveytao.opinion.{self.model.removesuffix('5')}"
+
+    @property
+    def files(self) -> list[Path]:
+        """The tables that these settings name."""
+        return [value for _, value in self if isinstance(value, Path)]
+
+    @model_validator(mode="after")
+    def _suit_the_model(self) -> Self:
+        for model, settings in _OWN_SETTINGS.items():
+            for name in self.model_fields_set & settings.model_fields.keys():
+                if model != self.model:
+                    raise ValueError(f"{name} is a setting of {model}, not of {self.model}")
+        return self
 
     @field_validator("anchor")
     @classmethod

@@ -1,6 +1,5 @@
 """Fit an opinion model to a table of counts, without a study."""
 
-import logging
 import shutil
 from pathlib import Path
 from typing import Any
@@ -10,59 +9,37 @@ import pandas as pd
 from surveytao.config.opinion import Opinion
 from surveytao.cores import available_cores
 from surveytao.errors import InputError
-from surveytao.opinion.fitting import sample_opinion
-from surveytao.opinion.labels import with_iso_codes
+from surveytao.opinion.fitting import load_panel, sample_opinion
 from surveytao.opinion.plots import draw_estimates, draw_traces
 from surveytao.opinion.results import Fit
-from surveytao.tables.counts import read_counts
-from surveytao.tables.repeats import describe_repeat, find_repeats
 from surveytao.tables.writing import staged
-
-log = logging.getLogger(__name__)
-
-_MOST_WARNINGS = 10
 
 
 def fit(
     counts: str | Path | pd.DataFrame,
     out: str | Path | None = None,
     *,
-    model: str = "dcpo",
-    anchor: str | None = None,
-    min_years: int = 1,
-    min_country_years: int = 1,
-    treatment: str = "drop",
-    dichotomise: str | None = None,
     cores: int | None = None,
-    **sampling: Any,
+    **settings: Any,
 ) -> Fit:
     """Fit counts with the columns `country, year, item, r, n`, and write the results to `out`.
 
-    Further keywords, such as `seed` and `max_draws`, are the config's `sampling` settings.
+    Further keywords, such as `model`, `anchor` and `seed`, are the settings of an entry under
+    `opinion` in the config, and of its `sampling`.
 
     Raises:
         InputError: The counts or a setting are wrong.
         ConvergenceError: The gate was not passed. With `out`, the posterior is kept there.
     """
-    choices = {
-        "model": model,
-        "anchor": anchor,
-        "min_years": min_years,
-        "min_country_years": min_country_years,
-        "treatment": treatment,
-        "dichotomise": dichotomise,
-    }
-    settings = Opinion.parse(choices | {"sampling": sampling})
-    table = with_iso_codes(read_counts(Path(counts) if isinstance(counts, str) else counts))
-    for _, pair in find_repeats(table).head(_MOST_WARNINGS).iterrows():
-        log.warning("Warning: %s. Both are fitted.", describe_repeat(pair))
+    choices = Opinion.from_keywords(settings)
+    panel = load_panel(Path(counts) if isinstance(counts, str) else counts, choices)
     if out is not None:
         try:  # find out now, not after sampling
             with staged(Path(out)):
                 pass
         except OSError as error:
             raise InputError(f"{out}: results cannot be written there: {error.strerror}.") from None
-    result = Fit(sample_opinion(table, settings, cores or available_cores()))
+    result = Fit(sample_opinion(panel, choices, cores or available_cores()))
     if out is None:
         result.require_convergence()
     else:

@@ -10,7 +10,6 @@ everything from the anchor, in multiples of a free `unit`, and carries the prior
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +21,8 @@ from scipy.special import expit
 from surveytao.arrays import Floats
 from surveytao.config.opinion import Anchor
 from surveytao.errors import InputError
+from surveytao.opinion.cumulative import CumulativeCounts
+from surveytao.opinion.model import Draws, OpinionModel, item_coords, labelled, position, zero_then
 from surveytao.opinion.panel import CELL, Panel
 from surveytao.opinion.walks import Staircases, Walks
 from surveytao.posterior.convergence import Report
@@ -32,9 +33,9 @@ ANCHOR_BETA = 1.0
 _SCALARS = ("sd_theta_evolve", "sd_sigma_evolve", "sd_delta", "phi")
 
 
-def prepare(panel: Panel) -> tuple[Target, Report]:
-    sites = panel.counts[["country", "year", "iso3"]].drop_duplicates(["country", "year"])
-    return build(cumulative_counts(panel.counts), sites, panel.anchor)
+def prepare(panel: Panel) -> OpinionModel:
+    rows = cumulative_counts(panel.counts)
+    return OpinionModel(*build(rows, panel.sites, panel.anchor), _predictor(rows, panel))
 
 
 def cumulative_counts(counts: pd.DataFrame) -> pd.DataFrame:
@@ -57,20 +58,15 @@ def biased_pairs(cells: pd.DataFrame, anchor: Anchor) -> pd.DataFrame:
     return repeated[repeated.groupby("item")["country"].transform("size") >= 3][["country", "item"]]
 
 
-def _position(table: pd.DataFrame, rows: pd.DataFrame) -> np.ndarray:
-    """Where each of `rows` stands in `table`, by the table's columns; -1 if nowhere."""
-    return pd.MultiIndex.from_frame(table).get_indexer(
-        pd.MultiIndex.from_frame(rows[table.columns])
-    )
+def _cuts(rows: pd.DataFrame) -> pd.DataFrame:
+    highest = rows.groupby("item")["cut"].max()
+    cuts = [(item, cut) for item, top in highest.items() for cut in range(1, top + 1)]
+    return pd.DataFrame(cuts, columns=["item", "cut"])
 
 
 def build(rows: pd.DataFrame, sites: pd.DataFrame, anchor: Anchor) -> tuple[Target, Report]:
     """The model of `cumulative_counts`. `sites` lists the observed country-years in order."""
-    highest = rows.groupby("item")["cut"].max()
-    cuts = pd.DataFrame(
-        [(q, c) for q, top in highest.items() for c in range(1, top + 1)], columns=["item", "cut"]
-    )
-    pairs = biased_pairs(rows.drop_duplicates(CELL), anchor)
+    cuts, pairs = _cuts(rows), biased_pairs(rows.drop_duplicates(CELL), anchor)
     with pm.Model(check_bounds=False) as model:
         walks = Walks(sites)
         _declare(rows, sites, cuts, pairs, walks, anchor)
@@ -94,7 +90,7 @@ def _declare(
     is_first = (cuts["cut"] == 1).to_numpy() & ~is_anchor
     is_start = is_first | is_anchor
     cut_item, cell_item = items.get_indexer(cuts["item"]), items.get_indexer(cells["item"])
-    row_cut = _position(cuts, rows)
+    row_cut = position(cuts, rows)
 
     sizes = {
         "item": len(items),
@@ -127,17 +123,17 @@ def _declare(
     first = pm.Normal("first", zero - mean_bias[first_item], one, dims="first_cut")
     rise = pm.HalfNormal("rise", one, dims="later_cut")
     start = pm.Data("start", np.where(is_anchor, 0, np.cumsum(is_first))[is_start])
-    threshold = Staircases("cut", is_start).climb(_zero_then(first)[start], rise)
+    threshold = Staircases("cut", is_start).climb(zero_then(first)[start], rise)
 
-    site = pm.Data("site", _position(sites[["country", "year"]], cells))
+    site = pm.Data("site", position(sites[["country", "year"]], cells))
     item = pm.Data("cell_item", cell_item)
     phi = pm.Gamma("concentration", 4, 0.1)
     likelihood = cumulative_beta_binomial(
-        theta[site] - _zero_then(bias)[pm.Data("pair_or_zero", _position(pairs, cells) + 1)],
+        theta[site] - zero_then(bias)[pm.Data("pair_or_zero", position(pairs, cells) + 1)],
         1 / pt.sqrt(alpha_squared[item] + 1.7**2 * sigma_squared[site]),
         threshold,
         phi,
-        cell=pm.Data("cell", _position(cells[CELL], rows)),
+        cell=pm.Data("cell", position(cells[CELL], rows)),
         cut=pm.Data("cut", row_cut),
         y=pm.Data("y", rows["y"].to_numpy(float)),
         n=pm.Data("n", cells["n"].to_numpy(float)),
@@ -158,6 +154,7 @@ def _declare(
         "alpha": pt.sqrt(alpha_squared) / one,
         "beta": ANCHOR_BETA + (threshold + mean_bias[pm.Data("cut_item", cut_item)]) / one,
         "delta": (bias - mean_bias[pair_item]) / one,
+        "mean_raw_delta": mean_bias / one,
         **dict(zip(_SCALARS, (sd_theta / one, sd_sigma, sd_bias / one, phi), strict=True)),
     }
     for name, value in published.items():
@@ -165,16 +162,7 @@ def _declare(
 
 
 def _reporter(cuts: pd.DataFrame, pairs: pd.DataFrame, walks: Walks) -> Report:
-    coords = {
-        **_labelled("country_year", walks.span, "{country} {year}"),
-        **_labelled(
-            "item_cut",
-            cuts.add_prefix("cut_").rename(columns={"cut_cut": "cut"}),
-            "{cut_item}:{cut}",
-        ),
-        **_labelled("country_item", pairs.add_prefix("delta_"), "{delta_country} {delta_item}"),
-        "item": cuts["item"].drop_duplicates().to_numpy(object),
-    }
+    coords = labelled("country_year", walks.span, "{country} {year}") | item_coords(cuts, pairs)
     template = xr.Dataset(coords=coords)
 
     def report(draws: Mapping[str, Floats], rng: np.random.Generator) -> xr.Dataset:
@@ -191,15 +179,20 @@ def _reporter(cuts: pd.DataFrame, pairs: pd.DataFrame, walks: Walks) -> Report:
     return report
 
 
-def _zero_then(values: Any) -> Any:
-    return pt.concatenate([[0.0], values])
+def _predictor(rows: pd.DataFrame, panel: Panel) -> CumulativeCounts:
+    """Shares that DCPO leaves out are predicted too; above an item's last cut, as its last."""
+    table, cuts = panel.shares.table, _cuts(rows)
+    pairs = biased_pairs(rows.drop_duplicates(CELL), panel.anchor)
+    top = table["item"].map(cuts.groupby("item")["cut"].max())
+    site, pair = position(panel.sites[["country", "year"]], table), position(pairs, table)
+    cut = position(cuts, table.assign(cut=np.minimum(table["cut"], top)))
+    item = pd.Index(cuts["item"].unique()).get_indexer(table["item"])
 
+    def expected(draws: Draws) -> Floats:
+        delta = np.pad(draws["delta"], [(0, 0), (1, 0)])[:, pair + 1]
+        delta -= np.where(pair < 0, draws["mean_raw_delta"][:, item], 0)
+        spread = np.hypot(draws["alpha"][:, item], 1.7 * np.exp(draws["log_sigma"])[:, site])
+        eta = expit((draws["theta"][:, site] - draws["beta"][:, cut] - delta) / spread)
+        return eta * (table["cut"] <= top).to_numpy()
 
-def _labelled(dim: str, table: pd.DataFrame, label: str) -> dict[str, Any]:
-    """Coordinates for a dimension: a readable label for each row, and the table's columns."""
-    labels = np.array([label.format_map(row) for row in table.to_dict("records")], str)
-    columns = {
-        name: column.to_numpy(str if column.dtype == "str" else None)
-        for name, column in table.items()
-    }
-    return {dim: labels} | {str(name): (dim, values) for name, values in columns.items()}
+    return CumulativeCounts(panel.shares, rows, expected)

@@ -1,44 +1,41 @@
-"""From counts to a posterior. Everything that this module imports bears on the draws."""
+"""From data to a posterior. Everything that this module imports bears on the draws."""
 
 import json
 import logging
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import xarray as xr
 
 from surveytao.config.opinion import Opinion
-from surveytao.opinion.panel import CELL, select_panel
+from surveytao.opinion import panel as counts_panel
 
 log = logging.getLogger(__name__)
 
 
-def sample_opinion(counts: pd.DataFrame, settings: Opinion, cores: int) -> xr.DataTree:
-    """Fit the model, whose module provides `prepare(panel)`. The result may not have converged."""
-    panel = select_panel(counts, settings)
-    size = {
-        "countries": panel.counts["country"].nunique(),
-        "items": panel.counts["item"].nunique(),
-        "country_years": len(panel.counts.drop_duplicates(["country", "year"])),
-        "country_year_items": len(panel.counts.drop_duplicates(CELL)),
-    }
-    log.info(
-        "Fitting %s to %d countries, %d items and %d country-years",
-        settings.model,
-        *list(size.values())[:3],
-    )
-    # PyMC is slow to import, and bad input should not wait for it.
+def load_panel(source: Path | pd.DataFrame, settings: Opinion) -> Any:
+    """Read and check the data. A model that needs more than counts has a module NAME_panel."""
+    own = f"{settings.module}_panel"
+    return (import_module(own) if find_spec(own) else counts_panel).load_panel(source, settings)
+
+
+def prepare(panel: Any, settings: Opinion) -> Any:
+    """The `OpinionModel`. Only now is PyMC imported, so that bad input need not wait for it."""
+    sizes = (f"{size} {name.replace('_', '-')}" for name, size in panel.facts["data"].items())
+    log.info("Fitting %s to %s", settings.model, ", ".join(sizes))
+    return import_module(settings.module).prepare(panel)
+
+
+def sample_opinion(panel: Any, settings: Opinion, cores: int) -> xr.DataTree:
+    """Fit the model. The result may not have converged."""
+    from surveytao.opinion.predictive import predictive_groups
     from surveytao.posterior.convergence import sample_until_converged
 
-    target, report = import_module(f"surveytao.opinion.{settings.model}").prepare(panel)
-    tree = sample_until_converged(target, report, settings.sampling, cores)
-    facts = {
-        "model": settings.model,
-        "anchor": str(panel.anchor),
-        "treatment": settings.treatment,
-        "dichotomise": settings.dichotomise,
-        "data": size,
-        "left_out": panel.left_out,
-    }
-    tree["posterior"].attrs["fit"] = json.dumps(facts)
+    model = prepare(panel, settings)
+    extras = predictive_groups(model.predictor, panel.shares) if model.predictor else None
+    tree = sample_until_converged(model.target, model.report, settings.sampling, cores, extras)
+    tree["posterior"].attrs["fit"] = json.dumps({"model": settings.model, **panel.facts})
     return tree

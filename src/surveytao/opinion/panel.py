@@ -2,6 +2,9 @@
 
 import logging
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +13,16 @@ from scipy.sparse.csgraph import connected_components
 
 from surveytao.config.opinion import Anchor, Opinion
 from surveytao.errors import InputError, listing, suggest
+from surveytao.opinion.labels import with_iso_codes
+from surveytao.opinion.shares import CELL, Shares
+from surveytao.tables.counts import read_counts
 from surveytao.tables.recoding import recode
+from surveytao.tables.repeats import describe_repeat, find_repeats
 
 log = logging.getLogger(__name__)
 
-CELL = ["country", "year", "item"]
 MAX_COUNTRIES, MAX_CUTS, MAX_COUNTRY_YEARS = 5_000, 3_000, 100_000
+_MOST_WARNINGS = 10
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,37 @@ class Panel:
     counts: pd.DataFrame
     anchor: Anchor
     left_out: dict[str, list[str]]
+    settings: Opinion
+
+    @cached_property
+    def shares(self) -> Shares:
+        return Shares(self.counts)
+
+    @property
+    def sites(self) -> pd.DataFrame:
+        """The observed country-years, in order."""
+        return self.counts[["country", "year", "iso3"]].drop_duplicates(["country", "year"])
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What diagnostics.json says of the data."""
+        size = {
+            "countries": self.counts["country"].nunique(),
+            "items": self.counts["item"].nunique(),
+            "country_years": len(self.sites),
+            "country_year_items": len(self.counts.drop_duplicates(CELL)),
+        }
+        rules = self.settings.model_dump(include={"treatment", "dichotomise"})
+        return {"anchor": str(self.anchor), **rules, "data": size, "left_out": self.left_out}
+
+
+def load_panel(source: Path | pd.DataFrame, settings: Opinion) -> Panel:
+    counts = read_counts(source)
+    # A study's own counts have been checked; they have an iso3 column.
+    if "iso3" not in counts:
+        for _, pair in find_repeats(counts).head(_MOST_WARNINGS).iterrows():
+            log.warning("Warning: %s. Both are fitted.", describe_repeat(pair))
+    return select_panel(with_iso_codes(counts), settings)
 
 
 def select_panel(counts: pd.DataFrame, settings: Opinion) -> Panel:
@@ -71,7 +109,7 @@ def select_panel(counts: pd.DataFrame, settings: Opinion) -> Panel:
         log.info("Anchor: %s, the most even cut of the most-asked item", anchor)
     else:
         anchor = _find_anchor(counts, Anchor.parse(settings.anchor), left_out)
-    return Panel(counts, anchor, left_out)
+    return Panel(counts, anchor, left_out, settings)
 
 
 def _is_above_lowest(counts: pd.DataFrame) -> pd.Series:

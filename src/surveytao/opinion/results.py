@@ -1,4 +1,9 @@
-"""The tables and files of a fit."""
+"""The tables and files of a fit.
+
+A model's reported variables go by their dimension: `country_year` to estimates.csv and the draws,
+`item` and `item_cut` to items.csv, `country_item` to item_bias.csv, and scalars to parameters.csv.
+A variable over any other dimension gets a table of its own name.
+"""
 
 import json
 from functools import cached_property
@@ -71,39 +76,60 @@ class Fit:
         self.require_convergence()
         return summarise(self._draws[name])
 
+    def _over(self, *dims: str) -> list[str]:
+        variables = self._draws.data_vars.items()
+        return [str(name) for name, values in variables if values.dims[2:] == dims]
+
     @cached_property
     def estimates(self) -> pd.DataFrame:
-        """Opinion and polarisation for each country, from its first to its last observed year."""
-        opinion, polarisation = self._summarise("opinion"), self._summarise("polarisation")
-        polarisation = (
-            polarisation[_FIGURES]
-            .add_prefix("polarisation_")
-            .rename(columns={"polarisation_mean": "polarisation"})
-        )
-        return pd.concat(
-            [opinion[["country", "year", *_FIGURES, "iso3", "observed"]], polarisation], axis=1
-        )
+        """Opinion for each country, from its first to its last observed year."""
+        table = self._summarise("opinion")
+        first = ["country", "year", *_FIGURES]
+        table = table[[*first, *table.columns.difference(first, sort=False)]]
+        for name in self._over("country_year")[1:]:
+            more = self._summarise(name)[_FIGURES].add_prefix(f"{name}_")
+            table = table.join(more.rename(columns={f"{name}_mean": name}))
+        return table
 
     @cached_property
     def items(self) -> pd.DataFrame:
-        """Each item's dispersion, `alpha`, and the difficulty, `beta`, of each of its cuts."""
-        alpha = self._summarise("alpha").assign(
-            parameter="alpha", item=self._draws["item"].to_numpy()
+        """The parameters of each item, such as `alpha`, and of each cut, such as `beta`."""
+        tables = [
+            self._summarise(name).assign(parameter=name, item=self._draws["item"].to_numpy())
+            for name in self._over("item")
+        ]
+        tables += [
+            self._summarise(name).assign(parameter=name).rename(columns={"cut_item": "item"})
+            for name in self._over("item_cut")
+        ]
+        table = pd.concat(tables or [pd.DataFrame()]).reindex(
+            columns=["item", "parameter", "cut", *_FIGURES]
         )
-        beta = self._summarise("beta").assign(parameter="beta").rename(columns={"cut_item": "item"})
-        both = pd.concat([alpha, beta]).sort_values("item", kind="stable", ignore_index=True)
-        return both.astype({"cut": "Int64"})[["item", "parameter", "cut", *_FIGURES]]
+        return table.sort_values("item", kind="stable", ignore_index=True).astype({"cut": "Int64"})
 
     @cached_property
     def item_bias(self) -> pd.DataFrame:
         """`delta`, for each country and item that has one of its own."""
-        table = self._summarise("delta").rename(columns=lambda name: name.removeprefix("delta_"))
-        return table[["country", "item", *_FIGURES]]
+        table = self._summarise("delta") if "delta" in self._draws else pd.DataFrame()
+        table = table.rename(columns=lambda name: name.removeprefix("delta_"))
+        return table.reindex(columns=["country", "item", *_FIGURES])
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The model's further variables, by name. A dimension's prefix is taken off its labels."""
+        usual = {"country_year", "item", "item_cut", "country_item"}
+        return {
+            str(name): self._summarise(str(name)).rename(
+                columns=lambda label, dim=values.dims[2]: label.removeprefix(f"{dim}_")
+            )
+            for name, values in self._draws.data_vars.items()
+            if values.ndim == 3 and values.dims[2] not in usual
+        }
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
         """The model's scalar parameters."""
-        names = [str(name) for name, values in self._draws.data_vars.items() if values.ndim == 2]
+        names = self._over()
         table = pd.concat(map(self._summarise, names), ignore_index=True)
         return table.assign(parameter=names)[["parameter", *_FIGURES]]
 
@@ -116,6 +142,8 @@ class Fit:
             if self.diagnostics["converged"]:
                 for name in "estimates", "items", "item_bias", "parameters":
                     write_csv(getattr(self, name), staging / f"{name}.csv", DIGITS)
+                for name, table in self.tables.items():
+                    write_csv(table, staging / f"{name}.csv", DIGITS)
                 self._write_draws(staging / "draws.parquet")
 
     def _write_draws(self, path: Path) -> None:
@@ -123,7 +151,7 @@ class Fit:
         count = self._draws.sizes["chain"] * self._draws.sizes["draw"]
         values = {
             name: self._draws[name].to_numpy().reshape(count, -1)
-            for name in ("opinion", "polarisation")
+            for name in self._over("country_year")
         }
         country, countries = pd.factorize(self.estimates["country"])
         year, step = self.estimates["year"].to_numpy(np.int32), max(1, _ROWS_PER_GROUP // count)
@@ -134,6 +162,8 @@ class Fit:
             )
             ids = np.tile(np.arange(1, count + 1, dtype=np.int32), len(year[part]))
             draws = {name: matrix[:, part].T.ravel() for name, matrix in values.items()}
+            if "dimension" in self.estimates:
+                draws["dimension"] = np.repeat(self.estimates["dimension"].to_numpy()[part], count)
             return pa.table(
                 {"country": names, "year": np.repeat(year[part], count), "draw": ids, **draws}
             )

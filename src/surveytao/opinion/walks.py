@@ -26,10 +26,7 @@ class Staircases:
 
 
 class Walks:
-    """One walk a country, over `sites`: its observed years, sorted. Create it inside a model.
-
-    Every walk begins in the first year of the whole data set.
-    """
+    """One walk a country, over `sites`: its observed years, sorted. Create it inside a model."""
 
     def __init__(self, sites: pd.DataFrame) -> None:
         self.country, self.countries = pd.factorize(sites["country"])
@@ -52,9 +49,19 @@ class Walks:
         self.span["observed"] = self._years_left == 0
 
     def declare(self, name: str, mean: Any, sd: Any, step_sd: Any) -> Any:
-        """The walks at the sites, starting from Normal(mean, sd) with yearly steps of `step_sd`."""
+        """The walks at the sites, from Normal(mean, sd) in the first year of the whole data set."""
         first = pm.Normal(f"{name}_level", mean, self._first_sd(sd, step_sd), dims="walk")
         return self._stairs.climb(first, self._steps(name, step_sd))
+
+    def declare_centred(self, name: str, sd: Any, step_sd: Any) -> Any:
+        """Walks whose means over their sites are Normal(0, sd), whatever year each begins in."""
+        level = pm.Normal(f"{name}_level", 0, sd, dims="walk")
+        path = self._stairs.climb(pt.zeros_like(level), self._steps(name, step_sd))
+        return path + (level - self._means(name, path))[self._stairs.run]
+
+    def _means(self, name: str, path: Any) -> Any:
+        share = pm.Data(f"{name}_share", 1 / np.bincount(self.country)[self.country])
+        return pt.zeros_like(self._lead_in)[self._stairs.run].inc(path * share)
 
     def declare_variance(self, name: str, mean: Any, sd: Any, step_sd: Any) -> Any:
         """exp(2 w), for the same walks w as `declare` gives.
@@ -64,8 +71,7 @@ class Walks:
         """
         zeros, country = pt.zeros_like(self._lead_in), self._stairs.run
         path = 2 * self._stairs.climb(zeros, self._steps(name, step_sd))
-        share = pm.Data(f"{name}_share", 1 / np.bincount(self.country)[self.country])
-        centre = zeros[country].inc(path * share)
+        centre = self._means(name, path)
         level = pm.LogNormal(
             f"{name}_level",
             2 * mean + centre,

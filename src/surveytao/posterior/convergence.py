@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 # Turns a batch of the model's deterministics into reported variables, each with `draw` first.
 type Report = Callable[[Mapping[str, Floats], np.random.Generator], xr.Dataset]
+# The same for further groups of the tree, which are not gated and get only a few of the draws.
+type Extras = Callable[[Mapping[str, Floats], np.random.Generator], Mapping[str, xr.Dataset]]
 
 TARGET_ACCEPTS = (0.9, 0.95, 0.99)
 _UNSETTLED_RHAT = 1.1
@@ -28,10 +30,11 @@ _MAX_UNSETTLED_RUNS = 2
 _MAX_RUN_VALUES = 25_000_000
 _BYTES_FOR_DRAWS, _CAPS = 500e6, (5_000, 40_000)
 _BATCH = 250
+_EXTRA_DRAWS = 400
 
 
 def sample_until_converged(
-    target: Target, report: Report, settings: Sampling, cores: int
+    target: Target, report: Report, settings: Sampling, cores: int, extras: Extras | None = None
 ) -> xr.DataTree:
     """Return the posterior whether or not it converged; `sample_stats.attrs` says how it was made.
 
@@ -97,9 +100,32 @@ def sample_until_converged(
     }
     labels = {"chain": np.arange(settings.chains), "draw": np.arange(kept.count)}
     groups = {"posterior": kept.posterior, "sample_stats": kept.statistics}
-    return xr.DataTree.from_dict(
-        {name: group.assign_coords(labels) for name, group in groups.items()}
-    )
+    groups = {name: group.assign_coords(labels) for name, group in groups.items()}
+    if extras:
+        groups |= _extra_groups(kept.points, sampler.density, extras, rng)
+    return xr.DataTree.from_dict(groups)
+
+
+def _extra_groups(
+    points: Floats, density: Density, extras: Extras, rng: np.random.Generator
+) -> dict[str, xr.Dataset]:
+    chosen = np.unique(np.linspace(0, points.shape[1] - 1, _EXTRA_DRAWS // len(points)).astype(int))
+    chains = [
+        {
+            name: group.astype(np.float32) if "draw" in group.dims else group
+            for name, group in extras(density.expand(chain[chosen]), rng).items()
+        }
+        for chain in points
+    ]
+    labels = {"chain": np.arange(len(points)), "draw": np.arange(len(chosen))}
+    return {
+        name: xr.concat(
+            [each[name] for each in chains], "chain", coords="minimal", compat="override"
+        ).assign_coords(labels)
+        if "draw" in group.dims
+        else group
+        for name, group in chains[0].items()
+    }
 
 
 def _always_diverges(verdict: Verdict, count: int, settings: Sampling) -> bool:
@@ -119,6 +145,7 @@ class _Draws:
 
     def __init__(self) -> None:
         self.posterior, self.statistics = xr.Dataset(), xr.Dataset()
+        self.points = np.empty(0)  # a few of each chain's, as values of x
 
     @property
     def count(self) -> int:
@@ -134,6 +161,10 @@ class _Draws:
         self, chains: list[Chain], density: Density, report: Report, rng: np.random.Generator
     ) -> None:
         before, added = self.count, len(chains[0].points)
+        some = np.array(
+            [chain.points[:: max(1, added * len(chains) // _EXTRA_DRAWS)] for chain in chains]
+        )
+        self.points = np.concatenate([self.points, some], axis=1) if before else some
         grown: dict[str, np.ndarray] = {}
         for k, chain in enumerate(chains):
             for first in range(0, added, _BATCH):

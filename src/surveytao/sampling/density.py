@@ -1,5 +1,7 @@
 """Turn a PyMC model into a compiled function of one flat vector."""
 
+import copy
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -92,6 +94,7 @@ class Density:
         with model:
             compiled = compile_graph([x], graph_replace([logp, gradient], from_x), mode=mode)
         self._data = [np.asarray(cell.storage[0]) for cell in compiled.input_storage[1:]]
+        self._data_names = [given.variable.name for given in compiled.maker.inputs[1:]]
         function, key = compiled.vm.jit_fn
         self._callback = compile_callback(function, key, self._data)
 
@@ -102,6 +105,15 @@ class Density:
         batched = vectorize_graph(graphs, {x: points})
         self._names = [variable.name for variable in kept]
         self._expand = pytensor.function([points], batched, mode="FAST_COMPILE")
+
+    def with_data(self, values: Mapping[str, np.ndarray]) -> "Density":
+        """The same compiled model, with other values for some `pm.Data` of its likelihood."""
+        other = copy.copy(self)
+        other._data = self._data.copy()
+        for name, array in values.items():
+            k = self._data_names.index(name)
+            other._data[k] = np.asarray(array, self._data[k].dtype)
+        return other
 
     def under(self, coordinates: Coordinates) -> NativeDensity:
         """The log-density and its gradient as a function of z."""

@@ -1,8 +1,9 @@
 """Parallel chains that warm up, then continue for as many draws as they are asked."""
 
+import copy
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -54,14 +55,30 @@ class Sampler:
                 self._advance(run, advance)
                 self.adapt(hessians)
 
+    def fork(self, density: Density, chains: int, seed: Sequence[int]) -> "Sampler":
+        """Chains on one core and slightly other data, begun near these and in their coordinates."""
+        other = copy.copy(self)
+        other.density, other.restarts, other._cores = density, [], 1
+        other._rngs = np.random.default_rng(seed).spawn(chains)
+        other._positions = np.array([self._fresh_start(rng) for rng in other._rngs])
+        return other
+
+    def cancel(self) -> None:
+        """Stop these chains and those of every fork."""
+        self._is_cancelled.set()
+
     def adapt(self, hessians: int = 24) -> None:
         """Learn new coordinates from the latest run."""
         with self._workers() as pool:
             self.coordinates = adaptation.learn(self.density, self._recent, hessians, pool)
 
-    def draw(self, draws: int, target_accept: float = 0.8) -> list[Chain]:
+    def draw(
+        self, draws: int, target_accept: float = 0.8, *, is_quiet: bool = False
+    ) -> list[Chain]:
         """Continue each chain, after a short tuning of its step size. Points are values of x."""
         run = Run(TUNE, draws, 8 if target_accept <= 0.8 else 10, target_accept)
+        if is_quiet:
+            return self._advance(run, lambda: None)
         label = f"Sampling {len(self._rngs)} chains of {draws} draws"
         with progress_bar(label, len(self._rngs) * (TUNE + draws)) as advance:
             return self._advance(run, advance)

@@ -6,6 +6,7 @@ RESULTS = Path("results")
 SIMULATED = RESULTS / "simulated"
 INGESTED = RESULTS / "ingested"
 HARMONISED = RESULTS / "harmonised"
+COUNTS = HARMONISED / "counts.parquet"
 OPINION = RESULTS / "opinion"
 RESPONDENTS = RESULTS / "respondents.parquet"
 WORK = RESULTS / ".work"

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from surveytao.config.opinion import Opinion
 from surveytao.config.sheets import Sheets
-from surveytao.config.study import load_study
+from surveytao.config.study import CONFIG_FILE, load_study
 from surveytao.digests import digest_code, digest_file, digest_value, file_stamp
+from surveytao.errors import InputError
 from surveytao.example.programmes import FILES
 from surveytao.harmonise.checks.sheets import check_sheets
-from surveytao.study.layout import FILES_READ, INGESTED, SIMULATED, WORK
+from surveytao.study.layout import COUNTS, FILES_READ, INGESTED, RESPONDENTS, SIMULATED, WORK
 
 # A new version of one of these may change the draws.
 _SAMPLING_LIBRARIES = ("pymc", "pytensor", "nutpie", "numba", "numpy")
@@ -23,6 +24,9 @@ class Plan:
         self.sheets = Sheets(self.study)
         self.sheets.refuse_faults()
         self.surveys = self.sheets.used
+        for name, settings in self.study.opinion.items():
+            for path in filter(lambda path: not path.is_file(), settings.files):
+                raise InputError(f"{CONFIG_FILE}: opinion.{name}: there is no file {path}.")
         self.simulated = [SIMULATED / name for name in FILES] if self.study.simulate else []
         # The fetch job also lists, all at once, the files that a person has to get.
         self.downloads = [
@@ -54,9 +58,15 @@ class Plan:
         )
 
 
-def fit_folder(name: str, settings: Opinion, counts: Path) -> Path:
+def fit_data(settings: Opinion) -> Path:
+    return settings.data or (RESPONDENTS if settings.model == "dgirt" else COUNTS)
+
+
+def fit_folder(name: str, settings: Opinion) -> Path:
     """A folder named by all that the draws depend on, so that nothing else causes a refit."""
-    code = digest_code("surveytao.opinion.fitting", f"surveytao.opinion.{settings.model}")
+    code = digest_code("surveytao.opinion.fitting", settings.module)
     libraries = [version(library) for library in _SAMPLING_LIBRARIES]
-    digest = digest_value([digest_file(counts), settings.model_dump(), code, libraries])
+    files = [digest_file(path) for path in (fit_data(settings), *settings.files)]
+    choices = settings.model_dump(mode="json", exclude={"crossvalidate"})
+    digest = digest_value([files, choices, code, libraries])
     return WORK / "opinion" / name / digest[:16]

@@ -9,7 +9,7 @@ from surveytao.config.sheets import Survey, load_surveys
 from surveytao.config.study import Study, load_study
 from surveytao.errors import InputError
 from surveytao.study import layout
-from surveytao.study.plan import Plan, fit_folder
+from surveytao.study.plan import Plan, fit_data, fit_folder
 
 _FITS_KEPT = 3
 
@@ -48,16 +48,15 @@ def harmonise(cores: str) -> None:
     layout.FILES_READ.write_text(files)
 
 
-def fit(name: str, counts: str, posterior: str, cores: str) -> None:
-    from surveytao.opinion.fitting import sample_opinion
+def fit(name: str, posterior: str, cores: str) -> None:
+    from surveytao.opinion.fitting import load_panel, sample_opinion
     from surveytao.posterior.files import write_posterior
-    from surveytao.tables.counts import read_counts
     from surveytao.tables.writing import staged
 
     target, settings = Path(posterior), load_study().opinion[name]
-    if fit_folder(name, settings, Path(counts)) != target.parent:
+    if fit_folder(name, settings) != target.parent:
         raise InputError(f"The settings or code of {name} changed during the run. Run it again.")
-    tree = sample_opinion(read_counts(Path(counts)), settings, int(cores))
+    tree = sample_opinion(load_panel(fit_data(settings), settings), settings, int(cores))
     with staged(target.parent) as staging:
         write_posterior(tree, staging / target.name)
     fits = sorted(target.parent.parent.glob(f"*/{target.name}"), key=os.path.getmtime)

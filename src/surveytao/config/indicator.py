@@ -1,0 +1,7 @@
+"""The settings that only `indicator` has."""
+
+from surveytao.config.base import Settings
+
+
+class Indicator(Settings):
+    pass

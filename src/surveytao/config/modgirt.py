@@ -1,0 +1,7 @@
+"""The settings that only `modgirt` has."""
+
+from surveytao.config.base import Settings
+
+
+class Modgirt(Settings):
+    pass

@@ -1,0 +1,149 @@
+"""Score a model on held-out data. All folds share one compiled model and its coordinates."""
+
+import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from surveytao.arrays import Bools, Floats, Ints
+from surveytao.config.opinion import CrossValidation
+from surveytao.config.sampling import Sampling
+from surveytao.diagnostics.rank import rank_diagnostics
+from surveytao.errors import ConvergenceError, InputError
+from surveytao.opinion.model import OpinionModel, Predictor
+from surveytao.opinion.shares import CELL, Shares
+from surveytao.progress import progress_bar
+from surveytao.sampling.density import Density
+from surveytao.sampling.sampler import Sampler
+
+log = logging.getLogger(__name__)
+
+# A score averages many predictions, so each needs far fewer draws than an estimate does.
+CHAINS, DRAWS, MAX_ROUNDS = 2, 200, 5
+MAX_RHAT, MAX_UNSETTLED, MAX_DIVERGENT = 1.05, 0.02, 0.02
+_SETTLING_DRAWS, _BATCH = 150, 100
+
+
+def assign_folds(cells: pd.DataFrame, scheme: CrossValidation) -> Ints:
+    """Each cell's fold. Folds differ by at most one in their number of held-out units."""
+    unit = cells.groupby(CELL if scheme.hold_out == "questions" else CELL[:2]).ngroup().to_numpy()
+    if (units := unit.max() + 1) < scheme.folds:
+        raise InputError(
+            f"The data have only {units} {scheme.hold_out}, too few for {scheme.folds} folds."
+        )
+    return (np.random.default_rng(scheme.fold_seed).permutation(units) % scheme.folds)[unit]
+
+
+@dataclass(frozen=True)
+class CrossValidated:
+    """`predictions` has each share with its `fold`, `predicted`, `q10`, `q90` and `baseline`."""
+
+    predictions: pd.DataFrame
+    facts: dict[str, Any]
+
+    @cached_property
+    def folds(self) -> pd.DataFrame:
+        by_fold = self.predictions.groupby("fold")
+        return pd.DataFrame([{"fold": fold, **_score(rows)} for fold, rows in by_fold])
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        scores = _score(self.predictions)
+        return scores | {"mae_se": self.folds["mae"].sem()} | self.facts
+
+
+def _score(rows: pd.DataFrame) -> dict[str, float]:
+    mae, baseline = (
+        (rows["share"] - rows[name]).abs().mean() for name in ("predicted", "baseline")
+    )
+    is_covered = rows["share"].between(rows["q10"] - 1e-9, rows["q90"] + 1e-9)
+    return {
+        "mae": mae,
+        "baseline_mae": baseline,
+        "gain": 1 - mae / baseline if baseline else np.nan,
+        "coverage80": is_covered.mean(),
+        "shares": len(rows),
+    }
+
+
+class Folds:
+    """Warms up once, on all the data. That sets where the folds start, but not what they sample."""
+
+    def __init__(self, model: OpinionModel, shares: Shares, settings: Sampling, cores: int) -> None:
+        assert model.predictor is not None
+        self._predictor: Predictor = model.predictor
+        self._shares, self._settings, self._cores = shares, settings, cores
+        self._expanding = threading.Lock()
+        self._sampler = Sampler(Density(model.target), CHAINS, settings.seed, cores)
+        self._sampler.warm_up()
+        self.settled = self._sampler.draw(_SETTLING_DRAWS, settings.target_accept)
+        self._sampler.adapt()
+
+    def score(self, scheme: CrossValidation) -> CrossValidated:
+        fold = assign_folds(self._shares.cells, scheme)
+        with (
+            threadpool_limits(1),
+            ThreadPoolExecutor(self._cores) as pool,
+            progress_bar(f"Fitting {scheme.folds} folds", scheme.folds) as advance,
+        ):
+            tables = []
+            try:
+                for table in pool.map(
+                    lambda k: self.predict(fold == k, k + 1), range(scheme.folds)
+                ):
+                    tables.append(table)
+                    advance()
+            except BaseException:
+                self._sampler.cancel()
+                raise
+        return CrossValidated(pd.concat(tables).sort_index(), scheme.model_dump())
+
+    def predict(self, is_held_out: Bools, fold: int) -> pd.DataFrame:
+        table, seed = self._shares.table, [self._settings.seed, fold]
+        is_test = is_held_out[table["cell"]]
+        density = self._sampler.density.with_data(self._predictor.without(is_held_out))
+        sampler, rng = self._sampler.fork(density, CHAINS, seed), np.random.default_rng([*seed, 0])
+        both, accept = np.empty((2, CHAINS, 0, is_test.sum())), self._settings.target_accept
+        for _ in range(MAX_ROUNDS):
+            chains = sampler.draw(max(DRAWS, both.shape[2]), accept, is_quiet=True)
+            if np.mean([chain.statistics["diverging"] for chain in chains]) > MAX_DIVERGENT:
+                accept = 1 - (1 - accept) / 3
+                continue
+            more = [self._predict(chain.points, is_test, rng) for chain in chains]
+            both = np.concatenate([both, np.stack(more, axis=1)], axis=2)
+            rhat = rank_diagnostics(np.ascontiguousarray(np.moveaxis(both[0], 2, 0))).rhat
+            log.debug(
+                "Fold %d: %d draws, %.0f gradients each, R-hat to %.3f",
+                fold,
+                both.shape[2],
+                chains[0].statistics["n_steps"].mean(),
+                np.nanmax(rhat),
+            )
+            if np.mean(rhat > MAX_RHAT) <= MAX_UNSETTLED:
+                break
+        else:
+            raise ConvergenceError(
+                f"The predictions of fold {fold} did not converge, so there is no score."
+            )
+        expected, replicated = both.reshape(2, -1, is_test.sum())
+        low, high = np.quantile(replicated, [0.1, 0.9], axis=0, method="weibull")
+        test, training = table[is_test].drop(columns="cell"), table[~is_test]
+        means = test["country"].map(training.groupby("country")["share"].mean())
+        baseline = means.fillna(training["share"].mean())
+        return test.assign(
+            fold=fold, predicted=np.median(expected, axis=0), q10=low, q90=high, baseline=baseline
+        )
+
+    def _predict(self, points: Floats, is_test: Bools, rng: np.random.Generator) -> Floats:
+        batches = []
+        for first in range(0, len(points), _BATCH):
+            with self._expanding:  # a PyTensor function keeps its inputs in itself
+                draws = self._sampler.density.expand(points[first : first + _BATCH])
+            batches.append(np.array(self._predictor.predict(draws, rng))[..., is_test])
+        return np.concatenate(batches, axis=1)
