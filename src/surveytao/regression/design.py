@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import reduce
-from itertools import product
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,7 @@ class Design:
                 raise self._model.formula.fault(node, f"{node} has one level in the rows used")
         elif not np.isfinite(part).all():
             is_bad = ~np.isfinite(np.atleast_2d(part)).all(axis=0)
-            where = listing((self._rows[k] for k in np.flatnonzero(is_bad)), 5)
+            where = listing(compress(self._rows, is_bad), 5)
             raise self._model.formula.fault(node, f"{node} has no finite value in {where}")
         return part
 
@@ -103,7 +103,7 @@ def refuse_collinear(names: Sequence[str], columns: Floats, absorbed: Floats) ->
         if not sizes[j]:
             raise InputError(f"The term {names[j]} is 0 in all the rows used. Leave it out.")
         shares = np.linalg.solve(triangle[:j, :j], triangle[:j, j])
-        others = listing(names[k] for k in np.flatnonzero(np.abs(shares) > 1e-6))
+        others = listing(compress(names, np.abs(shares) > 1e-6))
         raise InputError(
             f"The term {names[j]} is collinear with {others or 'the fixed effects'} in the rows "
             "used, so it has no coefficient. Leave one of them out."

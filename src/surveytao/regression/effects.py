@@ -1,5 +1,6 @@
 """Absorb fixed effects exactly, for many draws at once."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -19,7 +20,7 @@ def indicators(codes: Ints) -> sparse.csr_array:
 
 def sum_by(values: Floats, levels: sparse.csr_array) -> Floats:
     """Turn the last axis from rows into levels."""
-    flat = values.reshape(-1, levels.shape[0]) @ levels
+    flat = values.reshape(math.prod(values.shape[:-1]), levels.shape[0]) @ levels
     return flat.reshape(*values.shape[:-1], levels.shape[1])
 
 

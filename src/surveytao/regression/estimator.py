@@ -1,6 +1,7 @@
 """One model on one sample, ready to be fitted to any draws."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -22,20 +23,20 @@ def _codes(parts: Sequence[Expression], values: Values) -> Ints:
 
 def unusable_rows(model: Model, values: Values, family: str) -> Iterator[tuple[str, Bools]]:
     """Rows to leave out, by reason: those with a missing value, then those fitted exactly."""
-    is_kept = np.True_
+    is_kept = np.ones(1, bool)
     for variable, column in values.items():
         is_missing = np.ravel(pd.isna(column))
         yield f"no {variable}", is_missing & is_kept
         is_kept = is_kept & ~is_missing
-    outcome = model.expressions[model.outcome](values)
+    outcome = np.resize(np.asarray(model.expressions[model.outcome](values)), len(is_kept))
     effects = {name: _codes(parts, values) for name, parts in model.effects.items()}
-    is_binary = family == "logit" and np.isin(np.ravel(outcome)[is_kept], (0, 1)).all()
+    is_binary = family == "logit" and np.isin(outcome[is_kept], (0, 1)).all()
     while effects:  # leaving out one group's rows can do the same to another group
         before = is_kept.sum()
         for name, codes in effects.items():
             size = np.bincount(codes, is_kept)[codes]
             if is_binary:
-                ones = np.bincount(codes, is_kept & (np.ravel(outcome) == 1))[codes]
+                ones = np.bincount(codes, is_kept & (outcome == 1))[codes]
                 reason, is_exact = f"one outcome throughout their {name}", ones * (size - ones) == 0
             else:
                 reason, is_exact = f"no other row in their {name}", size == 1
@@ -69,7 +70,7 @@ class Estimator:
         columns = np.concatenate([self._design.constant, drawn[0]])[self._order]
         refuse_collinear(self.names, columns, effects.absorber(np.ones((1, n)))(columns[None])[0])
         if family == "logit" and (is_bad := ~np.isin(outcome[0], (0, 1))).any():
-            found = f"{outcome[0, is_bad][0]:g} in {rows[is_bad.argmax()]}"
+            found = f"{outcome[0, is_bad][0]:g} in {rows[int(is_bad.argmax())]}"
             raise model.formula.fault(model.outcome, f"a logit's outcome is 0 or 1, not {found}")
         if np.ptp(outcome) == 0:
             raise model.formula.fault(model.outcome, "the outcome is the same in all the rows used")
@@ -77,7 +78,7 @@ class Estimator:
         clusters, self.clusters = None, None
         self.freedom, self._correction = float(n - counted), n / (n - counted)
         if model.cluster:
-            clusters = indicators(codes := _codes([model.cluster], values))
+            clusters = indicators(_codes([model.cluster], values))
             if (count := clusters.shape[1]) < 2:
                 raise InputError("The rows used are all in one cluster.")
             if factors:  # as in fixest and reghdfe, effects nested in the clusters cost nothing
@@ -98,7 +99,7 @@ class Estimator:
         try:
             coefficients, variances = self._solver.fit(*self._design.draw(values))
         except Separated as separated:
-            where = listing((self._rows[k] for k in np.flatnonzero(separated.rows)), 6)
+            where = listing(compress(self._rows, separated.rows), 6)
             raise InputError(
                 "The logit has no finite estimates because of separation: its terms predict the "
                 f"outcome perfectly in {where or 'some rows'}. Leave out the term or the rows. "

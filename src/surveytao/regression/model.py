@@ -47,7 +47,8 @@ class Model:
             raise formula.fault(formula.left, "there is one outcome. For arithmetic, use I()")
         self.outcome, right, effects = formula.left, formula.right, []
         if isinstance(right, Operation) and right.operator == "|":
-            right, effects = right.operands[0], expand(formula, right.operands[1]).terms
+            effects = expand(formula, right.operands[1]).terms
+            right = right.operands[0]
         terms, intercept = expand(formula, right)
         if (self.outcome,) in terms:
             raise formula.fault(self.outcome, "the outcome is also among the terms")

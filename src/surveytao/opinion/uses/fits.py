@@ -80,6 +80,8 @@ class PublishedFit:
 
         Ids run through one chain after another, so `most` evenly spaced ones span all chains.
         """
+        if variable not in self.variables:
+            raise InputError(f"{self.folder}: this fit has no draws of {variable}.")
         levels = [self.estimates[key].factorize() for key in self._keys]
         sizes = [len(labels) + 1 for _, labels in levels]  # the last is for rows not wanted
         cells = pd.Index(np.ravel_multi_index([codes for codes, _ in levels], sizes))

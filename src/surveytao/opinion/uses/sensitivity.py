@@ -11,7 +11,7 @@ from surveytao.errors import InputError
 from surveytao.opinion.uses.correlating import SCOPES, correlations
 from surveytao.opinion.uses.fits import PublishedFit
 from surveytao.opinion.uses.joining import Table, locate_in
-from surveytao.opinion.uses.regressing import Refits, describe
+from surveytao.opinion.uses.regressing import Refits
 from surveytao.opinion.uses.results import Analysis
 
 _CHOICES = ("model", "treatment", "dichotomise")
@@ -85,7 +85,7 @@ def run_sensitivity(
         draw_agreement(folder, tables["agreement"], pairs, ranks, is_simulated)
         if settings.formula:
             draw_coefficients(
-                folder, tables["coefficients"], settings.formula, describe(summary), is_simulated
+                folder, tables["coefficients"], settings.formula, refits.description, is_simulated
             )
 
     return Analysis(table, tables, summary, draw)

@@ -1,0 +1,76 @@
+"""The rules of uses.smk, over fits that stand ready."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from surveytao import InputError
+from surveytao.config.study import Study
+from surveytao.config.uses import Correlation, Regression, Sensitivity
+from tests.opinion.uses.simulated_fits import write_fit
+
+CONFIG = """
+opinion: {a: , b: }
+countries: {aliases: {Inca: Peru, QC: Quebec}, units: [Quebec]}
+regression:
+  main: {fits: [a, b], data: data.csv, formula: y ~ opinion | country}
+sensitivity:
+  all:
+"""
+# Stands in for common.smk and opinion.smk, which would harmonise and sample.
+SNAKEFILE = """
+import re, sys
+from types import SimpleNamespace
+from surveytao.config.study import load_study
+from surveytao.digests import digest_code
+from surveytao.study.stamps import PENDING, STAMPS, stamp
+plan, STEP = SimpleNamespace(study=load_study()), f'"{sys.executable}" -m surveytao step'
+def published(wildcards):
+    return f"results/opinion/{wildcards.name}/estimates.csv"
+include: "uses.smk"
+rule all:
+    default_target: True
+    input: USE_STAMPS
+"""
+
+
+def test_an_entry_runs_again_only_when_its_table_changes(root, tmp_path, write, panel, draws):
+    def run(*arguments):
+        command = [sys.executable, "-m", "snakemake", "--cores", "1", *arguments]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return set(re.findall(r"wildcards: entry=(\S+)", done.stdout + done.stderr))
+
+    for name in "ab":
+        write_fit(tmp_path / "results/opinion" / name, panel, draws)
+    write("config/config.yaml", CONFIG)
+    write("Snakefile", SNAKEFILE)
+    write("uses.smk", (root / "workflow/rules/uses.smk").read_text())
+    write("data.csv", panel.replace("Peru", "Inca").to_csv())
+    assert run() == {"regression/main", "sensitivity/all"}
+    assert '"rows": 140' in (tmp_path / "results/regression/main/summary.json").read_text()
+    write("data.csv", panel.to_csv())
+    assert run("--dry-run") == {"regression/main"}
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"regression": {"r": {"formula": "y ~ opinion"}}}, "regression.r: say under fits"),
+        ({"regression": {"r": {"fits": "a", "formula": "y ~ +"}}}, "at character 6"),
+        ({"correlation": {"c": {"fits": "c"}}}, "'c' is not among the opinion models"),
+        ({"sensitivity": {"s": {"fits": ["a"]}}}, "two or more"),
+        ({"sensitivity": {"s": {"data": "x.csv"}}}, "give its formula"),
+    ],
+)
+def test_a_bad_entry_is_refused_before_anything_runs(entry, message):
+    with pytest.raises(InputError, match=message):
+        Study.parse({"opinion": {"a": {}, "b": {}}} | entry)
+
+
+@pytest.mark.parametrize("model", [Regression, Correlation, Sensitivity])
+def test_the_manual_covers_every_setting_of_a_use(root, model):
+    manual = (root / "docs/using-draws.md").read_text(encoding="utf-8")
+    assert [name for name in model.model_fields if f"`{name}`" not in manual] == []
