@@ -36,7 +36,12 @@ def read_counts(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.
     Without a `survey` column each question is one sample, and without `n_effective` its
     effective size is its total. `iso3` and the `DETAILS` are kept. The index holds row numbers.
     """
-    table = _load(source, encoding).rename(columns=heading_key)
+    return check_counts(load_table(source, REQUIRED, encoding))
+
+
+def check_counts(table: pd.DataFrame) -> pd.DataFrame:
+    """What `read_counts` does with the result of `load_table`."""
+    table = table.rename(columns=heading_key)
     where = table.attrs["source"]
     if missing := [name for name in REQUIRED if name not in table]:
         raise InputError(f"{where}: there is no column {missing[0]!r}.")
@@ -51,7 +56,7 @@ def read_counts(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.
         column = table[name].astype("str").fillna("").str.strip()
         if name in REQUIRED and (column == "").any():
             refuse(column, column == "", "every row needs one")
-        return _one_spelling(column)
+        return one_spelling(column)
 
     counts = pd.DataFrame(
         {
@@ -124,7 +129,10 @@ def with_empty_categories(
     return full.merge(counts[[*key, *by_response]], how="left").fillna({"n": 0.0})
 
 
-def _load(source: Path | pd.DataFrame, encoding: str | None) -> pd.DataFrame:
+def load_table(
+    source: Path | pd.DataFrame, required: list[str], encoding: str | None = None
+) -> pd.DataFrame:
+    """In a text file or a workbook, the `required` columns mark the header."""
     if isinstance(source, pd.DataFrame):
         table, where = source, "the counts"
     elif source.suffix.lower() == ".parquet":
@@ -133,13 +141,13 @@ def _load(source: Path | pd.DataFrame, encoding: str | None) -> pd.DataFrame:
         except (OSError, pa.ArrowInvalid) as error:
             raise InputError(f"{source}: cannot be read as Parquet: {error}") from None
     else:
-        return read_text_table(source, REQUIRED, encoding=encoding)
+        return read_text_table(source, required, encoding=encoding)
     table = table.set_axis(pd.RangeIndex(1, len(table) + 1))
     table.attrs = {"source": where}
     return table
 
 
-def _one_spelling(column: pd.Series) -> pd.Series:
+def one_spelling(column: pd.Series) -> pd.Series:
     """Spell labels that differ only in case, spacing or typography as the first of them does."""
     first: dict[str, str] = {}
     spelling = {}
