@@ -57,7 +57,10 @@ class Panel:
 
 
 def load_panel(source: Path | pd.DataFrame, settings: Opinion) -> Panel:
-    counts = read_counts(source)
+    return panel_of(read_counts(source), settings)
+
+
+def panel_of(counts: pd.DataFrame, settings: Opinion) -> Panel:
     # A study's own counts have been checked; they have an iso3 column.
     if "iso3" not in counts:
         for _, pair in find_repeats(counts).head(_MOST_WARNINGS).iterrows():
