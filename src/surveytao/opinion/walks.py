@@ -55,7 +55,10 @@ class Walks:
 
     def declare_centred(self, name: str, sd: Any, step_sd: Any) -> Any:
         """Walks whose means over their sites are Normal(0, sd), whatever year each begins in."""
-        level = pm.Normal(f"{name}_level", 0, sd, dims="walk")
+        return self.declare_around(name, pm.Normal(f"{name}_level", 0, sd, dims="walk"), step_sd)
+
+    def declare_around(self, name: str, level: Any, step_sd: Any) -> Any:
+        """Walks whose means over their sites are `level`."""
         path = self._stairs.climb(pt.zeros_like(level), self._steps(name, step_sd))
         return path + (level - self._means(name, path))[self._stairs.run]
 

@@ -152,6 +152,10 @@ def one_spelling(column: pd.Series) -> pd.Series:
     first: dict[str, str] = {}
     spelling = {}
     for label in column.unique():
-        key = unicodedata.normalize("NFKC", label).casefold().replace("\u2019", "'")
-        spelling[label] = first.setdefault(" ".join(key.split()), label)
+        spelling[label] = first.setdefault(label_key(label), label)
     return column.map(spelling)
+
+
+def label_key(label: str) -> str:
+    key = unicodedata.normalize("NFKC", label).casefold().replace("\u2019", "'")
+    return " ".join(key.split())
