@@ -64,6 +64,13 @@ _MODEL_OPTIONS = [
     click.option("--covariate-columns", metavar="A,B", help="dgirt: which of them to use."),
     click.option("--census", metavar="FILE", help="dgirt: the population of each unit's groups."),
     click.option("--census-count", metavar="COLUMN", help="dgirt: its counts or shares."),
+    click.option("--dimensions", type=int, metavar="N", help="modgirt: how many; two by default."),
+    click.option(
+        "--pattern",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="modgirt: a sheet of free, zero and signed loadings, for a confirmatory fit.",
+    ),
     click.option("--seed", type=int, help="The same seed gives the same draws."),
     click.option("--chains", type=int, help="Four by default."),
     click.option("--draws", type=int, help="Draws per chain before convergence is first checked."),

@@ -1,0 +1,172 @@
+"""Multidimensional ordinal dynamic group-level IRT. docs/modgirt.md has the equations.
+
+For country k, year t, item q and cut c, the expected share above the cut is
+
+    logistic(loadings[q] . theta[k,t] - beta[q,c] - delta[k,q])
+
+The likelihood cannot see a linear map of theta that the loadings undo, and that ridge is curved.
+So theta is sampled in a frame of its own, in which the loadings are pinned to a start and the
+levels have a free covariance. The frame is an auxiliary variable: it integrates out exactly.
+Matrices are dimension-major here, and flat where they are indexed.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+
+from surveytao.arrays import Floats
+from surveytao.opinion.model import OpinionModel, position, zero_then
+from surveytao.opinion.modgirt_panel import PatternedPanel
+from surveytao.opinion.modgirt_report import Reporter
+from surveytao.opinion.modgirt_start import Start, find_start
+from surveytao.opinion.ordered import OrderedResponses
+from surveytao.opinion.walks import Staircases, Walks
+from surveytao.sampling.target import Target
+
+PIN_SD = 0.01
+_STEP_SCALE = 0.5
+
+
+def prepare(panel: PatternedPanel) -> OpinionModel:
+    responses, sites, size = OrderedResponses(panel.shares), panel.sites, panel.pattern.shape[1]
+    questions, start = responses.questions, find_start(panel, responses.cuts)
+    country, countries = pd.factorize(sites["country"])
+    pairs = questions[["country", "item"]].drop_duplicates().sort_values(["country", "item"])
+    item = panel.pattern.index.get_indexer(questions["item"])
+    site = position(sites[["country", "year"]], questions)
+
+    def in_every_dimension(name: str, index: Any, length: int) -> Any:
+        return pm.Data(name, (index + length * np.arange(size)[:, None]).ravel())
+
+    with pm.Model(check_bounds=False) as model:
+        # One walk for each dimension of each country.
+        walks = Walks(
+            pd.concat(sites.assign(country=country + d * len(countries)) for d in range(size))
+        )
+        rows = pm.Data("dimensions", np.array(size))
+        loadings = _loadings(panel.pattern.to_numpy(), start)
+        levels = _vector(pm.Flat, "theta_level", start.levels.T)
+        sd_step = pm.HalfFlat("sd_step", initval=0.05)
+        path = walks.declare_around("theta", pt.zeros_like(levels), sd_step)
+        mixing = _frame(
+            panel, start, loadings.reshape((rows, -1)), levels.reshape((rows, -1)), sd_step
+        )
+        theta = levels[in_every_dimension("site_country", country, len(countries))]
+        theta += (mixing @ path.reshape((rows, -1))).ravel()
+        products = (
+            loadings[in_every_dimension("question_item", item, len(panel.pattern))]
+            * theta[in_every_dimension("question_site", site, len(sites))]
+        )
+        sd_delta = pm.HalfNormal("sd_bias", 0.5, initval=0.15)
+        delta = _vector(pm.Normal, "bias", np.zeros(len(pairs)), 0, sd_delta)
+        location = products.reshape((rows, -1)).sum(axis=0)
+        location -= delta[pm.Data("question_pair", position(pairs, questions))]
+
+        sd_phi = pm.HalfNormal("sd_item_phi", 1, initval=0.3)
+        log_phi = pm.Normal("log_phi", np.log(100), 1.5)
+        phi = pt.exp(log_phi + _vector(pm.Normal, "item_phi", 0 * start.weights, 0, sd_phi))
+        responses.observe(
+            location,
+            pm.Data("slope", np.ones(len(questions))),
+            _thresholds(responses.cuts, start.thresholds),
+            phi[pm.Data("phi_item", item)],
+        )
+        kept = {"loadings": loadings, "levels": levels, "path": path, "mixing": mixing, "phi": phi}
+        kept |= {"sd_path": sd_step, "delta": delta, "sd_delta": sd_delta}
+        for name, value in kept.items():
+            pm.Deterministic(name, value)
+
+    groups = {name: walk % len(countries) for name, walk in walks.groups("theta").items()}
+    groups["bias"] = countries.get_indexer(pairs["country"])
+    report = Reporter(panel, walks, responses.cuts, pairs)
+    return OpinionModel(Target(model, groups), report, responses)
+
+
+def _vector(family: Any, name: str, start: Floats, *parameters: Any) -> Any:
+    pm.modelcontext(None).add_coords({f"{name}_index": range(start.size)})
+    return family(name, *parameters, dims=f"{name}_index", initval=start.ravel())
+
+
+def _thresholds(cuts: pd.DataFrame, start: Floats) -> Any:
+    is_first = (cuts["cut"] == 1).to_numpy()
+    rises = np.maximum(np.diff(start, prepend=0)[~is_first], 0.05)
+    return Staircases("cut", is_first).climb(
+        _vector(pm.Normal, "first", start[is_first], 0, 3),
+        _vector(pm.LogNormal, "rise", rises, 0, 1),
+    )
+
+
+def _loadings(pattern: Floats, start: Start) -> Any:
+    """Their prior is in `_frame`."""
+    wanted, values = pattern.T.ravel(), start.loadings.T.ravel()
+    is_free, is_signed = np.isnan(wanted), np.abs(wanted) == 1
+    free = _vector(pm.Flat, "free_loading", values[is_free])
+    signed = _vector(pm.HalfFlat, "signed_loading", np.abs(values[is_signed]))
+    place = is_free * is_free.cumsum() + is_signed * (is_free.sum() + is_signed.cumsum())
+    both = pt.concatenate([free, signed * pm.Data("signs", wanted[is_signed])])
+    return zero_then(both)[pm.Data("loading_place", place)]
+
+
+def _root(name: str, log_diagonal: Any, size: int) -> Any:
+    """A Cholesky factor. The Jacobian to its covariance is the determinant ^ (size + 1)."""
+    below = _vector(pm.Flat, name, np.zeros(size * (size - 1) // 2))
+    is_below = np.tri(size, k=-1, dtype=int)
+    place = pm.Data(f"{name}_place", (is_below.cumsum() + 1) * is_below.ravel())
+    values = pt.concatenate([[0.0, 1.0], below])[
+        place + pm.Data(f"{name}_eye", np.eye(size, dtype=int).ravel())
+    ]
+    return values.reshape((log_diagonal.shape[0], -1)) * pt.exp(log_diagonal)[:, None]
+
+
+def _frame(panel: PatternedPanel, start: Start, loadings: Any, levels: Any, sd_step: Any) -> Any:
+    """Add the priors as seen from the frame, and its pin. Returns the matrix that mixes the steps.
+
+    An exploratory frame is any linear map, and a confirmatory one only scales each dimension. Its
+    invariant measure, times any function of the pinned loadings, integrates to a constant.
+    """
+    is_loaded = (panel.pattern != 0).to_numpy().T
+    size, counts = len(is_loaded), is_loaded.sum(axis=1)
+    moves = np.ones((size, size)) if panel.is_exploratory else np.eye(size)
+    in_frame = pm.Data("frame_moves", moves)
+
+    log_scale = _vector(pm.Flat, "log_scale", np.log(start.levels.std(axis=0) + 0.05))
+    root = _root("level_shear", log_scale, size)
+    covariance, inverse = root @ root.T, pt.linalg.inv(root)
+    ratios = _vector(pm.Flat, "log_step_ratio", np.zeros(size - 1))
+    mixing = _root("step_shear", pt.concatenate([ratios, -ratios.sum(keepdims=True)]), size)
+
+    # Taking off this much of their mean gives loadings their correlation of 1/2 in the prior.
+    centring = pm.Data("centring", (1 - (1 + counts) ** -0.5) / counts)
+    apart = loadings - (centring * loadings.sum(axis=1))[:, None] * pm.Data(
+        "loaded", 1.0 * is_loaded
+    )
+    sd_loading = pm.HalfNormal("sd_loading", 1, initval=0.3)
+    squares = (
+        (in_frame * covariance * (apart @ apart.T)).sum() / sd_loading**2
+        + ((inverse @ levels) ** 2).sum()
+        + ((inverse @ mixing) ** 2).sum() * (sd_step / _STEP_SCALE) ** 2
+    )
+
+    # Normalising constants and Jacobians are all powers: of det(root), the variances and the sds.
+    of_root = -len(start.levels) - (size + 1)
+    if panel.is_exploratory:
+        of_root, of_variances = of_root + counts[0], np.zeros(size)
+    else:
+        of_root, of_variances = of_root + (size + 1) + 2, (counts - (size + 1) - 2) / 2
+    powers = pm.Data("powers", np.array([of_root, size * (size + 1) - 1, -counts.sum()], float))
+    logs = (
+        powers[0] * log_scale.sum()
+        + powers[1] * pt.log(sd_step)
+        + powers[2] * pt.log(sd_loading)
+        + (pm.Data("variance_powers", of_variances) * pt.log((root**2).sum(axis=1))).sum()
+    )
+    pm.Potential("priors", logs - squares / 2)
+
+    weighted = start.loadings * start.weights[:, None]
+    dual = weighted @ np.linalg.inv(moves * (start.loadings.T @ weighted))
+    miss = (loadings - pm.Data("pinned_at", start.loadings.T.copy())) @ pm.Data("dual", dual.copy())
+    pm.Potential("pin", -0.5 * (in_frame * miss**2).sum() / PIN_SD**2)
+    return mixing
