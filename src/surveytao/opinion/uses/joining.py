@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 type Table = Path | pd.DataFrame
 
 _EMPTY = EMPTY_WORDS | {".."}  # the World Bank's mark
+_MOST_NAMED = 300
 _TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
 
@@ -69,17 +70,22 @@ def name_countries(
         )
     absent = sorted(set(fit.estimates["country"]) - set(names.values()))
     if unmatched:
-        hints = (
-            f"{x} ({h.strip()})" if (h := suggest(x[:80], absent)) else x for x in unmatched[:300]
-        )
+        shown = [_with_hint(label[:80], absent) for label in unmatched[:_MOST_NAMED]]
+        shown += unmatched[_MOST_NAMED:]
         log.warning(
-            "%s: leaving out countries that the fit lacks: %s.",
-            where,
-            listing([*hints, *unmatched[300:]], 300),
+            "%s: leaving out countries that the fit lacks: %s.", where, listing(shown, _MOST_NAMED)
         )
     if absent:
-        log.warning("%s: it lacks these countries of the fit: %s.", where, listing(absent, 300))
+        log.warning(
+            "%s: it lacks these countries of the fit: %s.", where, listing(absent, _MOST_NAMED)
+        )
     return labels.map(names).dropna(), unmatched
+
+
+def _with_hint(label: str, absent: list[str]) -> str:
+    """Belgium is a country in its own right, and no slip for Belize."""
+    hint = "" if Registry().find(label) else suggest(label, absent).strip()
+    return f"{label} ({hint})" if hint else label
 
 
 class CountryYears:

@@ -28,7 +28,9 @@ def _panels(
     heading = shorten(title, 75, placeholder=" …")
     with theme.figure(stem, _WIDTH, height, heading, fill(caption, 110), is_simulated) as page:
         top = height / (height + theme.HEADER_INCHES)
-        page.set_layout_engine("constrained", rect=(0.02, 0.01, 0.96, top - 0.01), hspace=0.06)
+        page.set_layout_engine(
+            "constrained", rect=(0.02, 0.01, 0.96, top - 0.01), hspace=0.06, wspace=0.06
+        )
         grid = page.add_gridspec(rows, columns)
         yield [page.add_subplot(grid[k]) for k in range(count)]
 

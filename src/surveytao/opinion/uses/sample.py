@@ -105,7 +105,8 @@ def _report(table: CountryYears, reasons: np.ndarray) -> dict[str, dict[str, lis
     for reason, places in left_out.items():
         where = (f"{c} ({y[0] if len(y) == 1 else f'{len(y)} years'})" for c, y in places.items())
         count = sum(map(len, places.values()))
-        log.warning("Leaving out %d rows with %s: %s.", count, reason, listing(where, 8))
+        rows = f"{count:,} row{'s' * (count > 1)}"
+        log.warning("Leaving out %s with %s: %s.", rows, reason, listing(where, 8))
     if reasons.all():
         raise InputError(f"No row can be used: each has {' or '.join(left_out)}.")
     return left_out
