@@ -57,6 +57,7 @@ _MODEL_OPTIONS = [
     recoding_options,
     click.option("--geography", metavar="COLUMN", help="dgirt: the unit, if not country."),
     click.option("--groups", metavar="A,B", help="dgirt: the demographic columns."),
+    click.option("--group-bias", type=bool, help="dgirt: false makes items alike for all groups."),
     click.option("--items", metavar="A,B", help="dgirt: the items, or respondents' columns."),
     click.option("--reverse", metavar="A,B", help="dgirt: items that run the other way."),
     click.option("--weight", metavar="COLUMN", help="dgirt: respondents' weights."),

@@ -25,6 +25,8 @@ class Dgirt(Settings):
     """The column of the geographic unit. The results call it `country`."""
     groups: Names = ()
     """The columns whose levels, crossed, are the groups within each unit."""
+    group_bias: bool = True
+    """Let each item be easier or harder for a demographic level. The published model does not."""
     items: Names = ()
     """The items to fit. A file of respondents needs them; otherwise, all by default."""
     reverse: Names = ()
