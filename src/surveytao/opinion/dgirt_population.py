@@ -1,0 +1,145 @@
+"""The census and the covariates of `dgirt`, checked against the groups that were surveyed."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from surveytao.arrays import Ints
+from surveytao.config.opinion import Opinion
+from surveytao.errors import InputError, listing
+from surveytao.opinion.dgirt_responses import labels, places, read_columns, require
+from surveytao.tables.codes import is_number, to_code
+from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse, to_numbers, within
+from surveytao.tables.text_table import column_key
+
+log = logging.getLogger(__name__)
+
+MAX_POPULATION, MAX_LEVELS = 1e12, 30
+_COUNT_NAMES = ["n", "count", "population", "share", "proportion", "freq", "_freq"]
+
+
+def _level_key(label: str) -> str:
+    return " ".join(to_code(label).split())
+
+
+def _keys(table: pd.DataFrame, known: pd.DataFrame, settings: Opinion) -> pd.DataFrame:
+    """The table's unit, groups and year, where it has them, spelt as `known` spells them."""
+    keys = pd.DataFrame(index=table.index)
+    for ours, theirs in places(settings).items():
+        if theirs in table:
+            column = labels(table[theirs], is_geography=ours == "country")
+            if (column == "").any():
+                refuse(table[theirs], column == "", "every row needs one")
+            spelling = {_level_key(label): label for label in known[ours].unique()}
+            keys[ours] = column.map({k: spelling.get(_level_key(k), k) for k in column.unique()})
+    if "year" in table:
+        keys["year"] = within(table["year"], MIN_YEAR, MAX_YEAR, whole=True)
+    return keys
+
+
+def _named(rows: pd.DataFrame) -> str:
+    return listing(" ".join(map(str, row)) for row in rows.drop_duplicates().to_numpy())
+
+
+def _refuse_repeats(keys: pd.DataFrame, path: Path) -> None:
+    if (is_repeat := keys.duplicated()).any():
+        raise InputError(
+            f"{path}, row {is_repeat.idxmax()}: an earlier row is for the same cell. "
+            f"These are given twice: {_named(keys[is_repeat])}."
+        )
+
+
+def _rows_for(wanted: pd.DataFrame, keys: pd.DataFrame, path: Path) -> Ints:
+    row = wanted.merge(keys.assign(row=range(len(keys))), how="left")["row"]
+    if row.isna().any():
+        raise InputError(f"{path}: there is no row for {_named(wanted[row.isna().to_numpy()])}.")
+    return row.to_numpy(np.int64)
+
+
+def census_shares(
+    path: Path, sampled: pd.DataFrame, years: range, settings: Opinion
+) -> pd.DataFrame:
+    """Groups by years: each group's part of its unit. `sampled` lists the surveyed groups."""
+    group, columns = list(sampled), places(settings)
+    table = read_columns(path, [*columns.values(), *filter(None, [settings.census_count])])
+    usual = [name for name in _COUNT_NAMES if name in table]
+    if not settings.census_count and len(usual) != 1:
+        raise InputError(
+            f"{path}: name its column of counts or shares in `census_count`. "
+            f"It has {listing(table, 30)}."
+        )
+    count = column_key(settings.census_count or usual[0])
+    keys, size = _keys(table, sampled, settings), within(table[count], 0, MAX_POPULATION)
+    if keys.duplicated().any():
+        # A further classification, such as age, has few levels. A row number would hide repeats.
+        rest = table.drop(columns=[*columns.values(), "year", count], errors="ignore")
+        finer = rest.loc[:, rest.nunique() <= min(4 * MAX_LEVELS, len(rest) / 2)]
+        _refuse_repeats(pd.concat([keys, finer], axis=1), path)
+        log.warning("Adding up the census over %s.", listing(finer))
+
+    faults = []
+    for ours, theirs in columns.items():
+        surveyed, counted = set(sampled[ours]), set(keys[ours])
+        if surveyed - counted:
+            faults.append(f"it has no {theirs} {listing(map(repr, sorted(surveyed - counted)))}")
+        if counted - surveyed and (ours != "country" or surveyed - counted):
+            faults.append(f"nobody has {theirs} {listing(map(repr, sorted(counted - surveyed)))}")
+    if faults:
+        raise InputError(f"{path} does not match the surveys: {'; '.join(faults)}.")
+
+    if "year" in keys:  # only the censuses that bear on these years
+        taken = keys["year"]
+        first, last = taken[taken <= years[0]].max(), taken[taken >= years[-1]].min()
+        keys = keys[~((taken < first) | (taken > last))]
+        if lacking := sorted(set(years) - set(taken)):
+            log.warning("The census is interpolated, or held level, for %s.", listing(lacking))
+    cells = keys.assign(year=keys.get("year", years[0]), size=size)
+    sizes = cells.groupby([*group, "year"])["size"].sum().unstack("year")
+    listed = sizes.index.to_frame(index=False)
+    _rows_for(sampled, listed, path)
+    # Units may be counted in different years, but a unit's census must have all of its groups.
+    totals = sizes.groupby("country").transform("sum", min_count=1)
+    for is_bad, cause in [
+        (sizes.isna() & totals.notna(), "have rows for other years but none for"),
+        (totals == 0, "lie in a unit whose census adds up to 0 in"),
+    ]:
+        if is_bad.any(axis=None):
+            year = is_bad.any().idxmax()
+            when = year if "year" in keys else "every year"
+            raise InputError(f"{path}: {_named(listed[is_bad[year].to_numpy()])} {cause} {when}.")
+    shares = (sizes / totals).reindex(columns=sorted({*sizes, *years}))
+    return shares.interpolate(method="index", axis=1, limit_direction="both")[list(years)]
+
+
+def covariate_columns(path: Path, grid: pd.DataFrame, settings: Opinion) -> pd.DataFrame:
+    """A row for each group-year of `grid`: numbers standardised, and text as it is."""
+    columns, chosen = places(settings), list(map(column_key, settings.covariate_columns))
+    table = read_columns(path, [columns["country"]])
+    require(table, chosen)
+    keys = _keys(table, grid, settings)
+    _refuse_repeats(keys, path)
+    row = _rows_for(grid[list(keys)], keys, path)
+    names = chosen or [name for name in table if name not in (*columns.values(), "year")]
+    if not names:
+        raise InputError(f"{path}: there is no column of covariates.")
+    log.info("Covariates: %s", listing(names, 50))
+
+    used, values = table.iloc[np.unique(row)], {}
+    for name in names:
+        text = labels(used[name], is_geography=False)
+        if (text == "").any():
+            refuse(
+                used[name],
+                text == "",
+                f"it is needed for {_named(keys.loc[text.index][text == ''])}",
+            )
+        is_numeric = text.map(is_number).mean() > 0.5
+        column = within(to_numbers(used[name]), -1e100, 1e100) if is_numeric else text
+        column = column.loc[table.index[row]].reset_index(drop=True)
+        if (levels := column.nunique()) < 2 or (levels > MAX_LEVELS and not is_numeric):
+            fault = "is the same everywhere" if levels < 2 else f"is text with {levels} levels"
+            raise InputError(f"{path}: {name} {fault}. Name others in `covariate_columns`.")
+        values[name] = (column - column.mean()) / column.std() if is_numeric else column
+    return pd.DataFrame(values)
