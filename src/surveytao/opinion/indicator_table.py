@@ -1,0 +1,161 @@
+"""Read and check a table of measured values."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surveytao.config.opinion import Opinion
+from surveytao.errors import InputError, listing, suggest
+from surveytao.opinion.labels import with_iso_codes
+from surveytao.tables.counts import heading_key, label_key, load_table, one_spelling
+from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse, to_numbers, within
+
+log = logging.getLogger(__name__)
+
+SITE, SERIES = ["country", "year"], ["country", "series"]
+MAX_ROWS, MAX_LEVELS, MAX_VALUE = 500_000, 60, 1e30
+_MAX_RELATIVE_ERROR = 2
+
+
+def read_observations(
+    source: Path | pd.DataFrame, settings: Opinion
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table under the default names, and its definition columns under their own."""
+    column, definitions = _find_columns(source, settings)
+    is_ratio = settings.link == "ratio"
+    table = pd.DataFrame(
+        {
+            "country": _labels(column["country"]),
+            "year": within(column["year"], MIN_YEAR, MAX_YEAR, whole=True),
+            "region": _labels(column["region"]) if "region" in column else "",
+        }
+    )
+    table.attrs = column["year"].attrs
+    # Labels are matched as those of counts are, with each row a response of its own.
+    table = with_iso_codes(table.assign(survey="", item="", r=table.index))
+    for value, se in ("value", "se"), ("baseline", "baseline_se"):
+        table[value], table[se] = _measured(column.get(value), column.get(se), is_ratio)
+    has_value = table["value"].notna()
+    if (is_void := ~has_value & table["baseline"].isna()).any():
+        refuse(column["value"], is_void, "every row needs a value or a baseline value")
+    table["series"] = _labels(column["series"][has_value])
+    table["source"] = one_spelling(_text(column["source"])) if "source" in column else ""
+    levels = pd.DataFrame(
+        {str(each.name): _labels(each[has_value]) for each in definitions}, table.index[has_value]
+    )
+    if (count := levels.nunique().sum()) > MAX_LEVELS:
+        raise InputError(
+            f"{table.attrs['source']}: the definition columns have {count:,} different labels; "
+            f"a fit can take {MAX_LEVELS}. They should say what was measured, not by whom."
+        )
+
+    table["is_baseline"] = _is_named(table["series"], settings.baseline_series)
+    if settings.baseline_series:
+        column["baseline"] = column["value"]
+        table["baseline"] = table["value"].where(table["is_baseline"])
+        table["baseline_se"] = table["se"].where(table["is_baseline"])
+    for role, key, cause in [
+        ("region", ["country"], "an earlier row puts this country in another region"),
+        ("baseline", SITE, "an earlier row gives this country and year another baseline value"),
+    ]:
+        if role in column:
+            _refuse_if_varies(column[role], table[role], table[key], cause)
+    for each in definitions:
+        cause = "an earlier row of this country and series has another; a series measures one thing"
+        _refuse_if_varies(each, levels[each.name].reindex(table.index), table[SERIES], cause)
+    cause = "an earlier row gives this country, year and series another value"
+    _refuse_if_varies(column["value"], table["value"], table[[*SERIES, "year"]], cause)
+    return table, levels
+
+
+def _find_columns(
+    source: Path | pd.DataFrame, settings: Opinion
+) -> tuple[dict[str, pd.Series], list[pd.Series]]:
+    given = {str(role): name for role, name in settings.columns.items()}
+    if settings.baseline_series and {"baseline", "baseline_se"} & given.keys():
+        raise InputError("Give the baseline either as columns or as baseline_series, not both.")
+    names = {role: role for role in ("country", "year", "value", "series")} | given
+    required = [*names.values(), *settings.definitions]
+    table = load_table(source, required)
+    if isinstance(source, pd.DataFrame):
+        table.attrs = {"source": "the observations"}
+    where, headings = table.attrs["source"], [heading_key(name) for name in table.columns]
+    if not 0 < len(table) <= MAX_ROWS:
+        raise InputError(f"{where}: there are {len(table):,} rows; a fit takes 1 to {MAX_ROWS:,}.")
+
+    def find(*choices: str) -> list[pd.Series]:
+        for key in filter(headings.__contains__, map(heading_key, choices)):
+            if headings.count(key) > 1:
+                raise InputError(f"{where}: two columns are named {key!r}.")
+            return [table.iloc[:, headings.index(key)]]
+        return []
+
+    for name in required:
+        if not find(name):
+            raise InputError(f"{where}: there is no column {name!r}.{suggest(name, headings)}")
+    optional = {"se": [f"{names['value']}_se", "se"], "region": ["region"], "source": ["source"]}
+    if not settings.baseline_series:
+        baseline = names.get("baseline", "baseline")
+        optional |= {"baseline": [baseline], "baseline_se": [f"{baseline}_se", "baseline_se"]}
+    choices = optional | {role: [name] for role, name in names.items()}
+    column = {role: found for role, each in choices.items() for found in find(*each)}
+    if not (settings.baseline_series or "baseline" in column):
+        raise InputError(
+            f"{where}: there is no column 'baseline'. Name the baseline's column (--column "
+            "baseline=NAME) or its series (--baseline-series NAME)."
+        )
+    wanted = dict.fromkeys(map(heading_key, settings.definitions or ["definition"]))
+    definitions = [found.rename(name) for name in wanted for found in find(name)]
+    used = {heading_key(each.name) for each in (*column.values(), *definitions)}
+    if unused := [str(name) for name in table.columns if heading_key(name) not in used]:
+        log.info("Columns not used: %s", listing(unused))
+    return column, definitions
+
+
+def _text(column: pd.Series) -> pd.Series:
+    return column.astype("str").fillna("").str.strip()
+
+
+def _labels(column: pd.Series) -> pd.Series:
+    text = _text(column)
+    if (text == "").any():
+        refuse(column, text == "", "every row needs one")
+    return one_spelling(text).astype("str")
+
+
+def _measured(value: pd.Series | None, se: pd.Series | None, is_ratio: bool) -> tuple[Any, Any]:
+    """Values and their standard errors, NaN where there are none."""
+    if value is None:
+        return np.nan, np.nan
+    numbers = to_numbers(value)
+    if (is_bad := numbers.abs() > MAX_VALUE).any():
+        refuse(value, is_bad, f"it must be from {-MAX_VALUE:g} to {MAX_VALUE:g}")
+    if is_ratio and (numbers <= 0).any():
+        refuse(value, numbers <= 0, "ratios need positive values. Otherwise use --link difference")
+    if se is None:
+        return numbers, np.nan
+    errors = to_numbers(se)
+    if (is_bad := (errors <= 0) | (errors > MAX_VALUE)).any():
+        refuse(se, is_bad, "a standard error must be a positive number, or empty if it is unknown")
+    if is_ratio and (is_bad := errors > _MAX_RELATIVE_ERROR * numbers).any():
+        refuse(se, is_bad, "that is over twice its value. Are both in the same units?")
+    return numbers, errors
+
+
+def _is_named(series: pd.Series, names: tuple[str, ...]) -> pd.Series:
+    keys = series.map({label: label_key(label) for label in series.dropna().unique()})
+    wanted = [label_key(name) for name in names]
+    for name, key in zip(names, wanted, strict=True):
+        if not (keys == key).any():
+            hint = suggest(name, series.dropna().unique())
+            raise InputError(f"baseline_series: there is no series {name!r}.{hint}")
+    return keys.isin(wanted)
+
+
+def _refuse_if_varies(shown: pd.Series, values: pd.Series, key: pd.DataFrame, cause: str) -> None:
+    first = values.groupby([key[name] for name in key]).transform("first")
+    if (differs := values.notna() & (values != first)).any():
+        refuse(shown, differs, cause)
