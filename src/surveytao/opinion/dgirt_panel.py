@@ -164,7 +164,7 @@ def _grid(counts: pd.DataFrame, dropped: set[str], settings: Opinion) -> pd.Data
 
 
 def _design(grid: pd.DataFrame, names: dict[str, str], settings: Opinion) -> pd.DataFrame:
-    """Numbers, and an indicator of each level of text, centred so that a factor's effects add to 0."""
+    """Numbers, and indicators of levels, centred so that a factor's effects add to 0."""
     table = grid[list(names)].rename(columns=names)
     if settings.covariates:
         table = table.join(
