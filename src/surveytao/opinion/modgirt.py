@@ -17,7 +17,7 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 
-from surveytao.arrays import Floats
+from surveytao.arrays import Floats, Ints
 from surveytao.opinion.model import OpinionModel, position, zero_then
 from surveytao.opinion.modgirt_panel import PatternedPanel
 from surveytao.opinion.modgirt_report import Reporter
@@ -26,63 +26,59 @@ from surveytao.opinion.ordered import OrderedResponses
 from surveytao.opinion.walks import Staircases, Walks
 from surveytao.sampling.target import Target
 
-PIN_SD = 0.01
+PIN_SD, RADIUS_SD = 0.01, 0.1
 _STEP_SCALE = 0.5
 
 
 def prepare(panel: PatternedPanel) -> OpinionModel:
     responses, sites, size = OrderedResponses(panel.shares), panel.sites, panel.pattern.shape[1]
     questions, start = responses.questions, find_start(panel, responses.cuts)
-    country, countries = pd.factorize(sites["country"])
+    (country, countries), items = pd.factorize(sites["country"]), panel.pattern.index
     pairs = questions[["country", "item"]].drop_duplicates().sort_values(["country", "item"])
-    item = panel.pattern.index.get_indexer(questions["item"])
-    site = position(sites[["country", "year"]], questions)
-
-    def in_every_dimension(name: str, index: Any, length: int) -> Any:
-        return pm.Data(name, (index + length * np.arange(size)[:, None]).ravel())
+    pair_country, pair_item = (
+        countries.get_indexer(pairs["country"]),
+        items.get_indexer(pairs["item"]),
+    )
+    pair, site = position(pairs, questions), position(sites[["country", "year"]], questions)
 
     with pm.Model(check_bounds=False) as model:
         # One walk for each dimension of each country.
         walks = Walks(
             pd.concat(sites.assign(country=country + d * len(countries)) for d in range(size))
         )
-        rows = pm.Data("dimensions", np.array(size))
+        shape = pm.Data("dimensions", np.array(size)), -1
         loadings = _loadings(panel.pattern.to_numpy(), start)
         levels = _vector(pm.Flat, "theta_level", start.levels.T)
-        sd_step = pm.HalfFlat("sd_step", initval=0.05)
+        sd_step = pm.HalfFlat("sd_step", initval=0.08)
+        mixing = _frame(panel, start, loadings.reshape(shape), levels.reshape(shape), sd_step)
         path = walks.declare_around("theta", pt.zeros_like(levels), sd_step)
-        mixing = _frame(
-            panel, start, loadings.reshape((rows, -1)), levels.reshape((rows, -1)), sd_step
-        )
-        theta = levels[in_every_dimension("site_country", country, len(countries))]
-        theta += (mixing @ path.reshape((rows, -1))).ravel()
-        products = (
-            loadings[in_every_dimension("question_item", item, len(panel.pattern))]
-            * theta[in_every_dimension("question_site", site, len(sites))]
-        )
-        sd_delta = pm.HalfNormal("sd_bias", 0.5, initval=0.15)
-        delta = _vector(pm.Normal, "bias", np.zeros(len(pairs)), 0, sd_delta)
-        location = products.reshape((rows, -1)).sum(axis=0)
-        location -= delta[pm.Data("question_pair", position(pairs, questions))]
 
-        sd_phi = pm.HalfNormal("sd_item_phi", 1, initval=0.3)
-        log_phi = pm.Normal("log_phi", np.log(100), 1.5)
-        phi = pt.exp(log_phi + _vector(pm.Normal, "item_phi", 0 * start.weights, 0, sd_phi))
+        def seen_by(name: str, item: Ints, scores: Any, row: Ints, rows: int) -> Any:
+            """loadings[item] . scores[row]"""
+            d = np.arange(size)[:, None]
+            products = loadings[pm.Data(f"{name}_item", (item + d * len(items)).ravel())]
+            products *= scores[pm.Data(f"{name}_row", (row + d * rows).ravel())]
+            return products.reshape(shape).sum(axis=0)
+
+        typical = seen_by("pair", pair_item, levels, pair_country, len(countries))
+        delta, sd_delta = _bias(typical, start.reliability[pair_country, pair_item])
+        change = (mixing @ path.reshape(shape)).ravel()
+        location = seen_by("question", pair_item[pair], change, site, len(sites))
+        phi, ones = pm.LogNormal("concentration", np.log(100), 1.5), pt.ones_like(location)
         responses.observe(
-            location,
-            pm.Data("slope", np.ones(len(questions))),
+            location + (typical - delta)[pm.Data("question_pair", pair)],
+            ones,
             _thresholds(responses.cuts, start.thresholds),
-            phi[pm.Data("phi_item", item)],
+            phi * ones,
         )
-        kept = {"loadings": loadings, "levels": levels, "path": path, "mixing": mixing, "phi": phi}
-        kept |= {"sd_path": sd_step, "delta": delta, "sd_delta": sd_delta}
+        kept = {"loadings": loadings, "levels": levels, "path": path, "mixing": mixing}
+        kept |= {"sd_path": sd_step, "delta": delta, "sd_delta": sd_delta, "phi": phi}
         for name, value in kept.items():
             pm.Deterministic(name, value)
 
     groups = {name: walk % len(countries) for name, walk in walks.groups("theta").items()}
-    groups["bias"] = countries.get_indexer(pairs["country"])
     report = Reporter(panel, walks, responses.cuts, pairs)
-    return OpinionModel(Target(model, groups), report, responses)
+    return OpinionModel(Target(model, groups | {"bias": pair_country}), report, responses)
 
 
 def _vector(family: Any, name: str, start: Floats, *parameters: Any) -> Any:
@@ -110,15 +106,40 @@ def _loadings(pattern: Floats, start: Start) -> Any:
     return zero_then(both)[pm.Data("loading_place", place)]
 
 
-def _root(name: str, log_diagonal: Any, size: int) -> Any:
-    """A Cholesky factor. The Jacobian to its covariance is the determinant ^ (size + 1)."""
+def _bias(typical: Any, reliability: Floats) -> tuple[Any, Any]:
+    """delta ~ Normal(0, sd), and that sd.
+
+    Where the data pin typical - delta, a product of two unknowns less a third, it is that
+    difference which is sampled. The shift has no Jacobian.
+    """
+    sd = pm.HalfNormal("sd_bias", 0.5, initval=0.2)
+    shifted = _vector(pm.Normal, "bias", 0 * reliability, 0, sd)
+    delta = shifted + pm.Data("reliability", reliability) * typical
+    pm.Potential("shift", (shifted**2 - delta**2).sum() / (2 * sd**2))
+    return delta, sd
+
+
+def _triangle(name: str, diagonal: Any, size: int) -> Any:
+    """A lower triangular matrix, free below its diagonal."""
     below = _vector(pm.Flat, name, np.zeros(size * (size - 1) // 2))
-    is_below = np.tri(size, k=-1, dtype=int)
-    place = pm.Data(f"{name}_place", (is_below.cumsum() + 1) * is_below.ravel())
-    values = pt.concatenate([[0.0, 1.0], below])[
-        place + pm.Data(f"{name}_eye", np.eye(size, dtype=int).ravel())
-    ]
-    return values.reshape((log_diagonal.shape[0], -1)) * pt.exp(log_diagonal)[:, None]
+    place = np.diag(np.arange(1, size + 1))
+    place[np.tril_indices(size, -1)] = size + 1 + np.arange(size * (size - 1) // 2)
+    values = pt.concatenate([[0.0], diagonal, below])[pm.Data(f"{name}_place", place.ravel())]
+    return values.reshape((diagonal.shape[0], -1))
+
+
+def _mixing(size: int) -> Any:
+    """The Cholesky factor of a covariance that is uniform among those with a mean variance of 1.
+
+    Its radius is auxiliary. The steps' overall size stays a scalar, whose funnel the sampler knows.
+    """
+    diagonal = _vector(pm.HalfFlat, "step_diagonal", np.ones(size))
+    root = _triangle("step_shear", diagonal, size)
+    log_radius = pt.log((root**2).sum() / diagonal.shape[0]) / 2
+    powers = pm.Data("step_powers", np.arange(size, 0.0, -1))
+    jacobian = (powers * (pt.log(diagonal) - 2 * log_radius)).sum()
+    pm.Potential("radius", jacobian - 0.5 * (log_radius / RADIUS_SD) ** 2)
+    return root * pt.exp(-log_radius)
 
 
 def _frame(panel: PatternedPanel, start: Start, loadings: Any, levels: Any, sd_step: Any) -> Any:
@@ -133,10 +154,8 @@ def _frame(panel: PatternedPanel, start: Start, loadings: Any, levels: Any, sd_s
     in_frame = pm.Data("frame_moves", moves)
 
     log_scale = _vector(pm.Flat, "log_scale", np.log(start.levels.std(axis=0) + 0.05))
-    root = _root("level_shear", log_scale, size)
-    covariance, inverse = root @ root.T, pt.linalg.inv(root)
-    ratios = _vector(pm.Flat, "log_step_ratio", np.zeros(size - 1))
-    mixing = _root("step_shear", pt.concatenate([ratios, -ratios.sum(keepdims=True)]), size)
+    root = _triangle("level_shear", pt.ones_like(log_scale), size) * pt.exp(log_scale)[:, None]
+    covariance, inverse, mixing = root @ root.T, pt.linalg.inv(root), _mixing(size)
 
     # Taking off this much of their mean gives loadings their correlation of 1/2 in the prior.
     centring = pm.Data("centring", (1 - (1 + counts) ** -0.5) / counts)

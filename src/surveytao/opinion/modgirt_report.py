@@ -64,7 +64,6 @@ class Reporter:
             "opinion": ("country_year", (theta @ to_scale).reshape(count, -1)),
             "loadings": ("loaded", (loadings @ frame)[:, self._is_loaded]),
             "sd_evolve": ("axis", steps),
-            "phi": ("item", draws["phi"]),
             "beta": ("item_cut", beta),
             "delta": ("country_item", draws["delta"]),
         }
@@ -73,7 +72,7 @@ class Reporter:
             variables["correlations"] = "axes", correlations[:, *np.triu_indices(self._size, 1)]
         return self._template.assign(
             {name: (("draw", dim), values) for name, (dim, values) in variables.items()}
-        ).assign(sd_delta=("draw", draws["sd_delta"]))
+        ).assign({name: ("draw", draws[name]) for name in ("sd_delta", "phi")})
 
     def _frame(self, loadings: Floats, covariance: Floats) -> Floats:
         """What multiplies the loadings, so that theta is standardised and perhaps rotated."""

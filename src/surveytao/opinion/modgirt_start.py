@@ -12,7 +12,7 @@ from surveytao.arrays import Floats, Ints
 from surveytao.opinion.model import position
 from surveytao.opinion.modgirt_panel import PatternedPanel
 
-_ROUNDS = 60
+_ROUNDS, _CLEAR_Z = 60, 4
 # Rough variances: of a question's misfit, of a country's years about its level, and of loadings.
 _MISFIT, _WITHIN, _LOADING = 0.05, 0.4, 0.1
 
@@ -22,6 +22,7 @@ class Start(NamedTuple):
     levels: Floats  # country by dimension
     thresholds: Floats
     weights: Floats  # how much each item was seen; they add up to 1
+    reliability: Floats  # country by item: how far data rather than the prior settle its bias
 
 
 def find_start(panel: PatternedPanel, cuts: pd.DataFrame) -> Start:
@@ -42,40 +43,59 @@ def find_start(panel: PatternedPanel, cuts: pd.DataFrame) -> Start:
     weight = precision / (1 + _MISFIT * precision)
     weights = weight.sum(axis=0) / weight.sum()
 
-    loadings = _factor(y, weight, country, pattern.shape[1])
+    loadings, intercepts = _factor(y, weight, country, pattern.shape[1])
+    y -= intercepts
     if panel.is_exploratory:
         loadings = loadings @ np.linalg.svd(loadings * np.sqrt(weights)[:, None])[2].T
     else:
         loadings = _toward(pattern, loadings, weights)
-    levels = _scores(y, weight, country, loadings)[0]
+    levels, scores, _ = _scores(y, weight, country, loadings)
     size = np.sqrt(weights @ loadings**2 / (weights @ (pattern != 0)))
-    return Start(loadings / size, levels * size, -typical, weights)
+    thresholds = -typical - intercepts[panel.pattern.index.get_indexer(cuts["item"])]
+    reliability = _reliability(y - scores @ loadings.T, weight, country)
+    return Start(loadings / size, levels * size, thresholds, weights, reliability)
 
 
-def _factor(y: Floats, weight: Floats, country: Ints, size: int) -> Floats:
-    """Loadings by EM, from the leading singular vectors."""
-    filled = y * np.sqrt(weight)
+def _by_country(values: Floats, country: Ints) -> Floats:
+    return np.add.reduceat(values, np.unique(country, return_index=True)[1])
+
+
+def _factor(y: Floats, weight: Floats, country: Ints, size: int) -> tuple[Floats, Floats]:
+    """Loadings and intercepts by EM, from the leading singular vectors."""
+    filled, intercepts = y * np.sqrt(weight), np.zeros(y.shape[1])
     loadings = np.sqrt(_LOADING * y.shape[1]) * np.linalg.eigh(filled.T @ filled)[1][:, -size:]
     for _ in range(_ROUNDS):
-        _, scores, covariance = _scores(y, weight, country, loadings)
+        _, scores, covariance = _scores(y - intercepts, weight, country, loadings)
         squares = np.tensordot(weight.T, covariance + scores[:, :, None] * scores[:, None], 1)
-        products = (weight * y).T @ scores + loadings.mean(axis=0) / _LOADING
+        products = (weight * (y - intercepts)).T @ scores + loadings.mean(axis=0) / _LOADING
         loadings = np.linalg.solve(squares + np.eye(size) / _LOADING, products[..., None])[..., 0]
+        intercepts = np.average(y - scores @ loadings.T, axis=0, weights=weight)
     # Data without any variation would leave nothing to measure a direction by.
     left, strengths, right = np.linalg.svd(loadings, full_matrices=False)
-    return left * np.maximum(strengths, 0.01) @ right
+    return left * np.maximum(strengths, 0.01) @ right, intercepts
+
+
+def _reliability(residuals: Floats, weight: Floats, country: Ints) -> Floats:
+    """From what a country's years share. It is 0 unless the bias is clear and outweighs noise."""
+    total, weighted = _by_country(weight, country), weight * residuals
+    shared = _by_country(weighted, country) ** 2 - _by_country(weighted**2, country)
+    if shared.sum() <= _CLEAR_Z * np.linalg.norm(shared) + 1e-6:
+        return np.zeros_like(total)
+    # Residuals understate the bias, by about half, since the scores were fitted to it.
+    signal = 2 * total * shared.sum() / (total**2 - _by_country(weight**2, country)).sum()
+    return signal / (1 + signal) * (np.median(signal[total > 0]) > 0.5)
 
 
 def _scores(
     y: Floats, weight: Floats, country: Ints, loadings: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Each country's level, and the mean and covariance of each country-year's scores."""
-    identity, firsts = np.eye(loadings.shape[1]), np.unique(country, return_index=True)[1]
+    identity = np.eye(loadings.shape[1])
     precision = np.tensordot(weight, loadings[:, :, None] * loadings[:, None], 1)
     pull = np.linalg.inv(identity + _WITHIN * precision)  # of the level on the year
     evidence = pull @ ((weight * y) @ loadings)[..., None]
-    doubt = np.linalg.inv(identity + np.add.reduceat(identity - pull, firsts) / _WITHIN)
-    levels = doubt @ np.add.reduceat(evidence, firsts)
+    doubt = np.linalg.inv(identity + _by_country(identity - pull, country) / _WITHIN)
+    levels = doubt @ _by_country(evidence, country)
     scores = _WITHIN * evidence + pull @ levels[country]
     return levels[..., 0], scores[..., 0], _WITHIN * pull + pull @ doubt[country] @ pull
 

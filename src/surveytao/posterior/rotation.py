@@ -55,7 +55,7 @@ def align(loadings: Floats, reference: Floats) -> Floats:
 
 
 def consensus(draws: Floats) -> Floats:
-    """A reference to `align` with: the arranged mean of the draws, once they are aligned with it."""
+    """A reference to `align` with: the arranged mean of the draws, once aligned with it."""
     reference = draws[-1]
     for _ in range(_MAX_SWEEPS):
         before, reference = reference, (draws @ align(draws, reference)).mean(axis=0)
