@@ -69,6 +69,9 @@ def load_panel(source: Path | pd.DataFrame, settings: Opinion) -> Observations:
             raise InputError(f"{name} is a setting of the models of counts, not of indicator.")
     table, definitions = read_observations(source, settings)
     where, left_out = table.attrs["source"], {}
+    if (is_void := table["value"].isna() & table["baseline"].isna()).any():
+        log.warning("Leaving out rows without a value: %s.", listing(table.index[is_void]))
+        left_out["rows without a value"], table = table.index[is_void].tolist(), table[~is_void]
     years = table.groupby("country")["year"].transform("nunique")
     if few := sorted(set(table["country"][years < settings.min_years])):
         reason = f"countries seen in fewer than {settings.min_years} years"

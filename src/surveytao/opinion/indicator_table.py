@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 SITE, SERIES = ["country", "year"], ["country", "series"]
 MAX_ROWS, MAX_LEVELS, MAX_VALUE = 500_000, 60, 1e30
-_MAX_RELATIVE_ERROR = 2
+_MAX_RELATIVE_ERROR, _SUSPECT_RATIO = 2, 30
 
 
 def read_observations(
@@ -28,9 +28,9 @@ def read_observations(
     is_ratio = settings.link == "ratio"
     table = pd.DataFrame(
         {
-            "country": _labels(column["country"]),
+            "country": _labels(column["country"], is_place=True),
             "year": within(column["year"], MIN_YEAR, MAX_YEAR, whole=True),
-            "region": _labels(column["region"]) if "region" in column else "",
+            "region": _labels(column["region"], is_place=True) if "region" in column else "",
         }
     )
     table.attrs = column["year"].attrs
@@ -39,8 +39,6 @@ def read_observations(
     for value, se in ("value", "se"), ("baseline", "baseline_se"):
         table[value], table[se] = _measured(column.get(value), column.get(se), is_ratio)
     has_value = table["value"].notna()
-    if (is_void := ~has_value & table["baseline"].isna()).any():
-        refuse(column["value"], is_void, "every row needs a value or a baseline value")
     table["series"] = _labels(column["series"][has_value])
     table["source"] = one_spelling(_text(column["source"])) if "source" in column else ""
     levels = pd.DataFrame(
@@ -68,7 +66,23 @@ def read_observations(
         _refuse_if_varies(each, levels[each.name].reindex(table.index), table[SERIES], cause)
     cause = "an earlier row gives this country, year and series another value"
     _refuse_if_varies(column["value"], table["value"], table[[*SERIES, "year"]], cause)
+    if is_ratio:
+        _warn_of_units(table)
     return table, levels
+
+
+def _warn_of_units(table: pd.DataFrame) -> None:
+    """One series in percent among shares would widen the pooling of all the ratios."""
+    typical = table["country"].map(table.groupby("country")["baseline"].median())
+    ratio = table["value"] / typical
+    if (is_far := (ratio > _SUSPECT_RATIO) | (ratio < 1 / _SUSPECT_RATIO)).any():
+        log.warning(
+            "Warning: %s: values differ over %d-fold from their country's baseline in rows %s. "
+            "Are all in the same units?",
+            table.attrs["source"],
+            _SUSPECT_RATIO,
+            listing(table.index[is_far]),
+        )
 
 
 def _find_columns(
@@ -119,10 +133,11 @@ def _text(column: pd.Series) -> pd.Series:
     return column.astype("str").fillna("").str.strip()
 
 
-def _labels(column: pd.Series) -> pd.Series:
+def _labels(column: pd.Series, *, is_place: bool = False) -> pd.Series:
     text = _text(column)
-    if (text == "").any():
-        refuse(column, text == "", "every row needs one")
+    # NA is also Namibia, and North America.
+    if (is_empty := (text == "") | ((text == "NA") & (not is_place))).any():
+        refuse(column, is_empty, "every row needs one")
     return one_spelling(text).astype("str")
 
 
