@@ -20,12 +20,12 @@ def plain_claassen(panel):
     with pm.Model() as model:
         first = pm.Normal("first", shape=(len(countries), 1))
         steps = pm.HalfNormal("sd_theta_evolve", 2) * pm.Normal(
-            "steps", shape=(len(countries), t.max())
+            "steps", shape=(len(countries), len(years) - 1)
         )
         theta = pt.concatenate([first, steps], axis=1).cumsum(axis=1)
-        delta = pm.HalfNormal("sd_delta", 2) * pm.Normal("raw_delta", shape=pair.max() + 1)
+        delta = pm.HalfNormal("sd_delta", 2) * pm.Normal("raw_delta", shape=pair.nunique())
         rho = pm.Deterministic("rho", 2 * pm.Beta("agreement", 2, 2) - 1)
-        a, b = pm.Normal("raw_item", shape=(2, len(items)))
+        a, b = (pm.Normal(name, shape=len(items)) for name in "ab")
         intercept = pm.Deterministic("lambda", 0.5 + pm.HalfNormal("sd_lambda", 2) * a)
         tilt = rho * a + pt.sqrt(1 - rho**2) * b
         slope = pm.Deterministic("gamma", 1 + pm.HalfNormal("sd_gamma", 2) * tilt)

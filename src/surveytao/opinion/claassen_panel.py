@@ -57,6 +57,8 @@ def _from_marginals(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             raise InputError(
                 f"{table.attrs['source']}: Claassen's layout needs one column {name.title()!r}."
             )
+    if table.empty:
+        raise InputError(f"{table.attrs['source']}: there are no rows of marginals.")
     people, yes = within(table["sample"], 1, MAX_COUNT), within(table["response"], 0, MAX_COUNT)
     if (yes > people).any():
         refuse(yes, yes > people, "that is more than the sample")

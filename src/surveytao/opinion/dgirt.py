@@ -84,7 +84,7 @@ class _Dgirt:
         """At each surveyed group-year, a weighted sum of the terms' sampled values."""
         group, year = np.argwhere(self._is_seen).T[:, :, None]
         predictors, own = self._design.shape[2], int(bool(self._panel.groups))
-        walks = [0, np.arange(predictors), self._unit[group], group[:, :own]]
+        walks: list[Any] = [0, np.arange(predictors), self._unit[group], group[:, :own]]
         firsts = np.cumsum([0, *(len(term.walk) for term in self._terms[:-1])])
         source = np.hstack(
             [

@@ -12,11 +12,15 @@ from surveytao.errors import InputError, listing
 log = logging.getLogger(__name__)
 
 _REFUSED, _DOUBTED = 0.001, 0.1  # one-sided p-values
-_PEOPLE_FOR_HALF_WEIGHT = 30
+_PEOPLE_FOR_HALF_WEIGHT, _ENOUGH_RESPONDENTS = 30, 200_000
 
 
-def check_directions(counts: pd.DataFrame, answers: pd.DataFrame, group: list[str]) -> None:
+def check_directions(
+    counts: pd.DataFrame, answers: pd.DataFrame, reverse: list[str], group: list[str]
+) -> None:
     """Compare items across respondents, group-years and groups, since each may be all there is."""
+    answers = answers[:: 1 + len(answers) // _ENOUGH_RESPONDENTS].filter(counts["item"].unique())
+    answers = answers * np.where(answers.columns.isin(reverse), -1, 1)  # the counts already are
     views = {
         "respondents": (answers - answers.mean()) / answers.std(),
         "groups and years": _mean_scores(counts, [*group, "year"]),

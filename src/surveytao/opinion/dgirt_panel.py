@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from surveytao.config.opinion import Anchor, Opinion
@@ -72,8 +71,7 @@ def load_panel(source: Path | pd.DataFrame, settings: Opinion) -> GroupedPanel:
         log.warning("Leaving out items that nobody answered: %s.", listing(unanswered))
     items, countries = panel.counts["item"].unique(), panel.counts["country"].unique()
     counts = counts[counts["item"].isin(items) & counts["country"].isin(countries)]
-    answers = responses.answers.filter(items)
-    check_directions(counts, answers * np.where(answers.columns.isin(reverse), -1, 1), group)
+    check_directions(counts, responses.answers, reverse, group)
 
     rows = _adjusted_counts(counts, [*group, "year"])
     grid = _grid(counts, set(named["country"]) - set(countries), settings)
@@ -89,7 +87,7 @@ def load_panel(source: Path | pd.DataFrame, settings: Opinion) -> GroupedPanel:
     surveyed = grid[grid["observed"]]
     if unsurveyed := sorted(set(grid["country"]) - set(surveyed["country"])):
         log.warning("With no respondents, these rest on the predictors: %s.", listing(unsurveyed))
-    facts = (
+    facts: dict[str, Any] = (
         panel.facts
         | responses.facts
         | {
@@ -167,9 +165,7 @@ def _design(grid: pd.DataFrame, names: dict[str, str], settings: Opinion) -> pd.
     """Numbers, and indicators of levels, centred so that a factor's effects add to 0."""
     table = grid[list(names)].rename(columns=names)
     if settings.covariates:
-        table = table.join(
-            covariate_columns(settings.covariates, grid, settings), rsuffix=" (covariate)"
-        )
+        table = pd.concat([table, covariate_columns(settings.covariates, grid, settings)], axis=1)
     parts = [table.select_dtypes("number")]
     for name, column in table.select_dtypes(exclude="number").items():
         if (levels := column.nunique()) > MAX_GROUP_LEVELS:

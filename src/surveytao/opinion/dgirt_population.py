@@ -1,6 +1,7 @@
 """The census and the covariates of `dgirt`, checked against the groups that were surveyed."""
 
 import logging
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ _COUNT_NAMES = ["n", "count", "population", "share", "proportion", "freq", "_fre
 
 
 def _level_key(label: str) -> str:
-    return " ".join(to_code(label).split())
+    return " ".join(to_code(unicodedata.normalize("NFKC", label)).split())
 
 
 def _keys(table: pd.DataFrame, known: pd.DataFrame, settings: Opinion) -> pd.DataFrame:
@@ -91,9 +92,11 @@ def census_shares(
 
     if "year" in keys:  # only the censuses that bear on these years
         taken = keys["year"]
-        first, last = taken[taken <= years[0]].max(), taken[taken >= years[-1]].min()
+        first = taken.where(taken <= years[0]).groupby(keys["country"]).transform("max")
+        last = taken.where(taken >= years[-1]).groupby(keys["country"]).transform("min")
         keys = keys[~((taken < first) | (taken > last))]
-        if lacking := sorted(set(years) - set(taken)):
+        units = keys.groupby("year")["country"].nunique()
+        if lacking := [year for year in years if units.get(year) != keys["country"].nunique()]:
             log.warning("The census is interpolated, or held level, for %s.", listing(lacking))
     cells = keys.assign(year=keys.get("year", years[0]), size=size)
     sizes = cells.groupby([*group, "year"])["size"].sum().unstack("year")
@@ -118,6 +121,8 @@ def covariate_columns(path: Path, grid: pd.DataFrame, settings: Opinion) -> pd.D
     columns, chosen = places(settings), list(map(column_key, settings.covariate_columns))
     table = read_columns(path, [columns["country"]])
     require(table, chosen)
+    if taken := set(chosen) & set(columns.values()):
+        raise InputError(f"covariate_columns: {listing(taken)} has effects of its own already.")
     keys = _keys(table, grid, settings)
     _refuse_repeats(keys, path)
     row = _rows_for(grid[list(keys)], keys, path)
@@ -135,10 +140,15 @@ def covariate_columns(path: Path, grid: pd.DataFrame, settings: Opinion) -> pd.D
                 text == "",
                 f"it is needed for {_named(keys.loc[text.index][text == ''])}",
             )
-        is_numeric = text.map(is_number).mean() > 0.5
+        # 12% is a faulty number, not a level.
+        is_numeric = (
+            text.map(is_number) | text.map(lambda cell: not any(map(str.isalpha, cell)))
+        ).mean() > 0.5
         column = within(to_numbers(used[name]), -1e100, 1e100) if is_numeric else text
         column = column.loc[table.index[row]].reset_index(drop=True)
-        if (levels := column.nunique()) < 2 or (levels > MAX_LEVELS and not is_numeric):
+        levels = column.nunique()
+        is_a_name = levels > 2 and levels == grid["country"].nunique()
+        if levels < 2 or (not is_numeric and (levels > MAX_LEVELS or is_a_name)):
             fault = "is the same everywhere" if levels < 2 else f"is text with {levels} levels"
             raise InputError(f"{path}: {name} {fault}. Name others in `covariate_columns`.")
         values[name] = (column - column.mean()) / column.std() if is_numeric else column

@@ -81,7 +81,7 @@ class GroupBias:
     def __init__(self, groups: pd.DataFrame, items: list[str]) -> None:
         terms = groups.apply(lambda column: f"{column.name}=" + column).to_numpy(str)
         names, first, levels = np.unique(terms, return_index=True, return_inverse=True)
-        self.levels, self._factor = levels.reshape(terms.shape), first % max(terms.shape[1], 1)
+        self.levels, self._factor = levels.reshape(terms.shape), first % max(len(groups.columns), 1)
         self.table = pd.MultiIndex.from_product([items, names]).to_frame(False, ["item", "term"])
 
     def declare(self, item_share: Floats) -> Any:
