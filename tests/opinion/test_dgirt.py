@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytensor
-import pytest
 
 from benchmarks.dgirt import recoveries, simulate
 from benchmarks.judging import timed_fit

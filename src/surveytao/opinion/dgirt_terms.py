@@ -29,7 +29,7 @@ class Term:
         self.name, self._is_sampled = name, is_needed.copy()
         self._is_sampled[:, 0] = is_needed.any(axis=1)
         self.walk, self.year = np.nonzero(self._is_sampled)
-        self.index = self._is_sampled.cumsum().reshape(is_needed.shape) - 1
+        self.index: Ints = self._is_sampled.cumsum().reshape(is_needed.shape) - 1
 
     def declare(self) -> Any:
         name, is_start = self.name, self.year == 0
