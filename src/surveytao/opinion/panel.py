@@ -109,7 +109,8 @@ def select_panel(counts: pd.DataFrame, settings: Opinion) -> Panel:
 
     if settings.anchor is None:
         anchor = choose_anchor(counts)
-        log.info("Anchor: %s, the most even cut of the most-asked item", anchor)
+        if settings.model != "modgirt":
+            log.info("Anchor: %s, the most even cut of the most-asked item", anchor)
     else:
         anchor = _find_anchor(counts, Anchor.parse(settings.anchor), left_out)
     return Panel(counts, anchor, left_out, settings)

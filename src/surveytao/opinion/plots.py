@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from surveytao.figures import theme
@@ -19,16 +20,25 @@ from surveytao.posterior.quantities import quantities
 
 MAX_PANELS = 300
 _TRACES_OF_EACH = 4
+_DIMENSION_COLOURS = (
+    theme.ACCENT,
+    "#d55e00",
+    *theme.CHAINS[:0:-1],
+    "#56b4e9",
+    theme.INK,
+    "#8c6d31",
+)
+_ROUND_STEPS = [1, 2, 2.5, 5, 10]
 
 
-def _read(path: Path) -> pd.DataFrame:
-    return pd.read_csv(
-        path, keep_default_na=False, na_values=[""], dtype={"country": str, "parameter": str}
-    )
+def read_result(path: Path) -> pd.DataFrame:
+    text = dict.fromkeys(["country", "parameter", "dimension_name"], str)
+    return pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=text)
 
 
 def draw_estimates(folder: Path, title: str, is_simulated: bool) -> None:
-    estimates = _read(folder / "estimates.csv")
+    estimates = read_result(folder / "estimates.csv")
+    estimates["dimension"] = estimates.get("dimension", 1)
     countries = estimates.groupby("country")["observed"].sum()
     caption = ""
     if len(countries) > MAX_PANELS:
@@ -39,7 +49,7 @@ def draw_estimates(folder: Path, title: str, is_simulated: bool) -> None:
 
 
 def draw_traces(folder: Path) -> None:
-    table = _read(folder / "diagnostics.csv").set_index("parameter")
+    table = read_result(folder / "diagnostics.csv").set_index("parameter")
     by_rhat, rest = table.iloc[:_TRACES_OF_EACH], table.iloc[_TRACES_OF_EACH:]
     worst = pd.concat([by_rhat, rest.nsmallest(_TRACES_OF_EACH, "ess_bulk")])
     with open_posterior(folder / "posterior.nc") as tree:
@@ -58,7 +68,7 @@ def draw_traces(folder: Path) -> None:
     trace_plot(folder / "traces", traces, "The highest R-hats, then the lowest effective sizes")
 
 
-def _canvas(page: Figure, width: float, height: float) -> Axes:
+def canvas(page: Figure, width: float, height: float) -> Axes:
     """One set of axes, in inches from the bottom left. A set for each country is slow."""
     axes = page.add_axes(
         (0, 0, 1, height / (height + theme.HEADER_INCHES)), xlim=(0, width), ylim=(0, height)
@@ -67,17 +77,54 @@ def _canvas(page: Figure, width: float, height: float) -> Axes:
     return axes
 
 
-def _scale(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[float, str]]:
+def _scale(table: pd.DataFrame, gaps: int) -> tuple[pd.DataFrame, dict[float, str]]:
     """Fit the intervals into 0-1 on the page, between round limits; and the ticks' places there."""
-    low = math.floor(5 * table["q10"].min()) / 5
-    high = max(math.ceil(5 * table["q90"].max()) / 5, low + 0.2)
+    ends = table["q10"].min(), table["q90"].max()
+    low, *_, high = MaxNLocator(10, steps=_ROUND_STEPS).tick_values(*ends)
+    ticks = MaxNLocator(gaps, steps=_ROUND_STEPS, min_n_ticks=3).tick_values(low, high)
     placed = {name: (table[name] - low) / (high - low) for name in ("mean", "q10", "q90")}
+    labels = {(tick - low) / (high - low): f"{round(tick, 12) + 0:,g}" for tick in ticks}
     return table.assign(**placed), {
-        at: f"{low + at * (high - low):g}" for at in (0, 0.25, 0.5, 0.75, 1)
+        at: text for at, text in labels.items() if abs(at - 0.5) < 0.501
     }
 
 
-def _short(name: object, letters: int) -> str:
+def _year_ticks(first: float, last: float) -> list[float]:
+    """Two or more if they fit, and clear of the next panel's."""
+    for gaps in 4, 6:
+        locator = MaxNLocator(gaps, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+        years = locator.tick_values(first, last)
+        if (
+            len(ticks := [year for year in years if 0.05 < (year - first) / (last - first) < 0.95])
+            > 1
+        ):
+            break
+    return ticks
+
+
+def _key(axes: Axes, estimates: pd.DataFrame) -> dict[int, tuple[Any, Any]]:
+    """Each dimension's colours for lines and bands. If there are several, draw their key."""
+    firsts = estimates.drop_duplicates("dimension").sort_values("dimension")
+    if len(firsts) == 1:
+        return {firsts["dimension"].iloc[0]: (theme.ACCENT, theme.BAND)}
+    colours = dict(zip(firsts["dimension"], _DIMENSION_COLOURS, strict=False))
+    names = firsts.get("dimension_name", "Dimension " + firsts["dimension"].astype(str))
+    axes.legend(
+        [Line2D([], [], color=colour, linewidth=3) for colour in colours.values()],
+        [short(name, 100 // len(firsts)) for name in names],
+        loc="lower right",
+        bbox_to_anchor=(0.99, 1),
+        ncols=len(firsts),
+        frameon=False,
+        borderpad=0.2,
+        borderaxespad=0,
+        handlelength=1,
+        columnspacing=1,
+    )
+    return {dimension: (colour, (colour, 0.25)) for dimension, colour in colours.items()}
+
+
+def short(name: object, letters: int) -> str:
     text = shorten(str(name), 200)
     return text if len(text) <= letters else text[: letters - 1] + "…"
 
@@ -85,7 +132,7 @@ def _short(name: object, letters: int) -> str:
 def _time_series(
     stem: Path, estimates: pd.DataFrame, title: str, note: str, is_simulated: bool
 ) -> None:
-    estimates, levels = _scale(estimates)
+    estimates, levels = _scale(estimates, 4)
     countries = estimates.groupby("country")
     columns = min(len(countries), 9, math.ceil(math.sqrt(1.4 * len(countries))))
     rows = math.ceil(len(countries) / columns)
@@ -93,24 +140,20 @@ def _time_series(
     wide, tall = pitch_x - 0.14, min(2.4, 0.58 * pitch_x)
     width, height = 0.62 + columns * pitch_x, rows * (tall + 0.42) + 0.1
     first, last = estimates["year"].min() - 0.5, estimates["year"].max() + 0.5
-    ticks = MaxNLocator(4, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(
-        first, last
-    )
-    ticks = [tick for tick in ticks if 0.05 < (tick - first) / (last - first) < 0.95]
+    ticks = _year_ticks(first, last)
     caption = f"Posterior mean and 80% band. Dots mark years with surveys.{note}"
 
     with theme.figure(stem, width, height, title, caption, is_simulated) as page:
-        axes = _canvas(page, width, height)
-        panels, grid, bands, lines, dots = [], [], [], [], []
+        axes = canvas(page, width, height)
+        panels, grid, drawn = [], [], []
         for k, (country, series) in enumerate(countries):
             left, bottom = (
                 0.55 + k % columns * pitch_x,
                 height - (k // columns + 1) * (tall + 0.42) + 0.22,
             )
-            x = left + wide * (series["year"].to_numpy() - first) / (last - first)
-            mean, low, high = (
-                bottom + tall * series[name].to_numpy() for name in ("mean", "q10", "q90")
-            )
+            placed = {name: bottom + tall * series[name] for name in ("mean", "q10", "q90")}
+            x = left + wide * (series["year"] - first) / (last - first)
+            drawn.append(series.assign(x=x, **placed))
             panels.append(
                 [
                     (left, bottom),
@@ -119,18 +162,17 @@ def _time_series(
                     (left, bottom + tall),
                 ]
             )
-            grid.append([(left, bottom + tall / 2), (left + wide, bottom + tall / 2)])
-            bands.append(np.c_[np.r_[x, x[::-1]], np.r_[low, high[::-1]]])
-            lines.append(np.c_[x, mean])
-            dots.append(lines[-1][series["observed"].to_numpy()])
-            axes.text(left, bottom + tall + 0.04, _short(country, int(wide * 14)), va="bottom")
+            grid += [
+                [(left, bottom + tall * at), (left + wide, bottom + tall * at)] for at in levels
+            ]
+            axes.text(left, bottom + tall + 0.04, short(country, int(wide * 14)), va="bottom")
             small: Any = {"size": 7, "color": theme.MUTED}
             for tick in ticks:
                 at = left + wide * (tick - first) / (last - first)
                 grid.append([(at, bottom), (at, bottom + tall)])
                 if k + columns >= len(countries) or k // columns % 4 == 3:
                     axes.text(at, bottom - 0.04, f"{tick:.0f}", ha="center", va="top", **small)
-            for level in (0, 0.5, 1) if k % columns == 0 else ():
+            for level in levels if k % columns == 0 else ():
                 axes.text(
                     left - 0.06,
                     bottom + tall * level,
@@ -141,35 +183,54 @@ def _time_series(
                 )
         axes.add_collection(PolyCollection(panels, color=theme.PANEL, zorder=1))
         axes.add_collection(LineCollection(grid, color=theme.RULE, linewidth=0.5, zorder=2))
-        axes.add_collection(PolyCollection(bands, color=theme.BAND, linewidth=0.8, zorder=3))
-        axes.add_collection(LineCollection(lines, color=theme.ACCENT, linewidth=1, zorder=4))
-        axes.plot(*np.concatenate(dots).T, "o", color=theme.ACCENT, markersize=1.7, zorder=5)
+        every = pd.concat(drawn)
+        for dimension, pair in _key(axes, estimates).items():
+            _draw_series(axes, every[every["dimension"] == dimension], *pair)
+
+
+def _draw_series(axes: Axes, rows: pd.DataFrame, ink: Any, band: Any) -> None:
+    each = [one[["x", "mean", "q10", "q90"]].to_numpy() for _, one in rows.groupby("country")]
+    bands = [np.r_[one[:, [0, 2]], one[::-1, [0, 3]]] for one in each]
+    axes.add_collection(PolyCollection(bands, color=band, linewidth=0.8, zorder=3))
+    axes.add_collection(
+        LineCollection([one[:, :2] for one in each], color=ink, linewidth=1, zorder=4)
+    )
+    dots = rows[rows["observed"]]
+    axes.plot(dots["x"], dots["mean"], "o", color=ink, markersize=1.7, zorder=5)
 
 
 def _latest_scores(
     stem: Path, estimates: pd.DataFrame, title: str, note: str, is_simulated: bool
 ) -> None:
-    latest = estimates.drop_duplicates("country", keep="last").sort_values("mean", ascending=False)
-    latest, ticks = _scale(latest)
+    scores, ticks = _scale(estimates.drop_duplicates(["country", "dimension"], keep="last"), 6)
+    dimensions = scores["dimension"].nunique()
+    latest = scores.drop_duplicates("country").sort_values("mean", ascending=False)
     columns = math.ceil(len(latest) / 60)
     rows = math.ceil(len(latest) / columns)
-    pitch_x, pitch_y, label_room = max(5.2, 8.4 / columns), 0.17, 2.3
+    pitch_x, pitch_y, label_room = max(5.2, 8.4 / columns), 0.11 + 0.06 * dimensions, 2.3
     wide = pitch_x - label_room - 0.3
     width, height = columns * pitch_x, rows * pitch_y + 0.45
     caption = f"Each country's latest observed year: posterior mean and 80% interval.{note}"
 
     with theme.figure(stem, width, height, title, caption, is_simulated) as page:
-        axes = _canvas(page, width, height)
+        axes = canvas(page, width, height)
         column, row = np.divmod(np.arange(len(latest)), rows)
         left, y = label_room + column * pitch_x, height - (row + 0.5) * pitch_y
         for x, level, country, year in zip(left, y, latest["country"], latest["year"], strict=True):
             axes.text(
-                x - 0.08, level, f"{_short(country, 25)} ({year})", ha="right", va="center", size=8
+                x - 0.08, level, f"{short(country, 25)} ({year})", ha="right", va="center", size=8
             )
         for edge in np.unique(left):
             for tick, label in ticks.items():
                 axes.plot([edge + wide * tick] * 2, [0.42, height], color=theme.RULE, linewidth=0.6)
                 axes.text(edge + wide * tick, 0.36, label, ha="center", va="top", color=theme.MUTED)
-        mean, low, high = (left + wide * latest[name].to_numpy() for name in ("mean", "q10", "q90"))
-        axes.hlines(y, low, high, color=theme.BAND, linewidth=3.5, zorder=3)
-        axes.plot(mean, y, "o", color=theme.ACCENT, markersize=3.8, zorder=4)
+        for k, (dimension, (ink, band)) in enumerate(_key(axes, estimates).items()):
+            own = (
+                scores[scores["dimension"] == dimension].set_index("country").loc[latest["country"]]
+            )
+            mean, low, high = (
+                left + wide * own[name].to_numpy() for name in ("mean", "q10", "q90")
+            )
+            line = y - 0.06 * (k - (dimensions - 1) / 2)
+            axes.hlines(line, low, high, color=band, linewidth=3.5, zorder=3)
+            axes.plot(mean, line, "o", color=ink, markersize=3.8, zorder=4)
