@@ -27,12 +27,17 @@ wildcard_constraints:
     digest="[0-9a-f]+",
 
 
+def wait_for_harmonising():
+    if plan.surveys:
+        checkpoints.harmonise.get()
+
+
 def current_posterior(wildcards):
-    checkpoints.harmonise.get()
+    wait_for_harmonising()
     return fit_folder(wildcards.name, plan.study.opinion[wildcards.name]) / "posterior.nc"
 
 
 def published(wildcards):
     # Without waiting for the checkpoint, Snakemake would redraw figures after every harmonising.
-    checkpoints.harmonise.get()
+    wait_for_harmonising()
     return STAMPS / "publish" / wildcards.name

@@ -4,8 +4,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from surveytao.config.opinion import Opinion
-from surveytao.config.sheets import Sheets
-from surveytao.config.study import CONFIG_FILE, load_study
+from surveytao.config.sheets import Sheets, Survey
+from surveytao.config.study import CONFIG_FILE, Study, load_study
 from surveytao.digests import digest_code, digest_file, digest_value, file_stamp
 from surveytao.errors import InputError
 from surveytao.example.programmes import FILES
@@ -21,9 +21,11 @@ class Plan:
 
     def __init__(self) -> None:
         self.study = load_study()
-        self.sheets = Sheets(self.study)
-        self.sheets.refuse_faults()
-        self.surveys = self.sheets.used
+        self.surveys: list[Survey] = []
+        if has_surveys(self.study):
+            self.sheets = Sheets(self.study)
+            self.sheets.refuse_faults()
+            self.surveys = self.sheets.used
         for name, settings in self.study.opinion.items():
             for path in filter(lambda path: not path.is_file(), settings.files):
                 raise InputError(f"{CONFIG_FILE}: opinion.{name}: there is no file {path}.")
@@ -56,6 +58,12 @@ class Plan:
             and FILES_READ.exists()
             and FILES_READ.read_text() == self.files_digest()
         )
+
+
+def has_surveys(study: Study) -> bool:
+    """A study may go without a surveys sheet if each of its models has its own `data`."""
+    is_supplied = bool(study.opinion) and all(entry.data for entry in study.opinion.values())
+    return not is_supplied or "surveys" in study.model_fields_set or study.surveys.exists()
 
 
 def fit_data(settings: Opinion) -> Path:
