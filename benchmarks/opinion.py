@@ -1,6 +1,6 @@
 """The worst bulk ESS per CPU second of `surveytao fit`, beside plain PyMC under nutpie's defaults.
 
-    python -m benchmarks.opinion DATA_FOLDER [--study democracy] [--engine surveytao]
+    python -m benchmarks.opinion DATA_FOLDER [--study democracy] [--model ordinal]
 
 DATA_FOLDER holds the published counts. Each run's figures are saved in --out, so the slow baseline
 need not be repeated on the same machine. Linux only.
@@ -22,8 +22,10 @@ import pandas as pd
 import xarray as xr
 
 from benchmarks.plain_dcpo import plain_dcpo
+from benchmarks.plain_ordinal import plain_ordinal
 from surveytao.config.opinion import Opinion
 from surveytao.opinion.labels import with_iso_codes
+from surveytao.opinion.ordinal import SCALES
 from surveytao.opinion.panel import select_panel
 from surveytao.tables.counts import read_counts
 
@@ -46,11 +48,15 @@ REPORTED = [
     "sd_delta",
     "phi",
 ]
+PLAIN = {
+    "dcpo": (plain_dcpo, REPORTED),
+    "ordinal": (plain_ordinal, [*REPORTED[:5], "phi", *SCALES]),
+}
 
 
-def quality(tree):
+def quality(tree, names=REPORTED):
     """ArviZ judges both engines, on the same quantities."""
-    draws = tree["posterior"].to_dataset()[REPORTED].reset_coords(drop=True).load()
+    draws = tree["posterior"].to_dataset()[names].reset_coords(drop=True).load()
     varies = draws.std(["chain", "draw"]) > 1e-9
 
     def over_all(figures):
@@ -77,7 +83,6 @@ def run_surveytao(counts, settings, seed):
             counts,
             "--out",
             out,
-            "--model=dcpo",
             f"--seed={seed}",
             *options,
         ]
@@ -91,23 +96,27 @@ def run_surveytao(counts, settings, seed):
             "seconds": time.perf_counter() - began,
             "peak_mb": usage.ru_maxrss / 1024,
         }
-        return cost | quality(xr.open_datatree(Path(out, "posterior.nc")))
+        return cost | quality(
+            xr.open_datatree(Path(out, "posterior.nc")), PLAIN[settings["model"]][1]
+        )
 
 
 def run_plain(counts, settings, seed, chains):
     """Counts warm-up and sampling alone."""
     panel = select_panel(with_iso_codes(read_counts(counts)), Opinion(**settings))
-    compiled = nutpie.compile_pymc_model(plain_dcpo(panel), var_names=REPORTED)
+    model, names = PLAIN[settings["model"]]
+    compiled = nutpie.compile_pymc_model(model(panel), var_names=names)
     began, cpu = time.perf_counter(), time.process_time()
     tree = nutpie.sample(compiled, chains=chains, seed=seed)
     cost = {"cpu_seconds": time.process_time() - cpu, "seconds": time.perf_counter() - began}
-    return cost | quality(tree)
+    return cost | quality(tree, names)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--study", nargs="*", choices=STUDIES, default=list(STUDIES))
+    parser.add_argument("--model", choices=PLAIN, default="ordinal")
     parser.add_argument("--engine", nargs="*", choices=ENGINES, default=ENGINES)
     parser.add_argument("--plain-chains", type=int, default=4)
     parser.add_argument("--seed", type=int, default=1)
@@ -118,10 +127,11 @@ def main():
     options.out.mkdir(parents=True, exist_ok=True)
     for study in options.study:
         name, settings = STUDIES[study]
+        case, settings = f"{study}-{options.model}", settings | {"model": options.model}
         for engine in options.engine:
-            run = {"study": study, "engine": engine, "seed": options.seed}
+            run = {"study": case, "engine": engine, "seed": options.seed}
             run |= runners[engine](options.data / name, settings, options.seed)
-            (options.out / f"opinion-{study}-{engine}-{options.seed}.json").write_text(
+            (options.out / f"opinion-{case}-{engine}-{options.seed}.json").write_text(
                 json.dumps(run)
             )
 

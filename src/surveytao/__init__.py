@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from surveytao.harmonise.comparing.marginals import compare_marginals
     from surveytao.harmonise.dcpotools.importing import import_dcpotools
     from surveytao.harmonise.search.api import search
-    from surveytao.opinion.api import fit
+    from surveytao.opinion.api import crossvalidate, fit
     from surveytao.opinion.uses.api import correlate, regress, sensitivity
     from surveytao.opinion.uses.exporting import export
     from surveytao.posterior.api import diagnose
@@ -31,6 +31,7 @@ __all__ = [
     "compare_coders",
     "compare_marginals",
     "correlate",
+    "crossvalidate",
     "diagnose",
     "export",
     "fit",
@@ -45,6 +46,7 @@ __all__ = [
 
 _HOMES = {
     "tabulate": "harmonise.api",
+    "crossvalidate": "opinion.api",
     "fit": "opinion.api",
     "regress": "opinion.uses.api",
     "correlate": "opinion.uses.api",

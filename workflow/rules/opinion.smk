@@ -1,6 +1,7 @@
 TABLES = ["estimates.csv", "items.csv", "item_bias.csv", "parameters.csv", "draws.parquet"]
-TABLES += ["posterior.nc", "diagnostics.json", "diagnostics.csv"]
+TABLES += ["posterior.nc", "diagnostics.json", "diagnostics.csv", "export/opinion.rda", "export/opinion.dta"]
 FIGURES = expand("{stem}.{kind}", stem=["time_series", "latest_scores", "traces"], kind=["png", "pdf"])
+SCORES = ["crossvalidation.json", "crossvalidation.csv"]
 
 
 rule opinion:
@@ -9,6 +10,11 @@ rule opinion:
             stamp(f"{job}/{name}", [OPINION / name / file for file in files])
             for name in plan.study.opinion
             for job, files in [("publish", TABLES), ("plot", FIGURES)]
+        ],
+        [
+            stamp(f"crossvalidate/{name}", [OPINION / name / file for file in SCORES])
+            for name, settings in plan.study.opinion.items()
+            if settings.crossvalidate
         ],
 
 
@@ -28,7 +34,7 @@ rule publish:
     output:
         STAMPS / "publish/{name}",
     params:
-        code=digest_code("surveytao.opinion.results"),
+        code=digest_code("surveytao.opinion.results", "surveytao.opinion.uses.exporting"),
     shell:
         "{STEP} publish {wildcards.name:q} {input:q} --stamp {output:q}"
 
@@ -39,10 +45,24 @@ rule plot:
     output:
         STAMPS / "plot/{name}",
     params:
-        code=digest_code("surveytao.opinion.plots"),
+        code=digest_code("surveytao.opinion.adequacy_plots"),
         heading=[plan.study.title, plan.study.simulate, len(plan.study.opinion) > 1],
     shell:
         "{STEP} plot {wildcards.name:q} --stamp {output:q}"
+
+
+# The posterior stands for the data, settings and code that the folds share with the fit.
+rule crossvalidate:
+    input:
+        current_posterior,
+    output:
+        STAMPS / "crossvalidate/{name}",
+    params:
+        scheme=lambda wildcards: repr(plan.study.opinion[wildcards.name].crossvalidate),
+        code=lambda wildcards: digest_code("surveytao.opinion.crossvalidation"),
+    threads: workflow.cores
+    shell:
+        "{STEP} crossvalidate {wildcards.name:q} {threads} --stamp {output:q}"
 
 
 # This rule runs nothing. It lets a user ask for a result by its file name.

@@ -8,6 +8,7 @@ import click
 from surveytao.cli.check import check
 from surveytao.cli.compare import compare
 from surveytao.cli.correlate import correlate
+from surveytao.cli.crossvalidate import crossvalidate
 from surveytao.cli.diagnose import diagnose
 from surveytao.cli.export import export
 from surveytao.cli.fit import fit
@@ -43,6 +44,7 @@ class _Verbs(click.Group):
         run,
         tabulate,
         fit,
+        crossvalidate,
         diagnose,
         regress,
         correlate,

@@ -44,10 +44,15 @@ class Recoding(Settings):
 class CrossValidation(Settings):
     folds: int = Field(default=10, ge=2, le=100)
     """How many equal parts are held out in turn."""
-    hold_out: Annotated[Literal["questions", "country_years"], AnyCase] = "questions"
+    hold_out: Literal["questions", "country_years"] = "questions"
     """Whole country-year-items, or whole country-years."""
-    fold_seed: int = Field(default=1, ge=0, lt=2**63)
-    """Models with the same seed and data get the same folds."""
+    fold_seed: int | None = Field(default=None, ge=0, lt=2**63)
+    """Models with the same seed and data get the same folds. By default, the sampler's seed."""
+
+    @field_validator("hold_out", mode="before")
+    @classmethod
+    def _as_typed(cls, name: object) -> object:
+        return name.lower().replace("-", "_") if isinstance(name, str) else name
 
 
 _OWN_SETTINGS: dict[str, type[Settings]] = {

@@ -1,18 +1,22 @@
-"""Fit an opinion model to a table of counts, without a study."""
+"""Fit or cross-validate an opinion model on a table of counts, without a study."""
 
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from surveytao.config.opinion import Opinion
 from surveytao.cores import available_cores
 from surveytao.errors import InputError
+from surveytao.opinion.adequacy_plots import draw_adequacy
 from surveytao.opinion.fitting import load_panel, sample_opinion
 from surveytao.opinion.plots import draw_estimates, draw_traces
 from surveytao.opinion.results import Fit
 from surveytao.tables.writing import staged
+
+if TYPE_CHECKING:
+    from surveytao.opinion.crossvalidation import CrossValidated
 
 
 def fit(
@@ -32,13 +36,7 @@ def fit(
         ConvergenceError: The gate was not passed. With `out`, the posterior is kept there.
     """
     choices = Opinion.from_keywords(settings)
-    panel = load_panel(Path(counts) if isinstance(counts, str) else counts, choices)
-    if out is not None:
-        try:  # find out now, not after sampling
-            with staged(Path(out)):
-                pass
-        except OSError as error:
-            raise InputError(f"{out}: results cannot be written there: {error.strerror}.") from None
+    panel = _load(counts, choices, out)
     result = Fit(sample_opinion(panel, choices, cores or available_cores()))
     if out is None:
         result.require_convergence()
@@ -46,6 +44,39 @@ def fit(
         publish(result, Path(out))
         draw_figures(Path(out))
     return result
+
+
+def crossvalidate(
+    counts: str | Path | pd.DataFrame,
+    out: str | Path | None = None,
+    *,
+    folds: int = 10,
+    hold_out: str = "questions",
+    fold_seed: int | None = None,
+    cores: int | None = None,
+    **settings: Any,
+) -> "CrossValidated":
+    """Score a model on held-out `questions` or `country_years`. Further keywords are `fit`'s."""
+    scheme = {"folds": folds, "hold_out": hold_out, "fold_seed": fold_seed}
+    choices = Opinion.from_keywords(settings | {"crossvalidate": scheme})
+    panel = _load(counts, choices, out)
+    from surveytao.opinion.crossvalidation import crossvalidate_panel
+
+    result = crossvalidate_panel(panel, choices, cores or available_cores())
+    if out is not None:
+        result.write(Path(out))
+    return result
+
+
+def _load(counts: str | Path | pd.DataFrame, settings: Opinion, out: str | Path | None) -> Any:
+    panel = load_panel(Path(counts) if isinstance(counts, str) else counts, settings)
+    if out is not None:
+        try:  # find out now, not after sampling
+            with staged(Path(out)):
+                pass
+        except OSError as error:
+            raise InputError(f"{out}: results cannot be written there: {error.strerror}.") from None
+    return panel
 
 
 def publish(result: Fit, out: Path) -> None:
@@ -67,4 +98,5 @@ def publish(result: Fit, out: Path) -> None:
 
 def draw_figures(folder: Path, title: str = "Public opinion", is_simulated: bool = False) -> None:
     draw_estimates(folder, title, is_simulated)
+    draw_adequacy(folder, title, is_simulated)
     draw_traces(folder)

@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,17 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from surveytao.arrays import Bools, Floats, Ints
-from surveytao.config.opinion import CrossValidation
+from surveytao.config.opinion import CrossValidation, Opinion
 from surveytao.config.sampling import Sampling
 from surveytao.diagnostics.rank import rank_diagnostics
 from surveytao.errors import ConvergenceError, InputError
+from surveytao.opinion.fitting import prepare
 from surveytao.opinion.model import OpinionModel, Predictor
 from surveytao.opinion.shares import CELL, Shares
 from surveytao.progress import progress_bar
 from surveytao.sampling.density import Density
 from surveytao.sampling.sampler import Sampler
+from surveytao.tables.writing import staged, to_json, write_csv
 
 log = logging.getLogger(__name__)
 
@@ -30,14 +33,14 @@ MAX_RHAT, MAX_UNSETTLED, MAX_DIVERGENT = 1.05, 0.02, 0.02
 _SETTLING_DRAWS, _BATCH = 150, 100
 
 
-def assign_folds(cells: pd.DataFrame, scheme: CrossValidation) -> Ints:
+def assign_folds(cells: pd.DataFrame, scheme: CrossValidation, seed: int) -> Ints:
     """Each cell's fold. Folds differ by at most one in their number of held-out units."""
     unit = cells.groupby(CELL if scheme.hold_out == "questions" else CELL[:2]).ngroup().to_numpy()
     if (units := unit.max() + 1) < scheme.folds:
         raise InputError(
             f"The data have only {units} {scheme.hold_out}, too few for {scheme.folds} folds."
         )
-    return (np.random.default_rng(scheme.fold_seed).permutation(units) % scheme.folds)[unit]
+    return (np.random.default_rng(seed).permutation(units) % scheme.folds)[unit]
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,11 @@ class CrossValidated:
     def summary(self) -> dict[str, Any]:
         scores = _score(self.predictions)
         return scores | {"mae_se": self.folds["mae"].sem()} | self.facts
+
+    def write(self, folder: Path) -> None:
+        with staged(folder) as staging:
+            (staging / "crossvalidation.json").write_text(to_json(self.summary), encoding="utf-8")
+            write_csv(self.predictions, staging / "crossvalidation.csv", digits=6)
 
 
 def _score(rows: pd.DataFrame) -> dict[str, float]:
@@ -76,7 +84,10 @@ class Folds:
     """Warms up once, on all the data. That sets where the folds start, but not what they sample."""
 
     def __init__(self, model: OpinionModel, shares: Shares, settings: Sampling, cores: int) -> None:
-        assert model.predictor is not None
+        if model.predictor is None:
+            raise InputError(
+                "This model does not predict shares of responses, so it has no such score."
+            )
         self._predictor: Predictor = model.predictor
         self._shares, self._settings, self._cores = shares, settings, cores
         self._expanding = threading.Lock()
@@ -86,7 +97,8 @@ class Folds:
         self._sampler.adapt()
 
     def score(self, scheme: CrossValidation) -> CrossValidated:
-        fold = assign_folds(self._shares.cells, scheme)
+        seed = self._settings.seed if scheme.fold_seed is None else scheme.fold_seed
+        fold = assign_folds(self._shares.cells, scheme, seed)
         with (
             threadpool_limits(1),
             ThreadPoolExecutor(self._cores) as pool,
@@ -102,7 +114,9 @@ class Folds:
             except BaseException:
                 self._sampler.cancel()
                 raise
-        return CrossValidated(pd.concat(tables).sort_index(), scheme.model_dump())
+        return CrossValidated(
+            pd.concat(tables).sort_index(), scheme.model_dump() | {"fold_seed": seed}
+        )
 
     def predict(self, is_held_out: Bools, fold: int) -> pd.DataFrame:
         table, seed = self._shares.table, [self._settings.seed, fold]
@@ -147,3 +161,16 @@ class Folds:
                 draws = self._sampler.density.expand(points[first : first + _BATCH])
             batches.append(np.array(self._predictor.predict(draws, rng))[..., is_test])
         return np.concatenate(batches, axis=1)
+
+
+def crossvalidate_panel(panel: Any, settings: Opinion, cores: int) -> CrossValidated:
+    scheme = settings.crossvalidate or CrossValidation()
+    if not hasattr(panel, "shares"):
+        raise InputError(
+            f"{settings.model} does not predict shares of responses, so it has no such score."
+        )
+    assign_folds(panel.shares.cells, scheme, 0)  # too few for the folds? Find out before sampling
+    result = Folds(prepare(panel, settings), panel.shares, settings.sampling, cores).score(scheme)
+    return CrossValidated(
+        result.predictions, {"model": settings.model, **result.facts, **panel.facts}
+    )

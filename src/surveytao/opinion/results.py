@@ -18,6 +18,7 @@ import xarray as xr
 
 from surveytao.config.sampling import Sampling
 from surveytao.errors import ConvergenceError
+from surveytao.opinion.adequacy import Adequacy
 from surveytao.posterior.diagnosis import diagnose_draws
 from surveytao.posterior.files import write_posterior
 from surveytao.posterior.gate import advice
@@ -26,6 +27,7 @@ from surveytao.tables.writing import staged, to_json, write_csv
 
 DIGITS = 6
 _ROWS_PER_GROUP = 1_000_000
+_CHECKS = "predictions", "questions", "item_fit"
 _FIGURES = ["mean", "sd", "q10", "q90"]
 
 
@@ -133,18 +135,34 @@ class Fit:
         table = pd.concat(map(self._summarise, names), ignore_index=True)
         return table.assign(parameter=names)[["parameter", *_FIGURES]]
 
+    @cached_property
+    def adequacy(self) -> Adequacy | None:
+        """Predictive checks, item fit and LOO, for a model that predicts shares of responses."""
+        self.require_convergence()
+        return Adequacy(self.posterior) if "observed_data" in self.posterior.children else None
+
     def write(self, folder: Path) -> None:
         """Write the fit's files: only the posterior and diagnostics, unless it converged."""
+        tables, facts = {"diagnostics": self.diagnosis.table()}, self.diagnostics
+        if facts["converged"]:
+            usual = "estimates", "items", "item_bias", "parameters"
+            tables |= {name: getattr(self, name) for name in usual} | self.tables
+            if checks := self.adequacy:
+                tables |= {name: getattr(checks, name) for name in _CHECKS}
+                facts = facts | {"in_sample": checks.summary}
+        earlier = _tables_in(folder)
         with staged(folder) as staging:
             write_posterior(self.posterior, staging / "posterior.nc")
-            (staging / "diagnostics.json").write_text(to_json(self.diagnostics), encoding="utf-8")
-            write_csv(self.diagnosis.table(), staging / "diagnostics.csv", DIGITS)
-            if self.diagnostics["converged"]:
-                for name in "estimates", "items", "item_bias", "parameters":
-                    write_csv(getattr(self, name), staging / f"{name}.csv", DIGITS)
-                for name, table in self.tables.items():
-                    write_csv(table, staging / f"{name}.csv", DIGITS)
+            text = to_json(facts | {"tables": list(tables)})
+            (staging / "diagnostics.json").write_text(text, encoding="utf-8")
+            for name, table in tables.items():
+                write_csv(table, staging / f"{name}.csv", DIGITS)
+            if facts["converged"]:
                 self._write_draws(staging / "draws.parquet")
+        # Another model's tables would pass for this one's.
+        for path in folder.glob("*.csv"):
+            if path.stem in earlier and path.stem not in tables:
+                path.unlink()
 
     def _write_draws(self, path: Path) -> None:
         """Long draws. One `draw` id is one joint draw of all countries and years."""
@@ -173,3 +191,10 @@ class Fit:
         with pq.ParquetWriter(path, rows(slice(0)).schema, **options) as writer:
             for first in range(0, len(year), step):
                 writer.write_table(rows(slice(first, first + step)))
+
+
+def _tables_in(folder: Path) -> list[str]:
+    try:
+        return json.loads((folder / "diagnostics.json").read_bytes())["tables"]
+    except (OSError, ValueError, LookupError):
+        return []

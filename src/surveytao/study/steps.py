@@ -67,9 +67,20 @@ def fit(name: str, posterior: str, cores: str) -> None:
 def publish(name: str, posterior: str) -> None:
     from surveytao.opinion import api
     from surveytao.opinion.results import Fit
+    from surveytao.opinion.uses.exporting import export
     from surveytao.posterior.files import open_posterior
 
     api.publish(Fit(open_posterior(Path(posterior))), layout.OPINION / name)
+    export(layout.OPINION / name, layout.OPINION / name / "export")
+
+
+def crossvalidate(name: str, cores: str) -> None:
+    from surveytao.opinion.crossvalidation import crossvalidate_panel
+    from surveytao.opinion.fitting import load_panel
+
+    settings = load_study().opinion[name]
+    panel = load_panel(fit_data(settings), settings)
+    crossvalidate_panel(panel, settings, int(cores)).write(layout.OPINION / name)
 
 
 def plot(name: str) -> None:

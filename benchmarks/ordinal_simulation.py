@@ -1,0 +1,70 @@
+"""Counts simulated from `ordinal`, with standard deviations like those of the real data."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+ANCHOR = "item0:2"
+SD = {
+    "level": 0.7,
+    "evolve": 0.1,
+    "polarisation": 0.16,
+    "polarisation_evolve": 0.03,
+    "bias": 0.4,
+    "wave": 0.15,
+    "shock": 0.18,
+    "style": 0.15,
+    "survey_style": 0.08,
+}
+
+
+def simulate(rng, countries=12, years=12, items=5, samples=90, asked=3, leap=0.0):
+    """Counts, and the true opinion in every country-year.
+
+    Each sample belongs to one of three programmes in its year, and asks `asked` items. In the
+    middle year, the first third of the countries really move by `leap` logits, and stay there.
+    """
+
+    def normal(name, *shape):
+        return rng.normal(0, SD[name], shape)
+
+    def walk(level, step):
+        path = normal(step, countries, years).cumsum(axis=1)
+        return path - path.mean(axis=1, keepdims=True) + normal(level, countries, 1)
+
+    theta = walk("level", "evolve") + rng.normal(0.02, 0.05, years).cumsum()
+    theta[: countries // 3, years // 2 :] += leap
+    spread = walk("polarisation", "polarisation_evolve")
+    a, phi = rng.lognormal(0, 0.3, items), rng.lognormal(np.log(150), 0.7, items)
+    b = [
+        rng.lognormal(0, 0.3, size - 1).cumsum() * 3 / size
+        for size in np.resize([4, 2, 5, 3, 4, 10], items)
+    ]
+    b = [cuts - cuts.mean() + rng.normal(0, 0.5) for cuts in b]
+    bias, style = normal("bias", countries, items), normal("style", countries, items)
+    wave = normal("wave", 3, years, items)
+    # Programmes favour their own items, and a few items are far commoner than the rest.
+    taste = rng.lognormal(0, 0.5, (3, items)) / np.arange(1, items + 1) ** 0.7
+
+    rows = []
+    chosen = rng.choice(3 * countries * years, samples, replace=False)
+    for s, k, t in zip(*np.unravel_index(chosen, (3, countries, years)), strict=True):
+        shock, own_style, n = normal("shock"), normal("survey_style"), rng.integers(800, 1500)
+        for q in rng.choice(items, asked, replace=False, p=taste[s] / taste[s].sum()):
+            location = a[q] * (theta[k, t] + shock - bias[k, q]) + wave[s, t, q]
+            scale = np.exp(spread[k, t] + (style[k, q] + own_style) * (len(b[q]) > 1))
+            share = -np.diff([1, *expit((location - b[q]) / scale), 0])
+            counts = rng.multinomial(n, rng.dirichlet(phi[q] * share))
+            question = f"survey{s}_{t}", f"unit{k}", 1950 + t, f"item{q}"
+            rows += [(*question, r, count) for r, count in enumerate(counts, 1)]
+    names = [f"unit{k}" for k in range(countries)], 1950 + np.arange(years)
+    truth = {
+        "truth": expit(a[0] * theta - b[0][1]).ravel(),
+        "true_polarisation": np.exp(spread).ravel(),
+    }
+    return (
+        pd.DataFrame(rows, columns=["survey", "country", "year", "item", "r", "n"]),
+        pd.DataFrame(
+            truth, pd.MultiIndex.from_product(names, names=["country", "year"])
+        ).reset_index(),
+    )

@@ -1,0 +1,74 @@
+"""`ordinal` typed plainly into PyMC (non-centred, every year), the baseline for its speed."""
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+
+from surveytao.opinion.ordinal import SCALES, SD_TREND
+
+
+def plain_ordinal(panel):
+    """The deterministics are the quantities that `surveytao fit` reports."""
+    rows = panel.shares.counts
+    questions, j = rows.drop_duplicates("question"), rows["question"].to_numpy()
+    k, countries = pd.factorize(questions["country"], sort=True)
+    q, items = pd.factorize(questions["item"], sort=True)
+    t = (questions["year"] - questions["year"].min()).to_numpy()
+    sample = questions.groupby(["country", "year", "survey"]).ngroup().to_numpy()
+    wave = questions.groupby(["survey", "item"]).ngroup().to_numpy()
+    pair = questions.groupby(["country", "item"]).ngroup().to_numpy()
+    sizes = rows.groupby("item")["r"].max().to_numpy()
+    K, T, Q, C = len(countries), t.max() + 1, len(items), sizes.max() - 1
+    is_seen = np.zeros((K, T), bool)
+    is_seen[k, t] = True
+    in_span = (is_seen.cumsum(1) > 0) & (is_seen[:, ::-1].cumsum(1)[:, ::-1] > 0)
+    is_cut, r = np.arange(C) < sizes[:, None] - 1, rows["r"].to_numpy()
+    n = questions["n_effective"].to_numpy()
+    y = (rows["n"] / rows.groupby("question")["n"].transform("sum")).to_numpy() * n[j]
+
+    with pm.Model() as model:
+        sd = {name: pm.HalfNormal(name, scale) for name, scale in SCALES.items()}
+
+        def effect(name, index):
+            return sd[f"sd_{name}"] * pm.Normal(f"raw_{name}", shape=index.max() + 1)[index]
+
+        def walk(level, step):
+            path = (sd[f"sd_{step}"] * pm.Normal(f"raw_{step}", shape=(K, T))).cumsum(axis=1)
+            mean = (path * is_seen).sum(axis=1) / is_seen.sum(axis=1)
+            return path + (effect(level, np.arange(K)) - mean)[:, None]
+
+        trend = (pm.Normal("drift", 0, 0.1) + SD_TREND * pm.Normal("trend", shape=T)).cumsum()
+        theta = walk("level", "evolve") + trend - (trend * is_seen).sum() / is_seen.sum()
+        spread = walk("polarisation", "polarisation_evolve")
+        log_a = pm.Normal("log_a", 0, 0.6, shape=Q)
+        a = pt.exp(log_a - log_a[q].mean())
+        rise = pm.LogNormal("rise", np.log(0.8), 1, shape=(Q, C - 1))
+        b = pt.concatenate([np.zeros((Q, 1)), rise], axis=1).cumsum(axis=1)
+        b += (pm.Normal("centre", 0, 2, shape=Q) - (b * is_cut).sum(axis=1) / (sizes - 1))[:, None]
+        bias = effect("bias", pair)
+        location = a[q] * (theta[k, t] + effect("shock", sample) - bias) + effect("wave", wave)
+        style = (effect("style", pair) + effect("survey_style", sample)) * (sizes[q] > 2)
+        slope = pt.exp(-spread[k, t] - style)
+        phi = pt.exp(pm.Normal("log_phi", np.log(100), 1) + effect("phi", np.arange(Q)))
+
+        def above(cut):
+            return pm.math.invlogit((location[j] - b[q[j], cut.clip(0, C - 1)]) * slope[j])
+
+        share = pt.where(r == 1, 1, above(r - 2)) - pt.where(r == sizes[q[j]], 0, above(r - 1))
+        each, total = phi[q[j]] * (share + 1e-12), phi[q]
+        pm.Potential(
+            "likelihood",
+            (pt.gammaln(each + y) - pt.gammaln(each)).sum()
+            + (pt.gammaln(total) - pt.gammaln(total + n)).sum(),
+        )
+
+        anchor = items.get_loc(panel.anchor.item)
+        unit, origin = a[anchor], b[anchor, panel.anchor.cut - 1] / a[anchor]
+        pm.Deterministic("opinion", pm.math.invlogit(unit * (theta - origin))[in_span])
+        pm.Deterministic("polarisation", pt.exp(spread)[in_span])
+        pm.Deterministic("alpha", unit / a)
+        pm.Deterministic("phi", phi)
+        pm.Deterministic("beta", (1 + unit * (b / a[:, None] - origin))[is_cut])
+        pm.Deterministic("delta", (unit * bias)[np.unique(pair, return_index=True)[1]])
+    return model

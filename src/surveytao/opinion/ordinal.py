@@ -1,0 +1,156 @@
+"""Our model of ordered responses. docs/ordinal.md has the equations and the reasons.
+
+For country k, year t, survey s, item q and cut c, the share above the cut is expected to be
+
+    logistic((a[q] (theta[k,t] + shock[k,t,s] - bias[k,q]) + wave[s,q] - b[q,c]) / spread)
+    log spread = log polarisation[k,t] + style[k,q] + survey_style[k,t,s]
+
+The model is sampled in the logits of an average item, and only reported on the anchor's scale. So
+the anchor changes neither the fit nor its speed.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+import xarray as xr
+from scipy.special import expit
+
+from surveytao.arrays import Ints
+from surveytao.opinion.model import Draws, OpinionModel, item_coords, labelled, position, zero_then
+from surveytao.opinion.ordered import OrderedResponses
+from surveytao.opinion.panel import Panel
+from surveytao.opinion.walks import Staircases, Walks
+from surveytao.posterior.convergence import Report
+from surveytao.sampling.target import Target
+
+# The scale of each standard deviation's half-normal prior.
+SCALES = {
+    "sd_level": 2.0,
+    "sd_evolve": 0.3,
+    "sd_polarisation": 0.5,
+    "sd_polarisation_evolve": 0.1,
+    "sd_bias": 0.5,
+    "sd_wave": 0.3,
+    "sd_shock": 0.3,
+    "sd_style": 0.3,
+    "sd_survey_style": 0.3,
+    "sd_phi": 1.0,
+}
+# Fixed, because the data can hardly tell a common trend from the effects of survey waves.
+SD_TREND = 0.05
+_SAMPLE = ["country", "year", "survey"]
+
+
+class _Effects:
+    """Declares varying effects over the questions, and notes which country each belongs to."""
+
+    def __init__(self, questions: pd.DataFrame, countries: pd.Index) -> None:
+        self._questions, self._countries = questions, countries
+        self.groups: dict[str, Ints] = {}
+        self.levels: dict[str, pd.DataFrame] = {}
+
+    def add(self, name: str, sd: Any, keys: list[str], among: Any = slice(None)) -> Any:
+        """One for each combination of `keys`. Returns each question's, or 0 outside `among`."""
+        levels = self._questions[among][keys].drop_duplicates().sort_values(keys, ignore_index=True)
+        self.levels[name] = levels
+        if "country" in keys:
+            self.groups[name] = self._countries.get_indexer(levels["country"])
+        pm.modelcontext(None).add_coords({f"{name}_index": range(len(levels))})
+        values = pm.Normal(name, 0, sd, dims=f"{name}_index")
+        return zero_then(values)[pm.Data(f"{name}_of", position(levels, self._questions) + 1)]
+
+
+def prepare(panel: Panel) -> OpinionModel:
+    responses, sites = OrderedResponses(panel.shares), panel.sites
+    questions, cuts = responses.questions, responses.cuts
+    # With two responses, a style could not be told from a bias.
+    is_long = questions["item"].map(cuts.groupby("item").size()) > 1
+    is_shared = questions.groupby(["survey", "item"])["country"].transform("nunique") > 1
+    item = pd.Index(cuts["item"].unique()).get_indexer(questions["item"])
+
+    with pm.Model(check_bounds=False) as model:
+        walks = Walks(sites)
+        effects = _Effects(questions, walks.countries)
+        sd = {
+            name: pm.HalfNormal(name, scale, initval=0.3 * scale) for name, scale in SCALES.items()
+        }
+        own = walks.declare_centred("theta", sd["sd_level"], sd["sd_evolve"])
+        spread = walks.declare_centred(
+            "spread", sd["sd_polarisation"], sd["sd_polarisation_evolve"]
+        )
+        trend, year = _trend(sites)
+        a, b = _items(cuts, item)
+        site = pm.Data("site", position(sites[["country", "year"]], questions))
+
+        opinion = (own + trend[year])[site] + effects.add("shock", sd["sd_shock"], _SAMPLE)
+        opinion -= effects.add("bias", sd["sd_bias"], ["country", "item"])
+        location = a[pm.Data("item_of", item)] * opinion
+        # One effect in two parts, so that the waves of national surveys stay out of the border.
+        location += effects.add("wave", sd["sd_wave"], ["survey", "item"], is_shared)
+        location += effects.add(
+            "own_wave", sd["sd_wave"], ["country", "survey", "item"], ~is_shared
+        )
+        style = effects.add("style", sd["sd_style"], ["country", "item"], is_long)
+        style += effects.add("survey_style", sd["sd_survey_style"], _SAMPLE, is_long)
+        log_phi = pm.Normal("log_phi", np.log(100), 1)
+        phi = pt.exp(log_phi + effects.add("item_phi", sd["sd_phi"], ["item"]))
+        responses.observe(location, pt.exp(-spread[site] - style), b, phi)
+
+        kept = {"own": own, "spread": spread, "trend": trend, "a": a, "bias": model["bias"]}
+        for name, value in (kept | sd | {"phi": pt.exp(log_phi + model["item_phi"])}).items():
+            pm.Deterministic(f"kept_{name}", value)
+    groups = effects.groups | walks.groups("theta") | walks.groups("spread")
+    report = _reporter(panel, cuts, effects.levels["bias"], walks)
+    return OpinionModel(Target(model, groups), report, responses)
+
+
+def _trend(sites: pd.DataFrame) -> tuple[Any, Any]:
+    """A walk with drift that all countries share, averaging 0 over the sites; and their years."""
+    since = (sites["year"] - sites["year"].min()).to_numpy()
+    pm.modelcontext(None).add_coords({"later_year": range(since.max())})
+    steps = pm.Normal("drift", 0, 0.1) + pm.Normal("trend_step", 0, SD_TREND, dims="later_year")
+    trend, year = zero_then(pt.cumsum(steps)), pm.Data("site_year", since)
+    return trend - trend[year].mean(), year
+
+
+def _items(cuts: pd.DataFrame, item: Ints) -> tuple[Any, Any]:
+    """Discriminations whose geometric mean over the questions is 1, and ordered thresholds."""
+    is_first = (cuts["cut"] == 1).to_numpy()
+    sizes = {"item": is_first.sum(), "later_cut": (~is_first).sum()}
+    pm.modelcontext(None).add_coords({name: range(size) for name, size in sizes.items()})
+    log_a = pm.Normal("log_a", 0, 0.6, dims="item")
+    a = pt.exp(log_a - (log_a * pm.Data("item_share", np.bincount(item) / len(item))).sum())
+
+    stairs = Staircases("cut", is_first)
+    path = stairs.climb(pt.zeros_like(a), pm.LogNormal("rise", np.log(0.8), 1, dims="later_cut"))
+    share = pm.Data("cut_share", 1 / cuts.groupby("item")["cut"].transform("size").to_numpy())
+    mean = pt.zeros_like(a)[stairs.run].inc(path * share)
+    return a, path + (pm.Normal("centre", 0, 2, dims="item") - mean)[stairs.run]
+
+
+def _reporter(panel: Panel, cuts: pd.DataFrame, pairs: pd.DataFrame, walks: Walks) -> Report:
+    coords = labelled("country_year", walks.span, "{country} {year}") | item_coords(cuts, pairs)
+    template, items = xr.Dataset(coords=coords), pd.Index(coords["item"])
+    cut_item = items.get_indexer(cuts["item"])
+    anchor = position(cuts, pd.DataFrame([panel.anchor]))
+    year = (walks.span["year"] - walks.span["year"].min()).to_numpy()
+
+    def report(draws: Draws, rng: np.random.Generator) -> xr.Dataset:
+        kept = {name.removeprefix("kept_"): values for name, values in draws.items()}
+        a, difficulty = kept["a"], kept["likelihood_threshold"] / kept["a"][:, cut_item]
+        unit, origin = a[:, cut_item[anchor]], difficulty[:, anchor]
+        theta = walks.fill(kept["own"], kept["sd_evolve"], rng) + kept["trend"][:, year]
+        spread = walks.fill(kept["spread"], kept["sd_polarisation_evolve"], rng)
+        return template.assign(
+            opinion=(("draw", "country_year"), expit(unit * (theta - origin))),
+            polarisation=(("draw", "country_year"), np.exp(spread)),
+            alpha=(("draw", "item"), unit / a),
+            phi=(("draw", "item"), kept["phi"]),
+            beta=(("draw", "item_cut"), 1 + unit * (difficulty - origin)),
+            delta=(("draw", "country_item"), unit * kept["bias"]),
+        ).assign({name: ("draw", kept[name]) for name in SCALES})
+
+    return report

@@ -1,0 +1,146 @@
+"""`ordinal` against simulated truth, and the validation that every model of counts gets."""
+
+import json
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+
+import surveytao
+from benchmarks.ordinal_simulation import ANCHOR, simulate
+from surveytao.config.opinion import CrossValidation, Opinion
+from surveytao.opinion.crossvalidation import Folds, assign_folds
+from surveytao.opinion.fitting import load_panel, prepare
+from surveytao.opinion.ordered import OrderedResponses
+from surveytao.opinion.shares import Shares
+from surveytao.tables.counts import read_counts
+
+COUNTS, TRUTH = simulate(np.random.default_rng(3), leap=1.0)
+CELL = ["country", "year", "item"]
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    return tmp_path_factory.mktemp("ordinal")
+
+
+@pytest.fixture(scope="module")
+def fit(out):
+    return surveytao.fit(COUNTS, out, model="ordinal", anchor=ANCHOR)
+
+
+def test_it_recovers_opinion_and_a_real_leap(fit):
+    both = fit.estimates.merge(TRUTH)
+    assert both["mean"].corr(both["truth"]) > 0.9
+    assert 0.65 < both["truth"].between(both["q10"], both["q90"]).mean() < 0.95
+    moved = both[both["country"].isin([f"unit{k}" for k in range(4)])]
+    means = (
+        logit(moved[["mean", "truth"]]).groupby([moved["year"] >= 1956, moved["country"]]).mean()
+    )
+    found, true = (means.loc[True] - means.loc[False]).mean()
+    assert found == pytest.approx(true, rel=0.3)
+
+
+def test_the_reported_parameters_give_the_documented_curve(fit):
+    """Without the effects that are not reported, the curve is close to the expected shares."""
+    items = fit.items.pivot_table("mean", ["item", "cut"], "parameter")[["beta"]].reset_index()
+    alpha = fit.items.query("parameter == 'alpha'").set_index("item")["mean"]
+    table = fit.adequacy.predictions.merge(items).merge(fit.estimates, on=CELL[:2])
+    table = table.merge(fit.item_bias, on=["country", "item"], suffixes=("", "_delta"))
+    distance = logit(table["mean"]) + 1 - table["beta"] - table["mean_delta"]
+    curve = expit(distance / (table["item"].map(alpha) * table["polarisation"]))
+    assert (curve - table["expected"]).abs().mean() < 0.04
+    assert alpha["item0"] == items.set_index(["item", "cut"])["beta"]["item0", 2] == 1
+
+
+def test_a_model_fits_its_own_data(fit, out):
+    checks = json.loads((out / "diagnostics.json").read_text())["in_sample"]
+    assert checks["coverage80"] > 0.8  # in sample, the effects have moved toward the data
+    assert pd.read_csv(out / "item_fit.csv")["misfit"].between(0.7, 1.3).all()
+    assert all((out / f"{name}.png").exists() for name in ("item_curves", "predictive_check"))
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape")
+def test_loo_is_arvizs(fit, out):
+    theirs = az.loo(az.from_netcdf(out / "posterior.nc"), reff=1, pointwise=True)
+    ours = fit.adequacy.questions.sort_values(CELL)
+    np.testing.assert_allclose(ours["elpd_loo"], theirs.elpd_i, atol=1e-3)
+    np.testing.assert_allclose(ours["pareto_k"], theirs.pareto_k, atol=1e-3)
+
+
+def test_surveys_stay_apart_at_their_effective_size_and_pool_for_scoring():
+    counts = pd.DataFrame(
+        {
+            "survey": list("aabb"),
+            "r": [1, 3, 1, 2],
+            "n": [60, 40, 150, 150],
+            "n_effective": [50, 50, 300, 300],
+        }
+    ).assign(country="Peru", year=2000, item="q")
+    shares = Shares(read_counts(counts))
+    assert shares.table["share"].tolist() == pytest.approx([190 / 400, 40 / 400])
+    assert OrderedResponses(shares).without(np.array([False]))["y"].tolist() == [
+        30,
+        0,
+        20,
+        150,
+        150,
+        0,
+    ]
+
+
+@pytest.mark.parametrize("hold_out", ["questions", "country-years"])
+def test_folds_are_equal_and_hold_out_whole_units(hold_out):
+    cells = COUNTS[CELL].drop_duplicates()
+    cells["fold"] = assign_folds(cells, CrossValidation(hold_out=hold_out), 1)
+    units = cells.groupby(CELL if hold_out == "questions" else CELL[:2])["fold"]
+    assert (units.nunique() == 1).all()
+    assert np.ptp(units.first().value_counts()) <= 1
+
+
+@pytest.mark.parametrize("model", ["ordinal", "dcpo"])
+def test_a_fold_does_not_see_what_it_holds_out(small_counts, model):
+    """Reversing the held-out answers changes the score, but not the density that is sampled."""
+    settings = Opinion(model=model, anchor="trust4:2")
+    is_test = (small_counts["year"] == 2005) & (small_counts["item"] == "trust4")
+    spoilt = small_counts.assign(r=small_counts["r"].mask(is_test, 5 - small_counts["r"]))
+    blanked = []
+    for counts in small_counts, spoilt:
+        panel = load_panel(counts, settings)
+        is_held_out = panel.shares.cells.eval("year == 2005 and item == 'trust4'").to_numpy()
+        built = prepare(panel, settings)
+        data = {v.name: v.get_value() for v in built.target.model.data_vars}
+        blanked.append(data | built.predictor.without(is_held_out))
+    assert all(np.array_equal(blanked[0][name], blanked[1][name]) for name in blanked[0])
+
+    fold = Folds(built, panel.shares, settings.sampling, 2).predict(is_held_out, 1)
+    truth = Shares(read_counts(small_counts)).table.merge(
+        fold, on=[*CELL, "cut"], suffixes=("_true", "")
+    )
+    errors = truth[["share_true", "share"]].sub(truth["predicted"], axis=0).abs().mean()
+    assert errors["share_true"] < errors["share"] / 2
+
+
+def test_crossvalidate(cli, tmp_path):
+    COUNTS.to_csv(tmp_path / "counts.csv", index=False)
+    result = cli(
+        "crossvalidate",
+        tmp_path / "counts.csv",
+        "--model",
+        "ordinal",
+        "--folds",
+        4,
+        "--json",
+        "--out",
+        tmp_path,
+    )
+    score, table = json.loads(result.stdout), pd.read_csv(tmp_path / "crossvalidation.csv")
+    assert score["mae"] == pytest.approx(
+        (table["share"] - table["predicted"]).abs().mean(), rel=1e-4
+    )
+    assert score["mae"] < 0.5 * score["baseline_mae"]
+    assert 0.72 < score["coverage80"] < 0.88
+    assert len(table) == len(COUNTS.query("r > 1").drop_duplicates([*CELL, "r"]))
+    assert cli("crossvalidate", tmp_path / "counts.csv", "--folds", 1).exit_code == 1
