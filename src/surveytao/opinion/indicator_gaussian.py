@@ -142,8 +142,8 @@ def _condition(
 ) -> tuple[Floats, Floats, Floats]:
     """Each term's precision; the factor, with D on its diagonal; and precision @ mean of x."""
     squares = np.ones(len(sd) + 1)
-    for k in range(len(sd)):
-        squares[k + 1] = sd[k] ** 2
+    for i in range(len(sd)):
+        squares[i + 1] = sd[i] ** 2
     precision = _times(loadings.row, loadings.column, loadings.weight, squares, len(value))
     weighted = np.empty(len(value))
     for i in range(len(value)):
@@ -185,7 +185,7 @@ def _covariances(factor: Floats, at: Pattern) -> Floats:
     last = len(target)
     for j in range(len(at.start) - 2, -1, -1):
         first, end = np.uint32(at.start[j] + 1), at.start[j + 1]
-        count = np.int64(end) - np.int64(first)
+        count: Any = np.int64(end) - np.int64(first)
         last -= count * (count + 1) // 2
         k = np.uint64(last)
         for p in range(first, end):

@@ -63,7 +63,7 @@ def most_probable_sds(equations: Equations) -> Floats:
         sd = np.exp(equations.log_medians + shift)
         value, gradient = marginal_likelihood(sd, *equations.gaussian.arrays)
         slope = shift / LOG_SPREAD**2 - gradient * sd
-        return shift @ shift / (2 * LOG_SPREAD**2) - float(value), _FIRST_STEP * slope
+        return float(shift @ shift / (2 * LOG_SPREAD**2) - value), _FIRST_STEP * slope
 
     start = np.zeros(len(equations.sds))
     found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxcor": 40, "gtol": 0.01})
