@@ -10,7 +10,7 @@ setup:
 	$(IN_VENV)
 
 test:
-	$(IN_VENV) pytest
+	$(IN_VENV) pytest -n auto
 
 lint:
 	$(IN_VENV) ruff check .

@@ -13,6 +13,11 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Files that fit models start first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: {"study": 0, "opinion": 1}.get(item.path.parent.name, 2))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_download_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -13,7 +13,7 @@ def test_help_imports_nothing_heavy():
     ("arguments", "message"),
     [
         ("fit absent.csv --out out", "absent.csv: there is no such file"),
-        ("fit counts.csv --out out --model stan", "model: it should be 'dcpo'"),
+        ("fit counts.csv --out out --model stan", "model: it should be 'ordinal'"),
         ("fit counts.csv --out out --chains 1", "chains: it should be greater"),
         ("fit counts.csv --out counts.csv", "cannot be written"),
         ("tabulate counts.csv --variable r --values 1,2 --year 2000", "country or country_column"),

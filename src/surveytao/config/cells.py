@@ -107,6 +107,15 @@ def _overrides(value: Any) -> Any:
     return overrides
 
 
+def _names(value: Any) -> Any:
+    """A list, or text with commas between the names."""
+    parts = value if isinstance(value, list | tuple) else [value or ""]
+    names = [name.strip() for part in parts for name in str(part).split(",") if name.strip()]
+    if len({name.casefold() for name in names}) < len(names):
+        raise ValueError("a name is given twice")
+    return names
+
+
 def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
@@ -115,5 +124,6 @@ AnyCase = BeforeValidator(_lower)
 Pairs = BeforeValidator(_pairs)
 Codes = Annotated[tuple[str, ...], BeforeValidator(_codes)]
 List = Annotated[tuple[str, ...], BeforeValidator(_entries)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 Selections = Annotated[tuple[Condition, ...], BeforeValidator(_selections)]
 Overrides = Annotated[tuple[Override, ...], BeforeValidator(_overrides)]

@@ -1,23 +1,9 @@
 """The settings that only `dgirt` has."""
 
 from pathlib import Path
-from typing import Annotated, Any
-
-from pydantic import BeforeValidator
 
 from surveytao.config.base import Settings
-
-
-def _names(value: Any) -> Any:
-    """A list, or text with commas between the names."""
-    parts = value if isinstance(value, list | tuple) else [value or ""]
-    names = [name.strip() for part in parts for name in str(part).split(",") if name.strip()]
-    if len({name.casefold() for name in names}) < len(names):
-        raise ValueError("a name is given twice")
-    return names
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+from surveytao.config.cells import Names
 
 
 class Dgirt(Settings):

@@ -5,8 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from surveytao.config.base import Settings
-from surveytao.config.cells import AnyCase, List, Pairs
-from surveytao.config.dgirt import Names
+from surveytao.config.cells import AnyCase, List, Names, Pairs
 
 type Role = Literal[
     "country", "year", "value", "se", "series", "region", "source", "baseline", "baseline_se"

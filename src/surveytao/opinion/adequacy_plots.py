@@ -55,7 +55,9 @@ def _predictive_check(stem: Path, shares: pd.DataFrame, title: str, is_simulated
         )
         right.axhline(1, color=theme.MUTED, linewidth=0.8)
         right.set(
-            xlim=(0, 1), xlabel="Rank among replicates (high ends mean misfit)", ylabel="Density"
+            xlim=(0, 1),
+            xlabel="Rank among replicates (misfit piles up at the ends)",
+            ylabel="Density",
         )
 
 
@@ -67,7 +69,7 @@ def _item_curves(stem: Path, shares: pd.DataFrame, title: str, is_simulated: boo
     columns = min(len(items), 9, math.ceil(math.sqrt(1.4 * len(items))))
     pitch = max(1.6, 8.4 / columns)
     wide, tall = pitch - 0.14, min(2.4, 0.7 * pitch)
-    width, height = 0.62 + columns * pitch, math.ceil(len(items) / columns) * (tall + 0.3) + 0.1
+    width, height = 0.62 + columns * pitch, math.ceil(len(items) / columns) * (tall + 0.3) + 0.2
     caption = (
         f"Share above each cut (0 to 1, darker is higher) against opinion ({low:.2f} to "
         f"{high:.2f}).\nDots are surveys; lines follow the model's expected shares."
@@ -96,5 +98,7 @@ def _item_curves(stem: Path, shares: pd.DataFrame, title: str, is_simulated: boo
                     shades.append(shade)
         blues, (x, y, shade) = colormaps["Blues"], np.concatenate(dots).T
         axes.add_collection(PolyCollection(panels, color=theme.PANEL, zorder=1))
-        axes.scatter(x, y, 2, blues(shade), alpha=0.45, linewidths=0, zorder=2, rasterized=True)
+        axes.scatter(
+            x, y, 2 * wide, blues(shade), alpha=0.45, linewidths=0, zorder=2, rasterized=True
+        )
         axes.add_collection(LineCollection(curves, colors=blues(shades), linewidth=1.1, zorder=3))

@@ -42,7 +42,7 @@ def fit(
         result.require_convergence()
     else:
         publish(result, Path(out))
-        draw_figures(Path(out))
+        draw_figures(Path(out), "Estimates" if choices.model == "indicator" else "Public opinion")
     return result
 
 
@@ -96,7 +96,7 @@ def publish(result: Fit, out: Path) -> None:
         result.require_convergence(folder)
 
 
-def draw_figures(folder: Path, title: str = "Public opinion", is_simulated: bool = False) -> None:
+def draw_figures(folder: Path, title: str, is_simulated: bool = False) -> None:
     draw_estimates(folder, title, is_simulated)
     draw_adequacy(folder, title, is_simulated)
     draw_traces(folder)

@@ -141,7 +141,7 @@ def _time_series(
     width, height = 0.62 + columns * pitch_x, rows * (tall + 0.42) + 0.1
     first, last = estimates["year"].min() - 0.5, estimates["year"].max() + 0.5
     ticks = _year_ticks(first, last)
-    caption = f"Posterior mean and 80% band. Dots mark years with surveys.{note}"
+    caption = f"Posterior mean and 80% band. Dots mark years with data.{note}"
 
     with theme.figure(stem, width, height, title, caption, is_simulated) as page:
         axes = canvas(page, width, height)

@@ -9,12 +9,14 @@ import pandas as pd
 from surveytao.config.sheets import Sheets
 from surveytao.config.study import Study, load_study
 from surveytao.cores import available_cores
+from surveytao.errors import listing
 from surveytao.example.programmes import FILES
 from surveytao.harmonise.findings import Finding, findings_table, has_errors, noting
 from surveytao.harmonise.pipeline import Harmonisation
-from surveytao.opinion.panel import select_panel
+from surveytao.opinion.fitting import load_panel
 from surveytao.study import layout, steps
 from surveytao.study.api import require_folder
+from surveytao.study.plan import fit_data, has_surveys
 
 
 def check(
@@ -25,12 +27,27 @@ def check(
     findings: list[Finding] = []
     with contextlib.chdir(require_folder(directory)):
         study = load_study()
-        with noting(findings, "sheets"):
-            _check(study, folders, cores or available_cores(), findings)
+        counts = None
+        if has_surveys(study):
+            with noting(findings, "sheets"):
+                counts = _check_surveys(study, folders, cores or available_cores(), findings)
+        for name, settings in study.opinion.items():
+            # dgirt's respondents exist only after a run.
+            data = settings.data or (counts if fit_data(settings) == layout.COUNTS else None)
+            with noting(findings, f"opinion.{name}"):
+                left_out = (
+                    {} if data is None else load_panel(data, settings).facts.get("left_out", {})
+                )
+                for reason, names in left_out.items():
+                    message = f"It leaves out {reason}: {listing(names, 300) if isinstance(names, list) else names}."
+                    findings.append(Finding("note", f"opinion.{name}", message))
     return findings_table(findings)
 
 
-def _check(study: Study, local: list[Path], cores: int, findings: list[Finding]) -> None:
+def _check_surveys(
+    study: Study, local: list[Path], cores: int, findings: list[Finding]
+) -> pd.DataFrame | None:
+    """The counts, if nothing is wrong. With a source left out, any anchor might be missing."""
     sheets = Sheets(study)
     findings += [Finding("error", "sheets", fault) for fault in sheets.faults]
     if study.simulate and not all((layout.SIMULATED / name).exists() for name in FILES):
@@ -44,17 +61,4 @@ def _check(study: Study, local: list[Path], cores: int, findings: list[Finding])
     present = [survey for survey in sheets.used if survey.origin not in absent]
     result = Harmonisation(study, present, sheets.unused, layout.SOURCES, cores)
     findings += result.findings
-    # While a source is left out, a model's anchor or links may be missing for that reason alone.
-    if result.combined and not has_errors(findings):
-        for name, settings in study.opinion.items():
-            with noting(findings, f"opinion.{name}"):
-                for reason, names in select_panel(
-                    result.combined.counts, settings
-                ).left_out.items():
-                    findings.append(
-                        Finding(
-                            "note",
-                            f"opinion.{name}",
-                            f"It leaves out {reason}: {', '.join(names)}.",
-                        )
-                    )
+    return result.combined.counts if result.combined and not has_errors(findings) else None
