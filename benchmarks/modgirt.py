@@ -21,8 +21,7 @@ from benchmarks.opinion import quality
 from benchmarks.plain_modgirt import plain_modgirt
 from surveytao.config.opinion import Opinion
 from surveytao.errors import ConvergenceError
-from surveytao.opinion.api import publish
-from surveytao.opinion.crossvalidation import crossvalidate_panel
+from surveytao.opinion.crossvalidation import CrossValidated, Folds, assign_folds
 from surveytao.opinion.fitting import load_panel, prepare, sample_opinion
 from surveytao.opinion.results import Fit
 from surveytao.posterior.rotation import align, varimax
@@ -53,6 +52,7 @@ def british_counts(folder, first=1990, last=2000):
 
 STUDIES = {
     "britain": lambda folder: (british_counts(folder), {}),
+    "britain-late": lambda folder: (british_counts(folder, 1997, 2000), {}),
     "britain-all": lambda folder: (british_counts(folder, 1986, 2011), {}),
     "democracy": lambda folder: (folder / "all_data_demsupport.csv", {"min_years": 3}),
 }
@@ -116,16 +116,25 @@ def fit(panel, out=None):
     figures = {"cpu_seconds": time.process_time() - began}
     figures |= {name: result.diagnostics[name] for name in ("converged", "draws", "divergences")}
     if out:
-        publish(result, out)
+        result.write(out)
     return figures | quality(result.posterior, REPORTED)
 
 
-def predict(panel):
-    try:
-        summary = crossvalidate_panel(panel, panel.settings, 1).summary
-    except ConvergenceError as error:
-        return {"error": str(error)}
-    return {name: summary[name] for name in ("mae", "mae_se", "baseline_mae", "coverage80")}
+def predict(panel, scored=None):
+    """Fold by fold, so that one which does not converge leaves the others to compare."""
+    settings, tables, errors = panel.settings, [], []
+    scheme, sampling = settings.crossvalidate, settings.sampling
+    folds = Folds(prepare(panel, settings), panel.shares, sampling, 1)
+    fold = assign_folds(panel.shares.cells, scheme, sampling.seed)
+    for k in range(scored or scheme.folds):
+        try:
+            tables.append(folds.predict(fold == k, k + 1))
+        except ConvergenceError as error:
+            errors.append(str(error))
+    if not tables:
+        return errors
+    result = CrossValidated(pd.concat(tables), {})
+    return result.summary, result.folds.set_index("fold")["mae"].round(5).to_dict(), errors
 
 
 def plain(panel, chains):
@@ -167,20 +176,24 @@ def main():
     parser.add_argument("data", type=Path, nargs="?")
     parser.add_argument("--study", choices=STUDIES, default="britain")
     parser.add_argument("--dimensions", type=int, nargs="*", default=[2])
+    parser.add_argument("--pattern", type=Path)
     parser.add_argument("--folds", type=int, default=10)
+    parser.add_argument("--scored", type=int, help="Score only the first so many folds.")
     parser.add_argument("--sets", type=int, default=5)
     parser.add_argument("--plain-chains", type=int, default=4)
     parser.add_argument("--max-draws", type=int)
     parser.add_argument("--out", type=Path)
     options = parser.parse_args()
     if options.task == "recover":
-        return recover(options.sets)
+        recover(options.sets)
+        return
 
     source, filters = STUDIES[options.study](options.data)
     for size in options.dimensions:
         settings = Opinion(
             model="modgirt",
             dimensions=size,
+            pattern=options.pattern,
             crossvalidate={"folds": options.folds},
             sampling={"max_draws": options.max_draws},
             **filters,
@@ -188,10 +201,10 @@ def main():
         panel = load_panel(source, settings)
         if options.task == "fit":
             figures = fit(panel, options.out and options.out / f"{options.study}-{size}")
+        elif options.task == "predict":
+            figures = predict(panel, options.scored)
         else:
-            figures = (
-                predict(panel) if options.task == "predict" else speed(panel, options.plain_chains)
-            )
+            figures = speed(panel, options.plain_chains)
         print(options.study, size, figures, flush=True)
 
 

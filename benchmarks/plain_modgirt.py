@@ -31,7 +31,7 @@ def plain_modgirt(panel):
         theta = levels[:, k] + mixing @ walk[:, k, t]
         raw = pm.Normal("mean_loading", shape=(D, 1)) + pm.Normal("own_loading", shape=(D, Q))
         loadings = pm.HalfNormal("sd_loading") * raw
-        delta = pm.HalfNormal("sd_delta", 0.5) * pm.Normal("raw_delta", shape=pair.max() + 1)
+        delta = pm.HalfNormal("sd_delta", 0.5) * pm.Normal("raw_delta", shape=(pair.max() + 1,))
         steps = [
             pm.Normal("first", 0, 3, shape=(Q, 1)),
             pm.LogNormal("rise", shape=(Q, y.shape[1] - 2)),

@@ -107,7 +107,7 @@ def _read_cells(column: pd.Series) -> pd.Series:
 
 
 def _why_unidentified(pattern: pd.DataFrame, name: str) -> str:
-    """The rank condition for correlated factors (Howe 1955), and a sign."""
+    """The rank condition for correlated factors, and a sign."""
     column, others = pattern[name], pattern.shape[1] - 1
     if others and (column != 0).sum() < 2:
         return "fewer than two of the fitted items load on it"
