@@ -103,3 +103,8 @@ def test_a_failed_write_changes_nothing(write, tmp_path):
         raise OSError("disk full")
     assert list(tmp_path.iterdir()) == [path]
     assert path.read_text() == "earlier"
+
+
+def test_digits_of_another_script_are_named_and_not_a_crash():
+    with pytest.raises(InputError, match="row 0: n is"):
+        to_numbers(pd.Series(["\uff16\uff14\uff10"], name="n"))

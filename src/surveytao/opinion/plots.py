@@ -210,7 +210,7 @@ def _latest_scores(
     pitch_x, pitch_y, label_room = max(5.2, 8.4 / columns), 0.11 + 0.06 * dimensions, 2.3
     wide = pitch_x - label_room - 0.3
     width, height = columns * pitch_x, rows * pitch_y + 0.45
-    caption = f"Each country's latest observed year: posterior mean and 80% interval.{note}"
+    caption = f"Each country's latest estimate: posterior mean and 80% interval.{note}"
 
     with theme.figure(stem, width, height, title, caption, is_simulated) as page:
         axes = canvas(page, width, height)

@@ -39,7 +39,8 @@ def check(
                     {} if data is None else load_panel(data, settings).facts.get("left_out", {})
                 )
                 for reason, names in left_out.items():
-                    message = f"It leaves out {reason}: {listing(names, 300) if isinstance(names, list) else names}."
+                    shown = listing(names, 300) if isinstance(names, list) else names
+                    message = f"It leaves out {reason}: {shown}."
                     findings.append(Finding("note", f"opinion.{name}", message))
     return findings_table(findings)
 

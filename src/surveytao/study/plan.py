@@ -72,7 +72,7 @@ def fit_data(settings: Opinion) -> Path:
 
 def fit_folder(name: str, settings: Opinion) -> Path:
     """A folder named by all that the draws depend on, so that nothing else causes a refit."""
-    code = digest_code("surveytao.opinion.fitting", settings.module)
+    code = digest_code("surveytao.opinion.fitting", settings.module, f"{settings.module}_panel")
     libraries = [version(library) for library in _SAMPLING_LIBRARIES]
     files = [digest_file(path) for path in (fit_data(settings), *settings.files)]
     choices = settings.model_dump(mode="json", exclude={"crossvalidate"})
