@@ -53,7 +53,6 @@ def british_counts(folder, first=1990, last=2000):
 STUDIES = {
     "britain": lambda folder: (british_counts(folder), {}),
     "britain-late": lambda folder: (british_counts(folder, 1997, 2000), {}),
-    "britain-all": lambda folder: (british_counts(folder, 1986, 2011), {}),
     "democracy": lambda folder: (folder / "all_data_demsupport.csv", {"min_years": 3}),
 }
 

@@ -21,6 +21,7 @@ def counts():
     "text",
     [
         CLEAN,
+        CLEAN.replace("\n", ",Remarks\n"),
         "Title;;\n\nleft;Item;right\n0,0;C;\u2212\nFREE;d ;Free\n;;\npositive;A;zero\nfree;b;0\n",
     ],
 )

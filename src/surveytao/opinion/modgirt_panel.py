@@ -1,6 +1,7 @@
 """The counts for `modgirt`, and the pattern of its loadings."""
 
 import logging
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from surveytao.tables.text_table import read_text_table
 
 log = logging.getLogger(__name__)
 
+_NOTES = re.compile(r"(note|remark|comment|label|wording)s?", re.IGNORECASE)
 _WORDS = {"free": np.nan, "zero": 0, "+": 1, "positive": 1, "negative": -1}
 _WORDS |= dict.fromkeys("-\u2212\u2013", -1)
 
@@ -57,7 +59,7 @@ def load_panel(source: Path | pd.DataFrame, settings: Opinion) -> PatternedPanel
                 f"but the setting dimensions is {settings.dimensions}."
             )
     for name, count, least in [
-        ("items", len(items), size + (size > 1)),
+        ("items", len(items), size + 1),
         ("country-years", len(panel.sites), size + 2),
     ]:
         if count < least:
@@ -71,7 +73,7 @@ def load_panel(source: Path | pd.DataFrame, settings: Opinion) -> PatternedPanel
 def read_pattern(path: Path, items: pd.Index) -> pd.DataFrame:
     """The rows for these items, if they identify the model."""
     sheet = read_text_table(path, ["item"])
-    names = sheet.columns.drop("item")
+    names = [name for name in sheet.columns.drop("item") if not _NOTES.fullmatch(name)]
     if not 1 <= len(names) <= MAX_DIMENSIONS:
         raise InputError(
             f"{path}: beside item it needs one column for each dimension, from 1 to "
@@ -102,7 +104,8 @@ def read_pattern(path: Path, items: pd.Index) -> pd.DataFrame:
 def _read_cells(column: pd.Series) -> pd.Series:
     words = column.str.casefold().str.replace(r"^0+([.,]0*)?$", "zero", regex=True)
     if (is_bad := ~words.isin(_WORDS)).any():
-        refuse(column, is_bad, "a loading must be free, 0, + or -")
+        hint = ", or its column be named notes" * bool(is_bad.all())
+        refuse(column, is_bad, f"a loading must be free, 0, + or -{hint}")
     return words.map(_WORDS).astype(float)
 
 

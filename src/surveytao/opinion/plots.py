@@ -99,7 +99,7 @@ def _year_ticks(first: float, last: float) -> list[float]:
             > 1
         ):
             break
-    return ticks
+    return ticks[::2] if gaps > 4 and len(ticks) > 3 else ticks
 
 
 def _key(axes: Axes, estimates: pd.DataFrame) -> dict[int, tuple[Any, Any]]:
