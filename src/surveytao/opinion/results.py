@@ -67,6 +67,7 @@ class Fit:
                 + f"{advice(self.diagnosis.verdict)} You can also leave out sparse countries and "
                 "items (--min-years, --min-country-years), check that every item runs in the same "
                 "direction, or anchor on an item that more countries were asked."
+                + " Try fewer dimensions, or a pattern." * (self.diagnostics["model"] == "modgirt")
                 + (
                     f"\nThe posterior, diagnostics and trace plots are in {kept_in}."
                     if kept_in
