@@ -85,9 +85,7 @@ def _item_curves(stem: Path, shares: pd.DataFrame, title: str, is_simulated: boo
                 return corner + np.c_[wide * (x - low) / (high - low or 1), tall * y]
 
             panels.append(corner + np.array([(0, 0), (wide, 0), (wide, tall), (0, tall)]))
-            axes.text(
-                *(corner + np.array([0, tall + 0.04])), short(item, int(wide * 14)), va="bottom"
-            )
+            axes.text(corner[0], corner[1] + tall + 0.04, short(item, int(wide * 14)), va="bottom")
             for cut, own in rows.groupby("cut"):
                 x, shade = own["mean"].to_numpy(), 0.4 + 0.6 * cut / rows["cut"].max()
                 dots.append(np.c_[place(x, own["share"].to_numpy()), np.full(len(x), shade)])
