@@ -1,0 +1,1 @@
+"""Factor analysis, structural equation models and measurement invariance."""
