@@ -1,0 +1,161 @@
+"""The statistics to which a model of ordinal items is fitted, and their asymptotic covariance.
+
+This is Muthén's (1984) sandwich, in which each information matrix is a sum of products of scores.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from surveytao.arrays import Floats, Ints
+from surveytao.errors import InputError
+from surveytao.sem.polychoric import Margins, Polychoric, Polyserial, margins
+
+_BLOCK_CELLS = 2_000_000  # rows are taken in blocks, so memory does not grow with them
+
+type _Families = list[tuple[Ints, Polychoric | Polyserial]]  # each with its pairs' places
+
+
+@dataclass(frozen=True)
+class OrdinalMoments:
+    """`statistics` is in lavaan's order: for each variable, its thresholds or else minus its mean;
+    the variances of the continuous ones; then `covariance` below its diagonal, column by column.
+    """
+
+    thresholds: list[Floats]  # empty for a continuous variable
+    means: Floats  # zero for an ordinal variable
+    covariance: Floats  # divisor N; an ordinal variable has variance one
+    statistics: Floats
+    gamma: Floats  # N times the covariance of `statistics`
+
+
+def ordinal_moments(
+    data: Floats,
+    categories: Ints,
+    weights: Floats | None = None,
+    *,
+    names: Sequence[str] | None = None,
+    clusters: Ints | None = None,
+) -> OrdinalMoments:
+    """From (row, variable) data with NaN for missing answers, which are deleted pairwise.
+
+    A column with `categories` K is coded 0 to K - 1, each of which must occur; K = 0 is continuous.
+    Weights are used as given, and should average one. `names` serve in messages. With `clusters`,
+    a number for each row, Gamma allows for them; lavaan still weights by the unclustered Gamma.
+    """
+    step_one, families, correlation = _estimate(data, categories, weights, names)
+    is_continuous = step_one.categories == 0
+    scale = np.where(is_continuous, step_one.sds, 1)
+    covariance = correlation * np.outer(scale, scale)
+    means = np.where(is_continuous, step_one.means, 0)
+    thresholds = [cuts[1:size] for cuts, size in zip(step_one.cuts, categories, strict=True)]
+    statistics = np.concatenate(
+        [cuts if cuts.size else [-mean] for cuts, mean in zip(thresholds, means, strict=True)]
+        + [scale[is_continuous] ** 2, covariance[np.triu_indices(len(scale), 1)]]
+    )
+    gamma = _gamma(step_one, families, scale, clusters) * len(data)
+    return OrdinalMoments(thresholds, means, covariance, statistics, gamma)
+
+
+def latent_correlations(
+    data: Floats,
+    categories: Ints,
+    weights: Floats | None = None,
+    *,
+    names: Sequence[str] | None = None,
+) -> Floats:
+    """The correlations of `ordinal_moments` alone, without the cost of Gamma."""
+    return _estimate(data, categories, weights, names)[2]
+
+
+def _estimate(
+    data: Floats, categories: Ints, weights: Floats | None, names: Sequence[str] | None
+) -> tuple[Margins, _Families, Floats]:
+    categories = np.asarray(categories)
+    names = names or [f"column {j + 1}" for j in range(len(categories))]
+    weights = np.ones(len(data)) if weights is None else weights
+    step_one = margins(data, categories, weights, names)
+    overlap = (step_one.seen * weights) @ step_one.seen.T
+    if not overlap.all():
+        i, j = np.argwhere(overlap == 0)[0]
+        raise InputError(f"Nobody answered both {names[i]} and {names[j]}.")
+    pearson = (step_one.z * weights) @ step_one.z.T / overlap
+    pairs = np.array(np.triu_indices(len(categories), 1))
+    first, second = np.where(categories[pairs[1]] == 0, pairs[::-1], pairs)  # continuous first
+    families: _Families = []
+    correlation = np.eye(len(categories))
+    for kind, chosen in (Polychoric, categories[first] > 0), (Polyserial, categories[first] == 0):
+        if chosen.any():
+            i, j = first[chosen], second[chosen]
+            family = kind(step_one, i, j, pearson[i, j])
+            correlation[i, j] = correlation[j, i] = family.rho
+            families.append((np.flatnonzero(chosen), family))
+    return step_one, families, correlation
+
+
+def _places(categories: Ints) -> list[Ints]:
+    """Where each variable's own parameters are among the statistics."""
+    starts = np.concatenate([[0], np.maximum(categories - 1, 1).cumsum()])
+    variances = starts[-1] + np.cumsum(categories == 0) - 1
+    return [
+        np.arange(starts[j], starts[j + 1]) if size else np.array([starts[j], variances[j]])
+        for j, size in enumerate(categories)
+    ]
+
+
+def _weighted_scores(
+    step_one: Margins, families: _Families, size: int
+) -> Iterator[tuple[slice, Floats]]:
+    """Blocks of rows, and their (statistic, row) scores."""
+    places, block = _places(step_one.categories), max(_BLOCK_CELLS // size, 1000)
+    for start in range(0, len(step_one.weights), block):
+        rows = slice(start, start + block)
+        scores = np.empty((size, len(step_one.weights[rows])))
+        for j, at in enumerate(places):
+            scores[at] = step_one.scores(j, rows)
+        for at, family in families:
+            scores[sum(map(len, places)) + at] = family.scores(rows)
+        yield rows, scores * step_one.weights[rows]
+
+
+def _meat(blocks: Iterator[tuple[slice, Floats]], size: int, clusters: Ints | None) -> Floats:
+    if clusters is None:
+        return sum((scores @ scores.T for _, scores in blocks), np.zeros((size, size)))
+    labels, members = np.unique(clusters, return_inverse=True)
+    if len(labels) < 2:
+        raise InputError("Clustered errors need two clusters or more.")
+    totals = np.zeros((size, len(labels)))
+    for rows, scores in blocks:
+        totals += [np.bincount(members[rows], score, len(labels)) for score in scores]
+    return totals @ totals.T * len(labels) / (len(labels) - 1)
+
+
+def _gamma(step_one: Margins, families: _Families, scale: Floats, clusters: Ints | None) -> Floats:
+    """The covariance of the statistics: that of the scores, mapped to their influence."""
+    places, weights = _places(step_one.categories), step_one.weights
+    own = sum(map(len, places))
+    size = own + len(scale) * (len(scale) - 1) // 2
+    meat = _meat(_weighted_scores(step_one, families, size), size, clusters)
+
+    # A statistic's influence is its own score times `direct`, plus the margins' scores times `via`.
+    direct, via = np.zeros(size), np.zeros((size, own))
+    for j, at in enumerate(places):
+        scores = step_one.scores(j)
+        via[np.ix_(at, at)] = np.linalg.pinv((scores * weights) @ scores.T, rtol=1e-30)
+    for at, family in families:
+        information, cross = family.information()
+        units = scale[family.first] * scale[family.second]
+        direct[own + at] = units / np.maximum(information, 1e-12)
+        for side, variables in enumerate([family.first, family.second]):
+            for j in np.unique(variables):
+                chosen, margin = variables == j, places[j]
+                pairs = own + at[chosen]
+                by_margin = -direct[pairs, None] * cross[chosen, side, : len(margin)]
+                if not step_one.categories[j]:  # the covariance grows with the variance
+                    by_margin[:, 1] += (family.rho * units)[chosen] / (2 * scale[j] ** 2)
+                via[pairs] += by_margin @ via[margin]
+    via[[at[0] for at, k in zip(places, step_one.categories, strict=True) if not k]] *= -1
+    half = direct[:, None] * meat + via @ meat[:own]
+    gamma = half * direct + half[:, :own] @ via.T
+    return (gamma + gamma.T) / 2
