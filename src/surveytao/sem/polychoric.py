@@ -71,7 +71,7 @@ def margins(data: Floats, categories: Ints, weights: Floats, names: Sequence[str
     seen = ~np.isnan(np.ascontiguousarray(data.T))
     values = np.where(seen, np.ascontiguousarray(data.T), 0)
     codes = np.where(categories[:, None] > 0, values, 0).astype(np.int64)
-    cuts = np.full((len(categories), max(categories.max(), 3) + 1), _FAR)
+    cuts = np.full((len(categories), max(int(categories.max()), 3) + 1), _FAR)
     cuts[:, 0] = -_FAR
     for j, size in enumerate(categories):
         given = values[j, seen[j] & (weights > 0)]
