@@ -87,3 +87,12 @@ def test_groups_that_share_no_items_are_refused():
         align(loadings, loadings, np.array([100, 100]))
     with pytest.raises(InputError, match="2 to 500 groups"):
         align(loadings[:1], loadings[:1], np.array([100]))
+
+
+def test_it_matches_sirt():
+    # invariance.alignment(lambda, nu, wgt = sqrt(sizes), eps = 0.01, meth = 3) in sirt 4.2-133
+    means = [0, 0.09997, 0.19997, 0.30412, 0.39999, 0.51084, 0.60001, 0.70001, 0.80005, 0.88405]
+    sds = [1, 1.03575, 1.0703, 1.11913, 1.13625, 1.16783, 1.19858, 1.22845, 1.25783, 1.28642]
+    result = align(*configural(), SIZES, item_sds=np.ones(ITEMS))
+    assert_allclose(result.means[:10], means, atol=1e-4)
+    assert_allclose(np.sqrt(result.variances[:10]), sds, atol=1e-4)
