@@ -1,6 +1,6 @@
 """Comparable public opinion from raw survey files.
 
-`tabulate`, `fit` and `diagnose` each do one step.
+`tabulate`, `fit_mrp`, `fit` and `diagnose` each do one step.
 `regress`, `correlate`, `sensitivity` and `export` use a fit's folder.
 `init`, `search`, `check` and `run` act on a study.
 """
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from surveytao.harmonise.comparing.marginals import compare_marginals
     from surveytao.harmonise.dcpotools.importing import import_dcpotools
     from surveytao.harmonise.search.api import search
+    from surveytao.mrp.api import fit_mrp, poststratify
     from surveytao.opinion.api import crossvalidate, fit
     from surveytao.opinion.uses.api import correlate, regress, sensitivity
     from surveytao.opinion.uses.exporting import export
@@ -35,8 +36,10 @@ __all__ = [
     "diagnose",
     "export",
     "fit",
+    "fit_mrp",
     "import_dcpotools",
     "init",
+    "poststratify",
     "regress",
     "run",
     "search",
@@ -46,6 +49,8 @@ __all__ = [
 
 _HOMES = {
     "tabulate": "harmonise.api",
+    "fit_mrp": "mrp.api",
+    "poststratify": "mrp.api",
     "crossvalidate": "opinion.api",
     "fit": "opinion.api",
     "regress": "opinion.uses.api",

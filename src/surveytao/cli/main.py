@@ -14,6 +14,7 @@ from surveytao.cli.export import export
 from surveytao.cli.fit import fit
 from surveytao.cli.import_dcpotools import import_dcpotools
 from surveytao.cli.init import init
+from surveytao.cli.mrp import mrp
 from surveytao.cli.regress import regress
 from surveytao.cli.run import run
 from surveytao.cli.search import search
@@ -43,6 +44,7 @@ class _Verbs(click.Group):
         compare,
         run,
         tabulate,
+        mrp,
         fit,
         crossvalidate,
         diagnose,

@@ -1,7 +1,6 @@
 """The census and the covariates of `dgirt`, checked against the groups that were surveyed."""
 
 import logging
-import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -10,19 +9,22 @@ import pandas as pd
 from surveytao.arrays import Ints
 from surveytao.config.opinion import Opinion
 from surveytao.errors import InputError, listing
-from surveytao.opinion.dgirt_responses import labels, places, read_columns, require
-from surveytao.tables.codes import is_number, to_code
+from surveytao.opinion.dgirt_responses import places
+from surveytao.tables.census import (
+    MAX_POPULATION,
+    count_column,
+    finer_classes,
+    interpolate_years,
+    name_cells,
+    refuse_repeated_cells,
+)
+from surveytao.tables.levels import holds_numbers, labels, level_key, read_columns, require
 from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse, to_numbers, within
 from surveytao.tables.text_table import column_key
 
 log = logging.getLogger(__name__)
 
-MAX_POPULATION, MAX_LEVELS = 1e12, 30
-_COUNT_NAMES = ["n", "count", "population", "share", "proportion", "freq", "_freq"]
-
-
-def _level_key(label: str) -> str:
-    return " ".join(to_code(unicodedata.normalize("NFKC", label)).split())
+MAX_LEVELS = 30
 
 
 def _keys(table: pd.DataFrame, known: pd.DataFrame, settings: Opinion) -> pd.DataFrame:
@@ -33,29 +35,19 @@ def _keys(table: pd.DataFrame, known: pd.DataFrame, settings: Opinion) -> pd.Dat
             column = labels(table[theirs], is_geography=ours == "country")
             if (column == "").any():
                 refuse(table[theirs], column == "", "every row needs one")
-            spelling = {_level_key(label): label for label in known[ours].unique()}
-            keys[ours] = column.map({k: spelling.get(_level_key(k), k) for k in column.unique()})
+            spelling = {level_key(label): label for label in known[ours].unique()}
+            keys[ours] = column.map({k: spelling.get(level_key(k), k) for k in column.unique()})
     if "year" in table:
         keys["year"] = within(table["year"], MIN_YEAR, MAX_YEAR, whole=True)
     return keys
 
 
-def _named(rows: pd.DataFrame) -> str:
-    return listing(" ".join(map(str, row)) for row in rows.drop_duplicates().to_numpy())
-
-
-def _refuse_repeats(keys: pd.DataFrame, path: Path) -> None:
-    if (is_repeat := keys.duplicated()).any():
-        raise InputError(
-            f"{path}, row {is_repeat.idxmax()}: an earlier row is for the same cell. "
-            f"These are given twice: {_named(keys[is_repeat])}."
-        )
-
-
 def _rows_for(wanted: pd.DataFrame, keys: pd.DataFrame, path: Path) -> Ints:
     row = wanted.merge(keys.assign(row=range(len(keys))), how="left")["row"]
     if row.isna().any():
-        raise InputError(f"{path}: there is no row for {_named(wanted[row.isna().to_numpy()])}.")
+        raise InputError(
+            f"{path}: there is no row for {name_cells(wanted[row.isna().to_numpy()])}."
+        )
     return row.to_numpy(np.int64)
 
 
@@ -65,19 +57,11 @@ def census_shares(
     """Groups by years: each group's part of its unit. `sampled` lists the surveyed groups."""
     group, columns = list(sampled), places(settings)
     table = read_columns(path, [*columns.values(), *filter(None, [settings.census_count])])
-    usual = [name for name in _COUNT_NAMES if name in table]
-    if not settings.census_count and len(usual) != 1:
-        raise InputError(
-            f"{path}: name its column of counts or shares in `census_count`. "
-            f"It has {listing(table, 30)}."
-        )
-    count = column_key(settings.census_count or usual[0])
+    count = count_column(table, settings.census_count, "`census_count`")
     keys, size = _keys(table, sampled, settings), within(table[count], 0, MAX_POPULATION)
     if keys.duplicated().any():
-        # A further classification, such as age, has few levels. A row number would hide repeats.
-        rest = table.drop(columns=[*columns.values(), "year", count], errors="ignore")
-        finer = rest.loc[:, rest.nunique() <= min(4 * MAX_LEVELS, len(rest) / 2)]
-        _refuse_repeats(pd.concat([keys, finer], axis=1), path)
+        finer = finer_classes(table, [*columns.values(), "year", count])
+        refuse_repeated_cells(pd.concat([keys, finer], axis=1), path)
         log.warning("Adding up the census over %s.", listing(finer))
 
     faults = []
@@ -111,9 +95,10 @@ def census_shares(
         if is_bad.any(axis=None):
             year = is_bad.any().idxmax()
             when = year if "year" in keys else "every year"
-            raise InputError(f"{path}: {_named(listed[is_bad[year].to_numpy()])} {cause} {when}.")
-    shares = (sizes / totals).reindex(columns=sorted({*sizes, *years}))
-    return shares.interpolate(method="index", axis=1, limit_direction="both")[list(years)]
+            raise InputError(
+                f"{path}: {name_cells(listed[is_bad[year].to_numpy()])} {cause} {when}."
+            )
+    return interpolate_years(sizes / totals, years)
 
 
 def covariate_columns(path: Path, grid: pd.DataFrame, settings: Opinion) -> pd.DataFrame:
@@ -124,7 +109,7 @@ def covariate_columns(path: Path, grid: pd.DataFrame, settings: Opinion) -> pd.D
     if taken := set(chosen) & set(columns.values()):
         raise InputError(f"covariate_columns: {listing(taken)} has effects of its own already.")
     keys = _keys(table, grid, settings)
-    _refuse_repeats(keys, path)
+    refuse_repeated_cells(keys, path)
     row = _rows_for(grid[list(keys)], keys, path)
     names = chosen or [name for name in table if name not in (*columns.values(), "year")]
     if not names:
@@ -138,12 +123,9 @@ def covariate_columns(path: Path, grid: pd.DataFrame, settings: Opinion) -> pd.D
             refuse(
                 used[name],
                 text == "",
-                f"it is needed for {_named(keys.loc[text.index][text == ''])}",
+                f"it is needed for {name_cells(keys.loc[text.index][text == ''])}",
             )
-        # 12% is a faulty number, not a level.
-        is_numeric = (
-            text.map(is_number) | text.map(lambda cell: not any(map(str.isalpha, cell)))
-        ).mean() > 0.5
+        is_numeric = holds_numbers(text)
         column = within(to_numbers(used[name]), -1e100, 1e100) if is_numeric else text
         column = column.loc[table.index[row]].reset_index(drop=True)
         levels = column.nunique()

@@ -4,7 +4,7 @@ Whatever the user's names, the geography is `country` here and the groups are `g
 """
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,10 +16,9 @@ import pyarrow.parquet as pq
 
 from surveytao.config.opinion import Opinion
 from surveytao.errors import InputError, listing, suggest
-from surveytao.tables.codes import to_code
-from surveytao.tables.counts import MAX_CATEGORIES, MAX_COUNT, heading_key, load_table, one_spelling
-from surveytao.tables.numbers import EMPTY_WORDS, MAX_YEAR, MIN_YEAR, refuse, to_numbers, within
-from surveytao.tables.survey_files import ReadOptions, read_survey
+from surveytao.tables.counts import MAX_CATEGORIES, MAX_COUNT, heading_key
+from surveytao.tables.levels import labels, read_columns, require
+from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse, to_numbers, within
 from surveytao.tables.text_table import column_key
 
 log = logging.getLogger(__name__)
@@ -46,52 +45,6 @@ def places(settings: Opinion) -> dict[str, str]:
     """The user's column behind each of ours."""
     groups = {f"group{k}": column_key(name) for k, name in enumerate(settings.groups)}
     return {"country": column_key(settings.geography), **groups}
-
-
-def read_columns(
-    source: Path | pd.DataFrame,
-    required: Collection[str],
-    also: Callable[[list[str]], list[str]] = list,
-) -> pd.DataFrame:
-    """The required columns of a table in any format, and those that `also` picks from all names."""
-    if isinstance(source, pd.DataFrame):
-        table = load_table(source, []).rename(columns=column_key)
-        require(table, required)
-        return table
-    data = read_survey(source, required, ReadOptions(), lambda all_: also([v.name for v in all_]))
-    for name, variable in data.variables.items():
-        if variable.missing:
-            column = data.table[name]
-            data.table[name] = column.mask(_each(column, to_code).isin(variable.missing))
-    return data.table
-
-
-def require(table: pd.DataFrame, names: Collection[str]) -> None:
-    for name in map(column_key, names):
-        if (count := list(table).count(name)) != 1:
-            fault = "two columns are named" if count else "there is no column"
-            hint = "" if count else suggest(name, table)
-            raise InputError(f"{table.attrs['source']}: {fault} {name!r}.{hint}")
-
-
-def _each(column: pd.Series, spell: Callable[[object], str]) -> pd.Series:
-    index, values = pd.factorize(column)
-    spelt = pd.array([*map(spell, values.tolist()), ""], "str")
-    result = pd.Series(spelt.take(index), column.index, name=column.name)
-    result.attrs = column.attrs
-    return result
-
-
-def labels(column: pd.Series, *, is_geography: bool) -> pd.Series:
-    """Text, empty where the value is missing. NA is Namibia as a place, and elsewhere missing."""
-
-    def spell(value: object) -> str:
-        text = value.strip() if isinstance(value, str) else to_code(value)
-        return (
-            "" if text.casefold() in EMPTY_WORDS and not (is_geography and text == "NA") else text
-        )
-
-    return one_spelling(_each(column, spell))
 
 
 def choose_items(names: Sequence[str], known: Collection[str], setting: str) -> list[str]:

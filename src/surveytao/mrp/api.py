@@ -1,0 +1,85 @@
+"""MRP on one survey file, without a study."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from surveytao.config.mrp import MrpModel
+from surveytao.cores import available_cores
+from surveytao.errors import InputError
+from surveytao.mrp.design import Design, number
+from surveytao.mrp.fitting import sample_mrp
+from surveytao.mrp.problem import load_problem
+from surveytao.mrp.results import MrpFit
+from surveytao.mrp.sources import Source, numbers, read_table
+from surveytao.posterior.population import Population
+from surveytao.sampling.two_sided import first_rows
+from surveytao.tables.census import MAX_POPULATION, name_cells
+from surveytao.tables.numbers import refuse, within
+from surveytao.tables.text_table import column_key
+from surveytao.tables.writing import staged
+
+
+def fit_mrp(
+    survey: Source,
+    census: Source | Sequence[Source],
+    formula: str,
+    *,
+    predictors: Source | None = None,
+    out: str | Path | None = None,
+    cores: int | None = None,
+    **settings: Any,
+) -> MrpFit:
+    """Fit a multilevel regression to a survey, and post-stratify every draw to a census.
+
+    Each table is a file or a data frame; several censuses are margins to rake. Further keywords,
+    such as `by`, `count`, `rename` and `seed`, are the settings of an entry under `mrp` in the
+    config, and of its `sampling`.
+
+    Raises:
+        InputError: A table or a setting is wrong.
+        ConvergenceError: The gate was not passed. With `out`, the posterior is kept there.
+    """
+    choices = MrpModel.from_keywords(settings | {"formula": formula})
+    margins = [census] if isinstance(census, str | Path | pd.DataFrame) else list(census)
+    if not margins:
+        raise InputError("census: give a table of the population.")
+    design = Design(load_problem(survey, margins, predictors, choices))
+    if out is not None:
+        with staged(Path(out)):  # find out now, not after sampling, that it cannot be written
+            pass
+    result = MrpFit(design, sample_mrp(design, cores or available_cores()))
+    if out is None:
+        result.require_convergence()
+    else:
+        from surveytao.mrp.plots import draw_estimates
+
+        result.write(Path(out))
+        draw_estimates(Path(out))
+    return result
+
+
+def poststratify(
+    cells: Source, value: str, count: str, by: str | Sequence[str] = ()
+) -> pd.DataFrame:
+    """The mean of cells' values from any model, weighted by their populations, in each group."""
+    names = [by] if isinstance(by, str) else list(by)
+    keys = list(map(column_key, names))
+    frame = read_table(cells, "the cells", [value, count, *names], wanted=()).frame
+    size = within(frame[column_key(count)], 0, MAX_POPULATION)
+    values = numbers(frame[column_key(value)])
+    if (is_empty := values.isna() & (size > 0)).any():
+        refuse(values, is_empty, "every cell with people needs one")
+    group = number(frame, keys)
+    groups = frame[keys].iloc[first_rows(group)].set_axis(names, axis=1).reset_index(drop=True)
+    if (is_void := (size.groupby(group).sum() == 0).to_numpy()).any():
+        raise InputError(
+            f"{frame.attrs['source']}: there is nobody in {name_cells(groups[is_void])}."
+        )
+    order = group.argsort(kind="stable")
+    population = Population(group[order], size.to_numpy()[order])
+    column = values.fillna(0).to_numpy()[order, None]
+    means = population.average(column.__getitem__, 1, range(len(population)))
+    return groups.assign(mean=means[:, 0], population=population.totals)

@@ -1,0 +1,116 @@
+"""Check the census or its margins, and bring them to the variables and years that are wanted."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from surveytao.errors import InputError, listing
+from surveytao.mrp.sources import Notes, Source, Table, numbers, read_table
+from surveytao.tables.census import (
+    MAX_POPULATION,
+    count_column,
+    finer_classes,
+    interpolate_years,
+    refuse_repeated_cells,
+)
+from surveytao.tables.levels import labels
+from surveytao.tables.numbers import refuse, within
+from surveytao.tables.text_table import column_key
+
+MAX_CELLS = 5_000_000
+SIZE = "(size)"  # no formula names a column so
+
+
+def read_margins(
+    source: Source, count: str | None, names: Mapping[str, str], notes: Notes
+) -> tuple[list[Table], set[str]]:
+    """One table, or one for each `variable` of a long table; and the columns' first names."""
+    table = read_table(source, "the census", [count] if count else [])
+    column = table.frame.pop(count_column(table.frame, count, "`count` (--count)"))
+    size = numbers(column)
+    with notes.going_on():
+        if (size < 0).any():
+            refuse(column, size < 0, "a count cannot be negative")
+        within(size, 0, MAX_POPULATION)
+    table.frame[SIZE] = size.fillna(0).clip(0, MAX_POPULATION)
+
+    tables = [table]
+    if "variable" in table and "level" in table:
+        variable = labels(table.frame.pop("variable"), is_geography=False)
+        if (variable == "").any():
+            refuse(variable, variable == "", "every row needs one")
+        tables = [Table(rows) for _, rows in table.frame.groupby(variable, sort=False)]
+        for margin, name in zip(tables, variable.unique(), strict=True):
+            margin.frame.attrs = table.frame.attrs
+            margin.rename({"level": column_key(name)})
+    before = {name for margin in tables for name in margin.frame}
+    for margin in tables:
+        margin.rename(names)
+    return tables, before
+
+
+def check_cells(table: Table, used: Collection[str], notes: Notes) -> None:
+    """Before levels are merged, no cell may lack a level or come twice."""
+    frame = table.frame
+    names = [name for name in frame if name in used]
+    keys = pd.DataFrame({n: labels(frame[n], is_geography=True) for n in names}, frame.index)
+    if keys.duplicated().any() or not names:
+        finer = finer_classes(frame, [*names, SIZE])
+        keys = keys.join(finer.apply(labels, is_geography=True))
+        with notes.going_on():
+            refuse_repeated_cells(keys if keys.shape[1] else frame, table.where)
+            if finer.shape[1]:
+                notes.add(f"{table.where} is added up over {listing(finer)}.")
+
+
+def refuse_pooled_shares(table: Table, by: Sequence[str], notes: Notes) -> None:
+    """Shares within each area say nothing of the areas' sizes."""
+    frame = table.frame
+    if frame[SIZE].max() > 100 or (frame[SIZE] % 1 == 0).all():
+        return
+    years = [frame["year"]] if "year" in frame else []
+    groups = [frame[name] for name in by if name in frame] or np.zeros(len(frame))
+    for name in frame.columns.difference(["year", SIZE]):
+        totals = frame[SIZE].groupby([frame[name], *years]).sum()
+        is_shares = any(np.allclose(totals, whole, rtol=0.02) for whole in (1, 100))
+        if is_shares and frame[name].groupby(groups).nunique().max() > 1:
+            notes.faults.append(
+                f"{table.where}: the shares add up to the same in each {name}, so they cannot "
+                f"weigh one {name} against another. Give counts, or estimate by {name}."
+            )
+            return
+
+
+def collapse(table: Table, used: Collection[str], notes: Notes) -> pd.DataFrame:
+    frame = table.frame
+    names = [name for name in frame if name in used]
+    for name in names:
+        with notes.going_on():
+            if (is_empty := frame[name].isna() & (frame[SIZE] > 0)).any():
+                refuse(frame[name], is_empty, "every cell with people needs one")
+    if not names:
+        return pd.DataFrame({SIZE: [frame[SIZE].sum()]})
+    return frame.groupby(names, as_index=False)[[SIZE]].sum()
+
+
+def in_years(cells: pd.DataFrame, years: Sequence[int], notes: Notes) -> pd.DataFrame:
+    """The cells in each of the years. A census with no year holds in all of them."""
+    names = [name for name in cells if name not in ("year", SIZE)]
+    cell = cells.groupby(names).ngroup() if names else pd.Series(0, cells.index)
+    if (cell.max() + 1) * len(years) > MAX_CELLS:
+        raise InputError(f"Over {len(years)} years, the census has more than {MAX_CELLS:,} cells.")
+    taken = cells["year"] if "year" in cells else pd.Series(years[0], cells.index)
+    sizes = cells[SIZE].groupby([cell, taken]).sum().unstack()
+    is_lacking = sizes.reindex(columns=years).isna().any()
+    if "year" not in cells and len(years) > 1:
+        notes.add("The census has no year, so every year has the same population.")
+    elif is_lacking.any():
+        lacking = listing(f"{year:g}" for year in is_lacking.index[is_lacking])
+        notes.add(
+            f"The census is interpolated, or held level, for cells that it lacks in {lacking}."
+        )
+    keys = cells.loc[cell.drop_duplicates().sort_values().index, names]
+    keys = keys.loc[keys.index.repeat(len(years))].reset_index(drop=True)
+    size = interpolate_years(sizes, years).to_numpy().ravel()
+    return keys.assign(year=np.resize(np.array(years, float), len(keys)), **{SIZE: size})

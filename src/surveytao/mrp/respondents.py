@@ -1,0 +1,96 @@
+"""Choose the respondents to fit, and say who is left out and what becomes of the weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from surveytao.arrays import Floats
+from surveytao.config.mrp import MrpModel
+from surveytao.errors import InputError, listing
+from surveytao.mrp.formula import Specification
+from surveytao.mrp.outcome import Outcome, read_outcome
+from surveytao.mrp.sources import Notes, Table, numbers
+from surveytao.tables.numbers import within
+from surveytao.tables.text_table import column_key
+
+
+@dataclass(frozen=True)
+class Respondents:
+    """Complete rows. `frame`, the outcome's rows and the weights are in the same order.
+
+    Attributes:
+        weight: Each row's survey weight, which may be NaN; None if the survey has none.
+        in_model: How many respondents each row counts as in the likelihood.
+        dropped: How many were left out, by the first column that they lack.
+    """
+
+    frame: pd.DataFrame
+    outcome: Outcome
+    weight: Floats | None
+    in_model: Floats
+    dropped: dict[str, int]
+
+
+def choose_respondents(
+    survey: Table, spec: Specification, keys: Sequence[str], settings: MrpModel, notes: Notes
+) -> Respondents:
+    outcome = read_outcome(spec, survey, settings, notes)
+    rows, column = outcome.rows, _weight_column(survey, spec, settings)
+    frame = survey.frame if rows.index.equals(survey.frame.index) else survey.frame.loc[rows.index]
+    weight = _weights(frame[column]) if column else None
+
+    is_missing = {outcome.name: rows["y"].isna().to_numpy()}
+    is_missing |= {name: frame[name].isna().to_numpy() for name in [*keys, *spec.variables]}
+    if weight is not None and settings.fit_weights:
+        is_missing[f"positive {column}"] = ~(weight > 0)
+    is_used, dropped = np.ones(len(rows), bool), {}
+    for name, lacks in is_missing.items():
+        if (is_used & lacks).any():
+            dropped[name] = round(rows["people"].to_numpy()[is_used & lacks].sum())
+            is_used &= ~lacks
+    reasons = listing((f"{count:,} with no {name}" for name, count in dropped.items()), 50)
+    if rows["y"][is_used].nunique() < 2:
+        raise InputError(
+            f"{survey.where}: no two different responses are left to fit"
+            + f" after dropping {reasons}" * bool(dropped)
+            + "."
+        )
+    if dropped:
+        total = f"{sum(dropped.values()):,} of {rows['people'].sum():,.0f}"
+        notes.add(f"Dropped {total} respondents for missing values: {reasons}.")
+
+    people = rows["people"].to_numpy()[is_used]
+    weight, in_model = None if weight is None else weight[is_used], people
+    if weight is None:
+        notes.add("Survey weights: none were given, so the model is unweighted.")
+    elif settings.fit_weights:
+        in_model = people * weight * (people @ weight) / (people @ weight**2)
+        notes.add(
+            f"Survey weights ({column}) are used in the weighted means and in the model, where "
+            f"they add up to their effective size of {in_model.sum():,.0f}."
+        )
+    else:
+        lacking = people[np.isnan(weight)].sum()
+        notes.add(
+            f"Survey weights ({column}) are used in the weighted means alone; the model is "
+            "unweighted." + f" Those means omit {lacking:,.0f} with no weight." * bool(lacking)
+        )
+    outcome = replace(outcome, rows=rows[is_used])
+    return Respondents(frame[is_used], outcome, weight, in_model, dropped)
+
+
+def _weight_column(survey: Table, spec: Specification, settings: MrpModel) -> str | None:
+    """A `weight` in the formula is something that was measured."""
+    is_measured = "weight" in [*spec.variables, *spec.outcome_columns.names, *settings.by]
+    column = settings.weight or ("weight" if "weight" in survey and not is_measured else None)
+    if settings.fit_weights and not column:
+        raise InputError("fit_weights: name the column of weights under `weight` (--weight).")
+    return column and column_key(column)
+
+
+def _weights(column: pd.Series) -> Floats:
+    weight = numbers(column)
+    within(weight.dropna(), 0, 1e12)
+    return weight.to_numpy()

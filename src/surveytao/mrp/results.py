@@ -1,0 +1,206 @@
+"""The tables and files of an MRP."""
+
+import shutil
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xarray as xr
+
+from surveytao.errors import ConvergenceError
+from surveytao.mrp.design import Design
+from surveytao.mrp.direct import direct_estimates
+from surveytao.mrp.prediction import Prediction
+from surveytao.posterior.diagnosis import diagnose_draws
+from surveytao.posterior.files import write_posterior
+from surveytao.posterior.gate import advice, judge, rank_table
+from surveytao.posterior.summaries import summarise
+from surveytao.tables.writing import staged, to_json, write_csv
+
+DIGITS = 7
+_ROWS_AT_ONCE = 1_000_000
+_FIGURES = ["mean", "sd", "q10", "q90"]
+
+
+class MrpFit:
+    """A post-stratified model. Its tables raise `ConvergenceError` unless it passed the gate.
+
+    Attributes:
+        posterior: The ArviZ tree, with `posterior` and `sample_stats`.
+        notes: What was dropped, unmatched or set to zero, and how weights were treated.
+    """
+
+    def __init__(self, design: Design, posterior: xr.DataTree) -> None:
+        self.posterior, self.problem = posterior, design.problem
+        self.notes = design.problem.notes.said
+        self._design, self._prediction = design, Prediction(design)
+        self._draws, self._statistics = (
+            posterior[name].to_dataset() for name in ("posterior", "sample_stats")
+        )
+        self._gate = self.problem.settings.sampling
+        diverging = self._statistics["diverging"].to_numpy()
+        self.verdict = judge(rank_table(self._draws), diverging, self._gate)
+        groups = self._prediction.groups
+        whole = [name for name, c in groups.items() if c.dtype == float and not (c % 1).any()]
+        kinds = {name: "str" for name, c in groups.items() if c.dtype == "category"}
+        self._groups = groups.astype(kinds | dict.fromkeys(whole, "int64"))
+        self._groups = self._groups.rename(columns=self.problem.by)
+
+    def require_convergence(self, kept_in: Path | None = None) -> None:
+        if failures := self.verdict.failures:
+            raise ConvergenceError(
+                f"The MRP of {self.problem.outcome.name} did not converge in "
+                f"{self._draws.sizes['draw']} draws a chain, so it has no estimates.\n"
+                + "".join(f"  - {failure}\n" for failure in failures)
+                + f"{advice(self.verdict)} You can also drop correlations, by writing || for |, "
+                "or give a factor with two or three levels a fixed effect."
+                + f"\nThe posterior and diagnostics are in {kept_in}."
+                * bool(kept_in)
+            )
+
+    @cached_property
+    def _summaries(self) -> dict[str, pd.DataFrame]:
+        self.require_convergence()
+        parts: dict[str, list[pd.DataFrame]] = {}
+        for batch in self._prediction.batches(self._draws):
+            for name, draws in batch.items():
+                parts.setdefault(str(name), []).append(summarise(draws))
+        return {name: pd.concat(each, ignore_index=True) for name, each in parts.items()}
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """For each group, MRP's `mean, sd, q10, q90`, then its respondents' own means."""
+        direct = direct_estimates(self.problem.respondents, self._prediction.groups)
+        table = pd.concat([self._groups, self._summaries["estimate"], direct], axis=1)
+        return table.assign(population=self._prediction.population.totals)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The estimates, with the mean share of each response of an ordinal outcome."""
+        if self.shares is None:
+            return self.estimates
+        names = [f"share_{code}" for code in self.problem.outcome.codes]
+        means = self.shares["mean"].to_numpy().reshape(-1, len(names))
+        return self.estimates.join(pd.DataFrame(means, columns=names))
+
+    @cached_property
+    def shares(self) -> pd.DataFrame | None:
+        """For an ordinal outcome, each group's share of each `response`."""
+        if "share" not in self._summaries:
+            return None
+        responses = pd.DataFrame({"response": self.problem.outcome.codes})
+        return self._groups.merge(responses, "cross").join(self._summaries["share"])
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """The fixed coefficients and the varying effects, by `term, column, level`."""
+        self.require_convergence()
+        labels = self._prediction.labels[["term", "column", "level"]]
+        return labels.join(summarise(self._draws["effect"]))
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """The sds and correlations of the varying terms, and `sigma` or the later cuts."""
+        self.require_convergence()
+        if "parameter" not in self._draws:
+            return pd.DataFrame(columns=["parameter", *_FIGURES])
+        table = summarise(self._draws["parameter"])
+        return table.assign(parameter=self._draws["name"].to_numpy())[["parameter", *_FIGURES]]
+
+    def counts(self) -> pd.DataFrame:
+        """Each group's shares as `r`, `n` and `n_effective`, for an outcome in categories.
+
+        The size is that of a simple random sample whose shares above the cuts would be as
+        uncertain. It never exceeds the group's own respondents: what a group borrows from the
+        others is counted with them. Groups without respondents are therefore left out.
+        """
+        self.require_convergence()
+        shares, sizes = [], []
+        for batch in self._prediction.batches(self._draws):
+            share = batch["share" if "share" in batch else "estimate"].to_numpy().astype(float)
+            share = share if "share" in batch else np.stack([1 - share, share], axis=-1)
+            below = share.cumsum(axis=-1)[..., :-1]
+            mean = below.mean(axis=(0, 1))
+            sizes.append((mean * (1 - mean)).sum(axis=1) / below.var(axis=(0, 1)).sum(axis=1))
+            shares.append(share.mean(axis=(0, 1)))
+        size = np.fmin(np.concatenate(sizes), self.estimates["n"].to_numpy())
+        n = np.concatenate(shares) * size[:, None]
+        table = self._groups.merge(pd.DataFrame({"r": 1 + np.arange(n.shape[1])}), "cross")
+        table = table.assign(n=n.ravel(), n_effective=size.repeat(n.shape[1]))
+        return table[table["n_effective"] > 0].reset_index(drop=True)
+
+    @property
+    def diagnostics(self) -> dict[str, Any]:
+        """The gate's figures, and what is known of the data and the model."""
+        problem, verdict = self.problem, self.verdict
+        return {
+            "converged": not verdict.failures,
+            "max_rhat": verdict.max_rhat,
+            "min_ess_bulk": verdict.min_ess_bulk,
+            "min_ess_tail": verdict.min_ess_tail,
+            "divergences": verdict.divergences,
+            "cpu_seconds": round(float(self._statistics.attrs["cpu_seconds"]), 2),
+            "formula": problem.settings.formula,
+            "family": problem.outcome.family,
+            "outcome": problem.outcome.name,
+            "by": list(problem.by.values()),
+            "respondents": round(problem.outcome.rows["people"].sum()),
+            "dropped": problem.respondents.dropped,
+            "cells": self._design.survey.shape[0],
+            "census_cells": len(problem.cells),
+            "set_to_zero": [term.name for term in problem.zeroed],
+            "weights_in_model": problem.settings.fit_weights,
+            "notes": self.notes,
+            "sampling": self._gate.model_dump(),
+        }
+
+    def _tables(self) -> dict[str, pd.DataFrame]:
+        tables = {n: getattr(self, n) for n in ("estimates", "shares", "effects", "parameters")}
+        return {name: table for name, table in tables.items() if table is not None}
+
+    def to_dict(self) -> dict[str, Any]:
+        tables = {name: table.to_dict("records") for name, table in self._tables().items()}
+        return self.diagnostics | tables
+
+    def write(self, folder: Path) -> None:
+        """Write the files. If the fit did not converge, write no estimates, and raise.
+
+        Such a fit never replaces earlier estimates; it goes to a folder beside them.
+        """
+        is_converged, aside = not self.verdict.failures, folder / "unconverged"
+        folder = aside if not is_converged and (folder / "estimates.csv").exists() else folder
+        diagnosis = diagnose_draws(self._draws, self._statistics, self._gate)
+        tables = {"diagnostics": diagnosis.table()} | (self._tables() if is_converged else {})
+        with staged(folder) as staging:
+            write_posterior(self.posterior, staging / "posterior.nc")
+            text = to_json(self.diagnostics | diagnosis.summary)
+            (staging / "diagnostics.json").write_text(text, encoding="utf-8")
+            for name, table in tables.items():
+                write_csv(table, staging / f"{name}.csv", DIGITS)
+            if is_converged:
+                self._write_draws(staging / "draws.parquet")
+        self.require_convergence(folder)
+        if "shares" not in tables:
+            (folder / "shares.csv").unlink(missing_ok=True)
+        if (aside / "diagnostics.json").exists():
+            shutil.rmtree(aside)
+
+    def _write_draws(self, path: Path) -> None:
+        """Long draws. One `draw` id is one joint draw of all groups."""
+        count, first = self._draws.sizes["chain"] * self._draws.sizes["draw"], 0
+        groups = pa.Table.from_pandas(self._groups, preserve_index=False)
+        fields = [*groups.schema, ("draw", pa.int32()), ("estimate", pa.float32())]
+        step = max(1, _ROWS_AT_ONCE // count)
+        with pq.ParquetWriter(path, schema := pa.schema(fields)) as writer:
+            for batch in self._prediction.batches(self._draws):
+                values = batch["estimate"].to_numpy().reshape(count, -1).T
+                for part in np.split(values, range(step, len(values), step)):
+                    row = np.arange(first, first := first + len(part)).repeat(count)
+                    ids = np.tile(np.arange(1, count + 1, dtype=np.int32), len(part))
+                    columns = [column.take(row) for column in groups.columns]
+                    columns += [ids, part.astype(np.float32).ravel()]
+                    writer.write_table(pa.table(columns, schema=schema))

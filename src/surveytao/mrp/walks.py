@@ -1,0 +1,56 @@
+"""A first-order random walk over years or ordered levels, as a linear map of independent steps."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from surveytao.arrays import Bools, Floats, Ints
+from surveytao.errors import InputError, listing
+from surveytao.mrp.formula import Varying
+from surveytao.tables.levels import level_key, natural_order
+
+MAX_POINTS = 400
+
+
+def walk_basis(
+    term: Varying, column: pd.Series, is_surveyed: Bools
+) -> tuple[Ints, list[str], Floats]:
+    """Each row's point, the points' names, and their values for each standard step.
+
+    A step's variance is in proportion to its length. The walk averages 0 over the surveyed points,
+    with an average variance of 1 there, so that its sd means what a varying intercept's does.
+    """
+    point, found = pd.factorize(column, sort=True)
+    names = [f"{value:.15g}" if isinstance(value, float) else value for value in found]
+    if not len(surveyed := np.unique(point[is_surveyed])) >= 2 or len(names) > MAX_POINTS:
+        raise InputError(
+            f"{term.name} needs 2 to {MAX_POINTS} values of {term.along}, not {len(surveyed):,}."
+        )
+    place = _listed(term, names) if term.order else _natural(term, names, column.dtype == float)
+    order = np.argsort(place)
+    steps = np.sqrt(np.diff(place[order]))
+    basis = (place[:, None] > place[order][:-1]) * steps
+    basis -= basis[surveyed].mean(axis=0)
+    basis /= np.sqrt(np.square(basis[surveyed]).sum(axis=1).mean())
+    return np.argsort(order)[point], [names[k] for k in order], basis[order]
+
+
+def _listed(term: Varying, names: list[str]) -> Floats:
+    place = {level_key(level): float(k) for k, level in enumerate(term.order)}
+    if unlisted := [name for name in names if level_key(name) not in place]:
+        raise InputError(f"{term.name}: its order lacks {listing(map(repr, unlisted))}.")
+    return np.array([place[level_key(name)] for name in names])
+
+
+def _natural(term: Varying, names: list[str], is_number: bool) -> Floats:
+    """Levels come in `natural_order`, which is sure only if each holds a number of its own."""
+    if is_number:
+        return np.array(names, float)
+    keys = [natural_order(name)[:2] for name in names]
+    if len(set(keys)) < len(keys) or not all(math.isfinite(size) for size, _ in keys):
+        raise InputError(
+            f"{term.name}: the order of {listing(map(repr, names))} is not plain. Give it, as in "
+            f'rw({term.along}, order = "low, middle, high").'
+        )
+    return np.arange(len(names), dtype=float)

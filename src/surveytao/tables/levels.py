@@ -1,0 +1,89 @@
+"""Columns that classify people or places: reading them from any table, and spelling levels."""
+
+import re
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+import pandas as pd
+
+from surveytao.errors import InputError, suggest
+from surveytao.tables.codes import is_number, to_code
+from surveytao.tables.counts import label_key, load_table, one_spelling
+from surveytao.tables.numbers import EMPTY_WORDS
+from surveytao.tables.survey_files import ReadOptions, SurveyData, read_survey
+from surveytao.tables.text_table import column_key
+
+_BELOW = re.compile(r"<|\b(under|below|less|up to|younger)\b", re.IGNORECASE)
+
+
+def read_columns(
+    source: Path | pd.DataFrame,
+    required: Collection[str],
+    also: Callable[[list[str]], list[str]] = list,
+) -> pd.DataFrame:
+    """The required columns of a table in any format, and those that `also` picks from all names."""
+    if isinstance(source, pd.DataFrame):
+        table = load_table(source, []).rename(columns=column_key)
+        require(table, required)
+        return table
+    return without_missing(
+        read_survey(source, required, ReadOptions(), lambda all_: also([v.name for v in all_]))
+    )
+
+
+def without_missing(data: SurveyData) -> pd.DataFrame:
+    """The table, with the codes that its file declares missing left empty."""
+    for name, variable in data.variables.items():
+        if variable.missing:
+            column = data.table[name]
+            data.table[name] = column.mask(_each(column, to_code).isin(variable.missing))
+    return data.table
+
+
+def require(table: pd.DataFrame, names: Collection[str]) -> None:
+    for name in map(column_key, names):
+        if (count := list(table).count(name)) != 1:
+            fault = "two columns are named" if count else "there is no column"
+            hint = "" if count else suggest(name, table)
+            raise InputError(f"{table.attrs['source']}: {fault} {name!r}.{hint}")
+
+
+def _each(column: pd.Series, spell: Callable[[object], str]) -> pd.Series:
+    index, values = pd.factorize(column)
+    spelt = pd.array([*map(spell, values.tolist()), ""], "str")
+    result = pd.Series(spelt.take(index), column.index, name=column.name)
+    result.attrs = column.attrs
+    return result
+
+
+def labels(column: pd.Series, *, is_geography: bool) -> pd.Series:
+    """Text, empty where the value is missing. NA is Namibia as a place, and elsewhere missing."""
+
+    def spell(value: object) -> str:
+        text = value.strip() if isinstance(value, str) else to_code(value)
+        return (
+            "" if text.casefold() in EMPTY_WORDS and not (is_geography and text == "NA") else text
+        )
+
+    return one_spelling(_each(column, spell))
+
+
+def level_key(label: str) -> str:
+    """The same for labels that differ only in case, spacing, dashes or how a number is written."""
+    return to_code(label_key(label).replace("\u2013", "-"))
+
+
+def holds_numbers(text: pd.Series) -> bool:
+    """Whether most of the `labels` are meant as numbers. 12% is a faulty number, not a level."""
+
+    def is_meant(label: str) -> bool:
+        return is_number(label) or bool(re.fullmatch(r"[^\w<>]*\d[\d\s.,'\u2019]*[^\w+]*", label))
+
+    return text[text != ""].map(is_meant).astype(float).mean() > 0.5
+
+
+def natural_order(label: str) -> tuple[float, bool, str]:
+    """Sorts numbers by size, and bands such as `under 18`, `18-29` and `65+` by their first."""
+    first = re.search(r"\d+(?:\.\d+)?", re.sub(r"(?<=\d),(?=\d{3})", "", label))
+    size = to_code(label) if is_number(label) else first[0] if first else "inf"
+    return float(size), not _BELOW.search(label), label.casefold()
