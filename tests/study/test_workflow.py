@@ -120,7 +120,7 @@ def test_edits_that_leave_the_counts_alone_refit_nothing(study):
 @pytest.mark.parametrize("target", [[], ["results/opinion/simulated/estimates.csv"]])
 def test_a_fit_that_fails_its_gate_keeps_earlier_results_and_keeps_failing(study, target):
     folder = study / "results/opinion/simulated"
-    before = {path: path.read_bytes() for path in folder.iterdir()}
+    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
     edit(
         study / "config/config.yaml", "min_years: 3", "min_years: 3\n    sampling: {max_draws: 30}"
     )
