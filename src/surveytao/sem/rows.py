@@ -33,12 +33,14 @@ def read_rows(
     labels: Sequence[str] = (),
     options: ReadOptions | None = None,
     nonresponse: Collection[str] = (),
+    keep: Collection[str] = (),
 ) -> pd.DataFrame:
     """Columns under the names as asked for, which match in any letter case.
 
     `numeric` columns hold floats. Empty cells, the file's own missing codes and the `nonresponse`
     codes are NaN there; an ordered categorical counts from 1. `labels` columns, such as a group,
     hold text or NaN. The index has the file's row numbers and `attrs["source"]` its name.
+    `nonresponse` does not apply to the columns to `keep`, such as a weight.
     """
     names = list(dict.fromkeys([*numeric, *labels]))
     if isinstance(data, pd.DataFrame):
@@ -54,12 +56,8 @@ def read_rows(
         column = column.rename(name)
         column.attrs = attrs
         variable = variables.get(column_key(name), Variable(name))
-        is_label = name not in numeric
-        read[name] = (
-            _labels(column, variable)
-            if is_label
-            else _numbers(column, {*variable.missing, *map(to_code, nonresponse)})
-        )
+        missing = {*variable.missing, *map(to_code, () if name in keep else nonresponse)}
+        read[name] = _numbers(column, missing) if name in numeric else _labels(column, variable)
     table = pd.DataFrame(read, index, copy=False)
     table.attrs = {"source": attrs["source"]}
     return table
@@ -76,7 +74,7 @@ def read_weights(table: pd.DataFrame, name: str) -> Floats:
 
 
 def rank_categories(table: pd.DataFrame, name: str) -> tuple[Floats, Floats]:
-    """An ordinal column coded 0 to K-1, with NaN kept, and the K values that the codes stand for."""
+    """An ordinal column coded 0 to K-1, with NaN kept, and the values that the codes stand for."""
     values = table[name].to_numpy()
     is_present = ~np.isnan(values)
     levels = np.sort(pd.unique(values[is_present]))

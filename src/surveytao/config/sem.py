@@ -1,0 +1,117 @@
+"""The settings of a structural equation model and of an invariance analysis."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+
+from surveytao.config.base import Settings
+from surveytao.config.cells import AnyCase, Codes, Names
+
+Estimator = Literal["ML", "MLM", "MLR", "FIML", "GLS", "ULS", "WLS", "WLSMV", "ULSMV", "2SLS"]
+Equality = Literal[
+    "loadings",
+    "thresholds",
+    "intercepts",
+    "residuals",
+    "residual.covariances",
+    "means",
+    "lv.variances",
+    "lv.covariances",
+    "regressions",
+]
+
+
+def _spelt(aliases: dict[str, str], case: Any) -> BeforeValidator:
+    return BeforeValidator(
+        lambda word: aliases.get(case(word), case(word)) if isinstance(word, str) else word
+    )
+
+
+def _words(value: Any) -> Any:
+    parts = value if isinstance(value, list | tuple) else [value or ""]
+    return [word.strip().lower() for part in parts for word in str(part).split(",") if word.strip()]
+
+
+def _all_or_names(value: Any) -> Any:
+    return True if isinstance(value, str) and value.lower() in ("all", "true") else value
+
+
+class _Estimation(Settings):
+    model_config = ConfigDict(defer_build=True)
+
+    estimator: Annotated[Estimator | None, _spelt({"IV": "2SLS", "DWLS": "WLSMV"}, str.upper)] = (
+        None
+    )
+    """By default ML; MLR with weights or clusters; WLSMV with ordinal items."""
+    ordered: Annotated[bool | Names | None, BeforeValidator(_all_or_names)] = None
+    """The ordinal items, or true for all. WLSMV alone takes those with up to 11 values."""
+    missing: Annotated[
+        Literal["listwise", "fiml", "pairwise"], _spelt({"ml": "fiml"}, str.lower)
+    ] = "listwise"
+    """`fiml` keeps incomplete rows with ML or MLR, and `pairwise` with ordinal items."""
+    nonresponse: Codes = ()
+    """Codes that are no answer in every variable, besides those that the file declares."""
+    group: str | None = None
+    """The column of groups. They come in order of appearance, and the first is the reference."""
+    reference: str | None = None
+    """Another group to put first."""
+    weight: str | None = None
+    """The column of sampling weights."""
+    weight_scaling: Literal["group", "total"] = "group"
+    """Weights average 1 in each group, or over all groups."""
+    cluster: str | None = None
+    """The column of clusters: for clustered errors, or the upper level of a two-level model."""
+    std_lv: bool = False
+    """Scale each factor by a variance of 1, instead of a first loading of 1."""
+    orthogonal: bool = False
+    """Factors are uncorrelated unless the model says otherwise."""
+    switch_marker: bool = True
+    """Scale a factor by another item if its first has almost nothing to do with the rest."""
+    parameterization: Annotated[Literal["delta", "theta"], AnyCase] = "delta"
+    """What scales an ordinal item: its total variance (delta) or its residual variance (theta)."""
+    fixed_x: bool = True
+    """Condition on observed covariates, so that their moments are not parameters."""
+    partial: Names = ()
+    """Parameters that stay free in every group, such as `x3 ~ 1` or `f =~ x2`."""
+
+
+class Sem(_Estimation):
+    equal: Annotated[tuple[Equality, ...], BeforeValidator(_words)] = ()
+    """The kinds of parameter that are equal across groups."""
+    meanstructure: bool = False
+    """Model the means. Groups, FIML, clusters, ordinal items and `~ 1` do so anyway."""
+    growth: bool = False
+    """A growth curve: items' intercepts are zero, and factors' means are free."""
+    information: Annotated[Literal["expected", "observed"] | None, AnyCase] = None
+    """For ML's errors. By default observed with FIML, MLR or two levels, and else expected."""
+    likelihood: Annotated[Literal["normal", "wishart"], AnyCase] = "normal"
+    """`wishart` makes ML use N - 1, as LISREL and AMOS do."""
+
+    @model_validator(mode="after")
+    def _has_groups(self) -> Self:
+        if not self.group and (self.equal or self.partial or self.reference):
+            raise ValueError("equal, partial and reference need a group")
+        return self
+
+
+class Invariance(_Estimation):
+    group: str = "country"
+    """The column of groups. They come in order of appearance, and the first is the reference."""
+    strict: bool = True
+    """Also test equal residual variances."""
+    max_cfi_drop: float = Field(default=0.01, gt=0, lt=1)
+    """A step fails if its test is significant and CFI falls by more than this."""
+    max_rmsea_rise: float = Field(default=0.015, gt=0, lt=1)
+    """Or if its test is significant and RMSEA rises by more than this."""
+    alpha: float = Field(default=0.05, gt=0, lt=1)
+    """The level of the tests. For item-group pairs it is divided by their number."""
+    min_effect: float = Field(default=0.2, ge=0)
+    """The least difference, in an item's standard deviations, for which a pair is freed."""
+    search: bool = True
+    """Look for the pairs that break invariance, and fit partial invariance without them."""
+    alignment: bool = False
+    """Also align the configural estimates, for each factor whose items load on it alone."""
+
+    @property
+    def sem(self) -> Sem:
+        return Sem(**{name: getattr(self, name) for name in _Estimation.model_fields})

@@ -1,0 +1,1 @@
+"""Samples, discrepancy functions and their minimisation. Arrays have a leading axis of groups."""

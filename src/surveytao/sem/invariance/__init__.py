@@ -1,0 +1,1 @@
+"""Whether items measure the same thing in every group."""

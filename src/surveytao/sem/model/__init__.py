@@ -1,0 +1,1 @@
+"""From lavaan's syntax to a table of parameters."""

@@ -1,0 +1,163 @@
+"""Tokens of the model syntax, and arithmetic on labels. Text is parsed and never run."""
+
+import operator
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from scipy import special
+
+from surveytao.errors import InputError
+
+_MAX_DEPTH, _MAX_OPERANDS = 30, 300
+_TOKEN = re.compile(
+    r"""\s*(?:(?P<comment>[#!].*)
+    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![\w.]))
+    |(?P<name>[\w.]+|`[^`]+`)
+    |(?P<text>"[^"]*"|'[^']*')
+    |(?P<sign>=\s*~|~\*~|~~|<~|:=|==|<=|>=|\S))""",
+    re.VERBOSE,
+)
+_TYPED = str.maketrans("\u2212\u2013\u02dc\u223c\uff5e\u201c\u201d\u2018\u2019", "--~~~\"\"''")
+_SIGNS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": np.divide,
+    "^": np.power,
+}
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "exp": np.exp,
+    "log": np.log,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "tanh": np.tanh,
+    "atanh": np.arctanh,
+    "pnorm": special.ndtr,
+    "qnorm": special.ndtri,
+    "plogis": special.expit,
+    "qlogis": special.logit,
+}
+
+
+class Token(NamedTuple):
+    kind: str  # number, name, text or sign
+    text: str
+    line: int
+
+
+def tokenise(line: str, number: int) -> Iterator[Token]:
+    for found in _TOKEN.finditer(line.translate(_TYPED).rstrip()):
+        kind = str(found.lastgroup)
+        if kind == "sign":
+            yield Token(kind, "".join(found[kind].split()), number)
+        elif kind != "comment":
+            text = found[kind]
+            yield Token(kind, text[1:-1] if text[0] in "`\"'" else text, number)
+
+
+class Cursor:
+    """A place in one statement's tokens."""
+
+    def __init__(self, tokens: Sequence[Token], source: str, line: int) -> None:
+        self._tokens, self._at, self._source, self.line = tokens, 0, source, line
+
+    def peek(self, ahead: int = 0) -> Token:
+        at = self._at + ahead
+        return self._tokens[at] if at < len(self._tokens) else Token("end", "", self.line)
+
+    def next(self) -> Token:
+        token = self.peek()
+        self._at, self.line = self._at + 1, token.line
+        return token
+
+    def sees(self, *signs: str, ahead: int = 0) -> bool:
+        return self.peek(ahead).kind == "sign" and self.peek(ahead).text in signs
+
+    def takes(self, *signs: str) -> str:
+        return self.next().text if self.sees(*signs) else ""
+
+    def expect(self, sign: str) -> None:
+        if not self.takes(sign):
+            self.miss(repr(sign))
+
+    def finish(self, wanted: str) -> None:
+        if self.peek().kind != "end":
+            self.miss(wanted)
+
+    def miss(self, wanted: str) -> NoReturn:
+        token = self.next()
+        found = "nothing" if token.kind == "end" else repr(token.text[:40])
+        self.fail(f"expected {wanted} and found {found}.")
+
+    def fail(self, cause: str) -> NoReturn:
+        raise InputError(f"{self._source}, line {self.line}: {cause}")
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A number, a label, or a function of other expressions."""
+
+    head: float | str | Callable[..., Any]
+    parts: tuple["Expression", ...] = ()
+
+    @property
+    def labels(self) -> set[str]:
+        own = {self.head} if isinstance(self.head, str) else set()
+        return own.union(*(part.labels for part in self.parts))
+
+    def at(self, values: Mapping[str, Any]) -> Any:
+        if callable(self.head):
+            with np.errstate(all="ignore"):
+                return self.head(*(part.at(values) for part in self.parts))
+        return values[self.head] if isinstance(self.head, str) else np.float64(self.head)
+
+
+def parse_expression(cursor: Cursor, depth: int = 0) -> Expression:
+    return _chain(
+        cursor, ("+", "-"), lambda: _chain(cursor, ("*", "/"), lambda: _power(cursor, depth))
+    )
+
+
+def _chain(cursor: Cursor, signs: tuple[str, str], part: Callable[[], Expression]) -> Expression:
+    parts, steps = [part()], []
+    while sign := cursor.takes(*signs):
+        steps.append(_SIGNS[sign])
+        parts.append(part())
+        if len(parts) > _MAX_OPERANDS:
+            cursor.fail(f"an expression may have {_MAX_OPERANDS} terms.")
+
+    def fold(total: Any, *rest: Any) -> Any:
+        for step, value in zip(steps, rest, strict=True):
+            total = step(total, value)
+        return total
+
+    return Expression(fold, tuple(parts)) if steps else parts[0]
+
+
+def _power(cursor: Cursor, depth: int) -> Expression:
+    if depth > _MAX_DEPTH:
+        cursor.fail("the expression is nested too deeply.")
+    if sign := cursor.takes("+", "-"):
+        return Expression(_SIGNS[sign], (Expression(0.0), _power(cursor, depth + 1)))
+    base = _operand(cursor, depth)
+    return Expression(_SIGNS["^"], (base, _power(cursor, depth + 1))) if cursor.takes("^") else base
+
+
+def _operand(cursor: Cursor, depth: int) -> Expression:
+    if cursor.takes("("):
+        inner = parse_expression(cursor, depth + 1)
+        cursor.expect(")")
+        return inner
+    if cursor.peek().kind not in ("number", "name"):
+        cursor.miss("a number or a label")
+    token = cursor.next()
+    if token.kind == "number":
+        return Expression(float(token.text))
+    if not cursor.sees("("):
+        return Expression(token.text)
+    if token.text not in _FUNCTIONS:
+        cursor.fail(f"there is no function {token.text[:40]!r}. Use {', '.join(_FUNCTIONS)}.")
+    return Expression(_FUNCTIONS[token.text], (_operand(cursor, depth + 1),))

@@ -1,0 +1,49 @@
+"""What part each variable plays in one level of a model."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from surveytao.sem.model.syntax import Term
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Names, in lavaan's order."""
+
+    indicators: dict[str, list[str]]  # of each factor
+    observed: list[str]
+    covariates: list[str]  # observed, and only ever predictors
+    sources: list[str]  # factors that nothing explains
+    outcomes: list[str]  # dependent variables that explain nothing
+
+    @property
+    def factors(self) -> list[str]:
+        return list(self.indicators)
+
+
+def unique(*lists: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(name for names in lists for name in names))
+
+
+def find_roles(terms: Sequence[Term]) -> Roles:
+    indicators: dict[str, list[str]] = {}
+    for term in terms:
+        if term.op == "=~":
+            indicators.setdefault(term.lhs, []).append(term.rhs)
+    items = dict.fromkeys(term.rhs for term in terms if term.op == "=~")
+    dependent = dict.fromkeys(term.lhs for term in terms if term.op == "~")
+    predictors = dict.fromkeys(term.rhs for term in terms if term.op == "~")
+    others = dict.fromkeys(n for t in terms if t.op not in ("=~", "~") for n in t.names)
+    observed = [n for n in unique(items, dependent, predictors, others) if n not in indicators]
+    explained = items | dependent
+    return Roles(
+        indicators,
+        observed,
+        [n for n in observed if n in predictors and n not in explained and n not in others],
+        [n for n in indicators if n not in explained],
+        [
+            n
+            for n in [*indicators, *observed]
+            if n in dependent and n not in items and n not in predictors
+        ],
+    )

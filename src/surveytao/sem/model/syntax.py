@@ -1,0 +1,248 @@
+"""Parse lavaan's model syntax."""
+
+import math
+import operator
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from surveytao.errors import InputError
+from surveytao.sem.model.expressions import Cursor, Expression, Token, parse_expression, tokenise
+
+MAX_CHARACTERS, MAX_TERMS = 1_000_000, 20_000
+_RELATIONS = "=~", "~~", "~*~", "~", "|"
+_FORMULAS = ":=", "==", "<=", ">=", "<", ">"
+_OPERATORS = frozenset({*_RELATIONS, *_FORMULAS, "<~"})
+_OPEN_ENDS = _OPERATORS | {"+", "-", "*", "/", ",", "("}
+_R_ASSIGNMENT = re.compile(r"""\A(\s*)[\w.]+[ \t]*(?:<-|=)[ \t]*(['"])(.*)\2\s*\Z""", re.DOTALL)
+_LEVELS = {"1": 0, "within": 0, "2": 1, "between": 1}
+
+type Value = float | str  # a number, NaN for NA, or a label
+
+
+@dataclass
+class Term:
+    """One parameter as written. A modifier has one value, or one for each group."""
+
+    lhs: str
+    op: str
+    rhs: str
+    line: int
+    level: int = 0
+    group: str | None = None
+    modifiers: list[tuple[str, tuple[Value, ...]]] = field(default_factory=list)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.lhs,) if self.op in ("~1", "|") else (self.lhs, self.rhs)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """`lhs := expression`, or a constraint whose expression is zero (==) or positive (>)."""
+
+    lhs: str
+    op: str
+    rhs: str
+    expression: Expression
+    line: int
+
+
+@dataclass(frozen=True)
+class Syntax:
+    source: str
+    terms: list[Term]
+    formulas: list[Formula]
+
+    def fault(self, line: int, cause: str) -> InputError:
+        return InputError(f"{self.source}, line {line}: {cause}")
+
+
+def read_model(model: str | Path) -> Syntax:
+    """From a file, or from the text itself."""
+    if isinstance(model, str) and ("~" in model[1:] or "\n" in model) and not _is_file(model):
+        return parse_model(model)
+    try:
+        with Path(model).expanduser().open("rb") as stream:
+            raw = stream.read(4 * MAX_CHARACTERS + 1)
+    except OSError as error:
+        raise InputError(f"{model}: cannot be read: {error.strerror}.") from None
+    # A stray byte in a comment does no harm, and elsewhere it is refused with its line.
+    encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    return parse_model(raw.decode(encoding, "replace"), str(model))
+
+
+def _is_file(text: str) -> bool:
+    return len(text) < 250 and "\n" not in text and Path(text).is_file()
+
+
+def parse_model(text: str, source: str = "the model") -> Syntax:
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{source}: a model may have {MAX_CHARACTERS:,} characters.")
+    terms: dict[object, Term] = {}
+    formulas = []
+    level, group = 0, None
+    for tokens in _statements(_R_ASSIGNMENT.sub(r"\1\3", text)):
+        cursor = Cursor(tokens, source, tokens[0].line)
+        if _is_heading(tokens):
+            name = " ".join(token.text for token in tokens[2:])
+            if tokens[0].text.lower() == "group":
+                level, group = 0, name
+            elif (level := _LEVELS.get(name.lower(), -1)) < 0:
+                cursor.fail("a level is 1 (within) or 2 (between).")
+        elif (op := _operator(tokens)) in _FORMULAS:
+            formulas.append(_formula(tokens, cursor, op))
+        else:
+            for term in _terms(cursor):
+                term.level, term.group = level, group
+                ends = frozenset(term.names) if term.op == "~~" else (term.lhs, term.rhs)
+                if (first := terms.setdefault((ends, term.op, level, group), term)) is not term:
+                    first.modifiers += term.modifiers
+                if len(terms) > MAX_TERMS:
+                    cursor.fail(f"a model may have {MAX_TERMS:,} terms.")
+    if not terms:
+        raise InputError(f"{source}: there is no model. Write a line such as f =~ x1 + x2 + x3.")
+    return Syntax(source, list(terms.values()), formulas)
+
+
+def _is_heading(tokens: list[Token]) -> bool:
+    return (
+        len(tokens) > 2 and tokens[0].text.lower() in ("level", "group") and tokens[1].text == ":"
+    )
+
+
+def _operator(tokens: list[Token]) -> str:
+    return next((t.text for t in tokens if t.kind == "sign" and t.text in _OPERATORS), "")
+
+
+def _statements(text: str) -> list[list[Token]]:
+    """A statement runs on after a sign, or on a line that starts with one."""
+    statements: list[list[Token]] = []
+    for tokens in _pieces(text):
+        last = statements[-1] if statements else None
+        is_open = last and last[-1].kind == "sign" and last[-1].text in _OPEN_ENDS
+        is_sequel = (is_open or tokens[0].kind == "sign") and not _operator(tokens)
+        if last and (is_sequel or (is_open and not _operator(last))):
+            last += tokens
+        else:
+            statements.append(tokens)
+    return statements
+
+
+def _pieces(text: str) -> Iterator[list[Token]]:
+    for number, line in enumerate(text.splitlines(), 1):
+        piece: list[Token] = []
+        for token in [*tokenise(line, number), Token("sign", ";", number)]:
+            if token[:2] != ("sign", ";"):
+                piece.append(token)
+            elif piece:
+                yield piece
+                piece = []
+
+
+def _formula(tokens: list[Token], cursor: Cursor, op: str) -> Formula:
+    left = parse_expression(cursor)
+    cursor.expect(op)
+    right = parse_expression(cursor)
+    cursor.finish("an arithmetic sign")
+    words = [token.text for token in tokens]
+    lhs, rhs = "".join(words[: words.index(op)]), "".join(words[words.index(op) + 1 :])
+    if op == ":=":
+        if not isinstance(left.head, str):
+            cursor.fail("the left of := must be a new name.")
+        return Formula(lhs, op, rhs, right, tokens[0].line)
+    sides = (right, left) if op[0] == "<" else (left, right)
+    kind = op if op == "==" else op[0]
+    return Formula(lhs, kind, rhs, Expression(operator.sub, sides), tokens[0].line)
+
+
+def _terms(cursor: Cursor) -> Iterator[Term]:
+    if cursor.peek().text == "efa" and cursor.sees("(", ahead=1):
+        cursor.fail("efa() blocks are not supported. Use `surveytao efa`.")
+    lefts = [_name(cursor)]
+    while cursor.takes("+"):
+        lefts.append(_name(cursor))
+    if cursor.takes("<~"):
+        cursor.fail("composites (<~) are not supported.")
+    if not (op := cursor.takes(*_RELATIONS)):
+        cursor.miss("an operator (=~, ~, ~~, | or :=)")
+    while True:
+        modifiers = list(_modifiers(cursor))
+        kind, rhs = op, ""
+        if op == "~" and cursor.peek()[:2] in (("number", "1"), ("number", "0")):
+            kind = "~1"
+            modifiers += [("value", (0.0,))] * (cursor.next().text == "0")
+        else:
+            rhs = _name(cursor)
+        if op == "|" and not re.fullmatch(r"t[1-9][0-9]?", rhs):
+            cursor.fail(f"thresholds are named t1, t2 and so on, not {rhs[:40]!r}.")
+        for lhs in lefts:
+            if lhs == rhs and op in ("=~", "~"):
+                cursor.fail(f"{lhs} is on both sides of {op}.")
+            if lhs != rhs and op == "~*~":
+                cursor.fail("~*~ needs the same item on both sides.")
+            yield Term(lhs, kind, rhs, cursor.line, modifiers=list(modifiers))
+        if not cursor.takes("+"):
+            return cursor.finish("'+' or the end of the line")
+
+
+def _name(cursor: Cursor) -> str:
+    if cursor.peek().kind != "name":
+        cursor.miss("a variable's name")
+    name = cursor.next().text
+    if cursor.sees(":"):
+        cursor.fail("interactions are not formed here. Put the product in the data as a column.")
+    return name
+
+
+def _modifiers(cursor: Cursor) -> Iterator[tuple[str, tuple[Value, ...]]]:
+    while cursor.sees("-", "(") or cursor.sees("*", "?", "(", ahead=1):
+        kind = "value"
+        if cursor.peek().text in ("start", "label", "equal", "lower", "upper") and cursor.sees(
+            "(", ahead=1
+        ):
+            kind = cursor.next().text
+            cursor.expect("(")
+            values = _values(cursor)
+            cursor.expect(")")
+        else:
+            values = _values(cursor)
+        if cursor.takes("?"):
+            kind = "start"
+        else:
+            cursor.expect("*")
+        if kind in ("start", "lower", "upper") and any(isinstance(v, str) for v in values):
+            cursor.fail(f"{kind} needs a number.")
+        yield "value" if kind in ("label", "equal") else kind, values
+
+
+def _values(cursor: Cursor) -> tuple[Value, ...]:
+    if cursor.peek().kind != "name" or not cursor.sees("(", ahead=1):
+        return (_value(cursor),)
+    if (name := cursor.next().text) != "c":
+        cursor.fail(f"there is no modifier {name[:40]}(). Use c, start, label, lower or upper.")
+    cursor.expect("(")
+    values = [_value(cursor)]
+    while cursor.takes(","):
+        values.append(_value(cursor))
+    cursor.expect(")")
+    return tuple(values)
+
+
+def _value(cursor: Cursor) -> Value:
+    if cursor.peek().kind in ("name", "text"):
+        token = cursor.next()
+        return math.nan if token[:2] == ("name", "NA") else "".join(token.text.split())
+    sign = -1 if cursor.takes("-") else 1
+    if cursor.takes("("):
+        expression = parse_expression(cursor)
+        cursor.expect(")")
+        number = math.nan if expression.labels else float(expression.at({}))
+    elif cursor.peek().kind == "number":
+        number = float(cursor.next().text)
+    else:
+        cursor.miss("a number or a label")
+    if not math.isfinite(number):
+        cursor.fail("a fixed value must be a finite number.")
+    return sign * number
