@@ -83,7 +83,7 @@ def test_the_model_is_the_published_one_once_its_unit_is_integrated_out(anchor):
 
     def published(points):
         values = density.expand(points)
-        parameters = [values[name] for name in values if not name.startswith("likelihood_")]
+        parameters = [values[name] for name in values if name != "mean_raw_delta"]
         flat = np.column_stack([*parameters, points[:, unit]])
         return flat[:, np.abs(flat[0] - 1) > 1e-12]  # less the anchor
 
