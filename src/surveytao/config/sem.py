@@ -70,7 +70,7 @@ class _Estimation(Settings):
     parameterization: Annotated[Literal["delta", "theta"], AnyCase] = "delta"
     """What scales an ordinal item: its total variance (delta) or its residual variance (theta)."""
     fixed_x: bool = True
-    """Condition on observed covariates, so that their moments are not parameters."""
+    """ML conditions on observed covariates, so that their moments are not parameters."""
     partial: Names = ()
     """Parameters that stay free in every group, such as `x3 ~ 1` or `f =~ x2`."""
 
@@ -102,10 +102,10 @@ class Invariance(_Estimation):
     max_cfi_drop: float = Field(default=0.01, gt=0, lt=1)
     """A step fails if its test is significant and CFI falls by more than this."""
     max_rmsea_rise: float = Field(default=0.015, gt=0, lt=1)
-    """Or if its test is significant and RMSEA rises by more than this."""
+    """Or if its test is significant and RMSEA rises by more than this, to above 0.05."""
     alpha: float = Field(default=0.05, gt=0, lt=1)
     """The level of the tests. For item-group pairs it is divided by their number."""
-    min_effect: float = Field(default=0.2, ge=0)
+    min_effect: float = Field(default=0.1, ge=0)
     """The least difference, in an item's standard deviations, for which a pair is freed."""
     search: bool = True
     """Look for the pairs that break invariance, and fit partial invariance without them."""

@@ -87,10 +87,15 @@ def read_table(
 
 
 def sample_of_rows(
-    table: pd.DataFrame, ordinal: list[str], syntax: Syntax, settings: Sem
+    table: pd.DataFrame,
+    ordinal: list[str],
+    syntax: Syntax,
+    settings: Sem,
+    left_out: dict[str, str] | None = None,
 ) -> tuple[Sample, Method]:
     method = choose_method(settings, syntax, bool(ordinal), has_rows=True)
-    return split_rows(table, observed_names(syntax), ordinal, syntax, settings, method), method
+    names = observed_names(syntax)
+    return split_rows(table, names, ordinal, syntax, settings, method, left_out), method
 
 
 def sample_of_covariances(

@@ -1,8 +1,9 @@
 """What a fitted structural equation model returns."""
 
 from functools import cached_property
+from io import StringIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -29,11 +30,15 @@ _MOST_INDICES = 1000  # written to a file
 _WEAK_F = 10
 
 
-def write_table(table: pd.DataFrame, target: Any) -> None:
-    """`=~` is ours and no formula, so it needs no apostrophe."""
-    if "op" in table:
-        table = table.assign(op=table.op.astype(pd.SparseDtype(object)))
-    write_csv(table, target, DIGITS)
+def write_table(table: pd.DataFrame, target: Path | IO[str]) -> None:
+    """The operator =~ is no formula, and so is spared the apostrophe that guards those."""
+    text = StringIO()
+    write_csv(table, text, DIGITS)
+    plain = text.getvalue().replace(",'=~,", ",=~,")
+    if isinstance(target, Path):
+        target.write_text(plain, encoding="utf-8", newline="")
+    else:
+        target.write(plain)
 
 
 def clear(folder: Path, names: list[str]) -> None:

@@ -107,7 +107,7 @@ class Specification:
             )
         ]
         released = ties.released | self._partial(rows) | self._gapped_thresholds()
-        tie_groups(rows, Ties(ties.equal, released, ties.frees_binary_scales), is_theta)
+        tie_groups(rows, Ties(ties.equal, released), is_theta)
         formulas = Formulas(self.syntax, rows)
         keys = [*(row.key for row in rows), *extra]
         structure = Structure(keys, self.sample.names, self.method.levels, is_theta)

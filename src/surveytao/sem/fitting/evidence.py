@@ -35,7 +35,7 @@ class Evidence:
 
     def __init__(self, sample: Sample, method: Method, roles: list[Roles], fixed_x: bool) -> None:
         self.sample, self.method, self.roles = sample, method, roles
-        self.fixed_x = fixed_x and not sample.categories and method.discrepancy != "2SLS"
+        self.fixed_x = fixed_x and method.discrepancy == "ML"
         names = sample.names
         self.pairs = first, second = level_pairs(len(names), method.levels)
         self.is_modelled = np.concatenate([np.isin(names, level.observed) for level in roles])
@@ -169,7 +169,7 @@ class Evidence:
                 return self.is_observed.astype(float)
             case "DWLS":
                 variances = self._plain_gamma.diagonal(0, 1, 2)
-                return 1 / np.where(self.is_fitted & (variances > 0), variances, np.inf)
+                return 1 / np.where(self.is_observed & (variances > 0), variances, np.inf)
         try:
             return ls.masked_inverse(self.gamma, self.is_fitted)
         except np.linalg.LinAlgError:

@@ -57,7 +57,9 @@ def split_rows(
     syntax: Syntax,
     settings: Sem,
     method: Method,
+    left_out: dict[str, str] | None = None,
 ) -> Sample:
+    """With `left_out`, its groups are skipped, and it gains those that have too few rows."""
     source, notes = table.attrs["source"], []
     values = table[names].to_numpy(float, copy=True)
     categories = {}
@@ -75,12 +77,17 @@ def split_rows(
 
     for column in filter(None, [settings.group, settings.cluster]):
         leave_out(table[column].isna().to_numpy(), f"they have no {column}")
+    if left_out:
+        is_kept &= ~table[settings.group].isin(list(left_out)).to_numpy()
     leave_out(np.isnan(values).all(1), "they answered nothing in the model")
     weights = np.ones(len(table))
     if settings.weight:
         weights[is_kept] = read_weights(table[is_kept], settings.weight)
         leave_out(weights == 0, "their weight is zero")
     codes, labels = _group_codes(table, is_kept, settings)
+    if settings.group:
+        silent = set(table[settings.group].dropna().unique()) - set(labels) - set(left_out or ())
+        notes += [f"{label} has no usable row." for label in sorted(silent)]
     members = [np.flatnonzero(codes == g) for g in range(len(labels))]
 
     present = _present(values, members, names, labels, syntax, source, notes)
@@ -97,11 +104,12 @@ def split_rows(
     groups = []
     for g, (label, rows) in enumerate(zip(labels, members, strict=True)):
         rows, place = rows[is_kept[rows]], f" in {label}" * (len(labels) > 1)
-        if len(rows) <= (needed := max(present[g].sum(), 2)):
-            raise InputError(
-                f"{source}: {len(rows)} usable rows{place} are too few for {needed} variables. "
-                + " ".join(notes)
-            )
+        if len(rows) <= (needed := present[g].sum() or len(names)):
+            cause = f"{len(rows)} usable rows{place} are too few for {needed} variables."
+            if left_out is None or len(labels) < 3:
+                raise InputError(" ".join([f"{source}: {cause}", *notes]))
+            left_out[label] = cause
+            return split_rows(table, names, ordinal, syntax, settings, method, left_out)
         own = None if clusters is None else np.unique(clusters[rows], return_inverse=True)[1]
         if own is not None and not own.any():
             raise InputError(f"{source}: {settings.cluster} has only one cluster{place}.")

@@ -181,11 +181,8 @@ class Fit:
             marginal = evidence.strata.value(evidence.moments, given) if given.any() else 0
             return marginal - evidence.strata.value(at)
         counts, seen = sample.counts, evidence.moments
-        # The likelihood is always that of N rows, though Wishart's estimates use N - 1.
-        cov = seen.cov * (evidence.counts / counts)[:, None, None]
-        value = Complete(type(seen)(cov, seen.mean, seen.thresholds), counts).value(at)
-        lacking = (~sample.present).sum(1) * evidence.counts / counts
-        constant = np.log(2 * np.pi) * (sample.present & ~given).sum(1) - lacking
+        value = Complete(seen, counts).value(at)
+        constant = np.log(2 * np.pi) * (sample.present & ~given).sum(1) - (~sample.present).sum(1)
         marginal = np.linalg.slogdet(seen.cov[:, given][:, :, given])[1] + given.sum()
         return float(counts @ (marginal - constant) / 2 - value)
 

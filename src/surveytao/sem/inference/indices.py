@@ -18,7 +18,10 @@ def fit_indices(fit: Fit, baseline: Fit, is_brief: bool = False) -> Indices:
     evidence, method, test, null = fit.evidence, fit.method, fit.test, baseline.test
     n, groups, df = float(evidence.counts.sum()), len(evidence.counts), fit.df
     total = float(evidence.sample.counts.sum())
-    found: Indices = {"npar": fit.npar, "fmin": fit.discrepancy / total / 2}
+    found: Indices = {
+        "npar": fit.npar,
+        "fmin": fit.discrepancy / (n if method.discrepancy == "ML" else total) / 2,
+    }
     found |= _tests(test, "", fit) | _tests(null, "baseline.", fit)
     found |= _incremental(test.chisq, df, null.chisq, null.df)
     found |= _rmsea(test.chisq, df, n / groups)
@@ -28,14 +31,14 @@ def fit_indices(fit: Fit, baseline: Fit, is_brief: bool = False) -> Indices:
         is_shifted = method.test == "scaled.shifted" or not df
         chisq, mean = (test.corrected, df) if is_shifted else (test.chisq, test.trace)
         found |= _suffixed(_rmsea(chisq, mean, n / groups), "scaled")
-    robust = robust_tests(fit, baseline)
+    # The robust indices of ordinal items are blind to thresholds, so invariance does without them.
+    robust = None if is_brief and evidence.sample.categories else robust_tests(fit, baseline)
     if robust:
         (own, other), size = robust, total if evidence.sample.categories else n
-        incremental = _incremental(own.chisq, df, other.chisq, other.df, own.scale, other.scale)
+        incremental = _incremental(own.chisq, own.df, other.chisq, other.df, own.scale, other.scale)
         found |= {f"{name}.robust": incremental[name] for name in ("cfi", "tli", "nnfi", "rni")}
-        found |= _suffixed(
-            _rmsea(own.corrected, df, size / groups / (own.scale if df else 1)), "robust"
-        )
+        size /= groups * (own.scale if own.df else 1)
+        found |= _suffixed(_rmsea(own.corrected, own.df, size), "robust")
     if method.discrepancy == "ML":
         found |= _likelihood(fit, round(total))
     found["ntotal"] = round(total)
@@ -82,7 +85,7 @@ def _incremental(
             "nnfi": tli,
             "rfi": rfi if df <= null_df else np.nan,
             "nfi": nfi,
-            "pnfi": nfi * df / null_df if null_df else np.nan,
+            "pnfi": (1 - chisq / null) * df / null_df if null_df else np.nan,
             "ifi": 1 if null < df else (null - chisq) / (null - df),
             "rni": 1 - excess / null_excess,
         }
@@ -133,16 +136,18 @@ def _goodness(fit: Fit, robust: ChiSquare | None) -> Indices:
     misfit = fit.browne(fit.point.cov) if is_definite else chisq
     size = evidence.is_modelled[: len(sample.names)].sum()
 
-    def gfi(statistic: float, n: float, scale: float = 1) -> Indices:
+    def gfi(statistic: float, n: float, df: int, scale: float = 1) -> Indices:
         excess = np.array(_noncentralities(statistic / scale, df)) * scale
         value, upper, lower = n * size / (n * size + 2 * excess)
         return {"gfi": value, "gfi.ci.lower": lower, "gfi.ci.upper": upper}
 
-    found = gfi(misfit, n) | {"gfi.ci.level": LEVEL}
+    found = gfi(misfit, n, df) | {"gfi.ci.level": LEVEL}
     if robust:
         total = float(sample.counts.sum()) if sample.categories else n
         statistic = misfit if is_plain else robust.chisq
-        found |= _suffixed(gfi(statistic, total, robust.scale if df else 1), "robust")
+        found |= _suffixed(
+            gfi(statistic, total, robust.df, robust.scale if robust.df else 1), "robust"
+        )
     if method.levels == 2:
         return found
     for name, alpha in ("cn_05", 0.05), ("cn_01", 0.01):
@@ -162,18 +167,19 @@ def _goodness(fit: Fit, robust: ChiSquare | None) -> Indices:
 
 def _classic_gfi(fit: Fit) -> float:
     """Jöreskog and Sörbom's share of the weighted moments that the model explains."""
-    evidence, seen, implied = fit.evidence, fit.evidence.moments, fit.point.moments
+    evidence, implied, given = fit.evidence, fit.point.moments, fit.evidence.is_covariate
+    seen, is_fitted = evidence.moments, ~(given & evidence.fixed_x)
     if fit.method.discrepancy in ("ML", "2SLS"):
-        present = evidence.sample.present
-        weight = np.linalg.inv(implied.cov) * present[:, None]
-        sums = []
-        for cov, mean in (seen.cov - implied.cov, seen.mean - implied.mean), (seen.cov, seen.mean):
+        weight, sums = np.linalg.inv(implied.cov) * evidence.sample.present[:, None], []
+        whole = seen.cov * (is_fitted[:, None] | is_fitted), seen.mean * is_fitted
+        for cov, mean in (seen.cov - implied.cov, seen.mean - implied.mean), whole:
             pulled = weight @ cov
             sums.append(
-                (pulled * pulled.mT).sum((1, 2)) / 2 + (np.matvec(weight, mean) * mean).sum(1)
+                (pulled * pulled.mT).sum((1, 2)) / 2 + np.vecdot(mean, np.matvec(weight, mean))
             )
     else:
-        whole = seen.vector(evidence.pairs)[..., None]
-        parts = whole - implied.vector(evidence.pairs)[..., None], whole
-        sums = [(part * weigh(fit.weight, part)).sum((1, 2)) for part in parts]
+        weight = fit.weight
+        vector = seen.vector(evidence.pairs)
+        parts = np.array([vector - implied.vector(evidence.pairs), vector * ~evidence.is_given])
+        sums = [np.vecdot(part, weigh(weight, part[..., None])[..., 0]) for part in parts]
     return float(np.average(1 - sums[0] / sums[1], weights=evidence.sample.counts))

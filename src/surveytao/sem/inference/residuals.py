@@ -31,34 +31,45 @@ def _gaps(fit: Fit) -> tuple[Floats, Floats, Floats]:
     )
 
 
+def _roots(fit: Fit, gaps: Floats, among: Bools | bool = True) -> Floats:
+    """Each group's root mean square. An ordinal item's variance counts, as a residual of zero."""
+    evidence, (first, second) = fit.evidence, fit.evidence.pairs
+    counted = evidence.is_observed.copy()
+    present = np.tile(evidence.sample.present, fit.method.levels) & evidence.is_modelled
+    counted[:, np.flatnonzero(first == second)] = present
+    counted &= among
+    return np.sqrt(np.where(counted, gaps**2, 0).sum(1) / np.maximum(counted.sum(1), 1))
+
+
+def srmr_by_group(fit: Fit) -> Floats:
+    """Of the covariances alone."""
+    bentler = _gaps(fit)[1]
+    return _roots(fit, bentler, np.arange(bentler.shape[1]) < len(fit.evidence.pairs[0]))
+
+
 def residual_summaries(fit: Fit) -> dict[str, float]:
     evidence, (first, second) = fit.evidence, fit.evidence.pairs
     raw, bentler, bollen = _gaps(fit)
-    place = np.arange(raw.shape[1])
+    place, is_ordinal = np.arange(raw.shape[1]), bool(evidence.sample.categories)
     is_cov, is_variance = place < len(first), np.isin(place, np.flatnonzero(first == second))
-    counted = evidence.is_observed.copy()
-    present = np.tile(evidence.sample.present, fit.method.levels) & evidence.is_modelled
-    counted[:, is_variance] = present
+    is_mean = ~is_cov & (place < len(first) + len(evidence.is_modelled))
 
     def root(gaps: Floats, among: Bools | bool = True) -> float:
-        kept = counted & among
-        squares = np.where(kept, gaps**2, 0).sum(1) / np.maximum(kept.sum(1), 1)
-        return float(np.average(np.sqrt(squares), weights=evidence.sample.counts))
+        roots = _roots(fit, gaps, among & ~(is_mean & is_ordinal))
+        return float(np.average(roots, weights=evidence.sample.counts))
 
     if fit.method.levels == 2:
         within, between = (root(bollen, place // (len(first) // 2) == k) for k in (0, 1))
         return {"srmr": within + between, "srmr_within": within, "srmr_between": between}
-    is_ordinal = bool(evidence.sample.categories)
     mplus = np.where(is_variance, bentler, bollen) * (np.nan if is_ordinal else 1)
-    is_correlation = ~is_variance | (is_ordinal & evidence.is_observed)
     return {
         "rmr": root(raw),
         "rmr_nomean": root(raw, is_cov),
         "srmr": root(bentler, is_cov | (not is_ordinal)),
         "srmr_bentler": root(bentler),
         "srmr_bentler_nomean": root(bentler, is_cov),
-        "crmr": root(bollen, is_correlation),
-        "crmr_nomean": root(bollen, is_cov & is_correlation),
+        "crmr": root(np.where(is_cov, bollen, bentler), ~is_variance),
+        "crmr_nomean": root(bollen, is_cov & ~is_variance),
         "srmr_mplus": root(mplus),
         "srmr_mplus_nomean": root(mplus, is_cov),
     }
@@ -74,7 +85,8 @@ def _errors(fit: Fit) -> Floats | float:
     gamma = evidence.normal_gamma if is_normal else evidence.gamma
     counts, jacobian = evidence.sample.counts[:, None, None], fit.point.jacobian
     weighted = weigh(fit.weight, jacobian)
-    inverse, pulled = fit.freedom.invert(fit.expected, is_definite=False), gamma @ weighted
+    inverse = fit.freedom.invert(fit.expected, is_definite=False)
+    pulled = gamma @ weighted
     vcov = inverse.sandwich(counts * (weighted.mT @ pulled)).own()
     whole = gamma.diagonal(0, 1, 2) / counts[:, 0]
     variances = whole + (jacobian * (jacobian @ vcov - 2 * pulled @ inverse.own())).sum(2)

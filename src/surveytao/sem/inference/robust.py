@@ -39,7 +39,7 @@ def robust_tests(fit: Fit, baseline: Fit) -> tuple[ChiSquare, ChiSquare] | None:
 
 
 def _complete_test(
-    fit: Fit, inverse: Blocks, weight: Floats, gamma: Floats, target: Floats
+    fit: Fit, inverse: Blocks, weight: Floats, gamma: Floats, target: Floats, df: int
 ) -> ChiSquare:
     """The likelihood's discrepancy, with the mean that it has at estimates made with `weight`."""
     counts, jacobian = fit.evidence.sample.counts[:, None, None], fit.point.jacobian
@@ -49,7 +49,7 @@ def _complete_test(
     mean += inverse.sandwich(counts * (weighted.mT @ pulled)).trace(counts * (jacobian.mT @ aimed))
     complete = Complete(fit.evidence.moments, fit.evidence.sample.counts)
     chisq = 2 * (complete.value(fit.point.moments) - complete.value(complete.sample))
-    return ChiSquare.from_traces(chisq, fit.df, mean)
+    return ChiSquare.from_traces(chisq, df, mean)
 
 
 def _ordinal(fit: Fit) -> ChiSquare:
@@ -59,7 +59,11 @@ def _ordinal(fit: Fit) -> ChiSquare:
     both = is_correlation[:, :, None] & is_correlation[:, None]
     target = np.zeros_like(evidence.gamma)
     target[:, :cells, :cells] = normal_weight(fit.point.moments.cov)[:, :cells, :cells]
-    return _complete_test(fit, fit.inverse, fit.weight, evidence.gamma * both, target * both)
+    slopes = fit.point.jacobian * is_correlation[..., None]
+    slopes[np.abs(slopes) < 1e-12] = 0
+    rank = fit.freedom.count - fit.freedom.flat_slots(slopes.mT @ slopes)[0]
+    df = int(is_correlation.sum()) - rank
+    return _complete_test(fit, fit.inverse, fit.weight, evidence.gamma * both, target * both, df)
 
 
 def _incomplete(fit: Fit, baseline: Fit) -> tuple[ChiSquare, ChiSquare]:
@@ -75,6 +79,6 @@ def _incomplete(fit: Fit, baseline: Fit) -> tuple[ChiSquare, ChiSquare]:
 
     def test(fit: Fit) -> ChiSquare:
         information = counts * (fit.point.jacobian.mT @ weight @ fit.point.jacobian)
-        return _complete_test(fit, fit.freedom.invert(information), weight, gamma, target)
+        return _complete_test(fit, fit.freedom.invert(information), weight, gamma, target, fit.df)
 
     return test(fit), test(baseline)

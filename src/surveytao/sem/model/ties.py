@@ -6,7 +6,7 @@ over from another group. For ordinal items, this is Wu and Estabrook's (2016) id
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from surveytao.sem.model.table import Key, Parameter
@@ -18,7 +18,6 @@ type Variable = tuple[int, str]  # level and name
 class Ties:
     equal: frozenset[str] = frozenset()
     released: frozenset[tuple[int, Key]] = frozenset()  # parameters left free, by group
-    frees_binary_scales: bool = False  # lavaan keeps them at 1, which is a further restriction
 
 
 class Classes:
@@ -50,9 +49,6 @@ def tie_groups(rows: Sequence[Parameter], ties: Ties, is_theta: bool) -> None:
     thresholds = _by_variable(row for row in linked if row.op == "|")
     shared = {name: _shared_by_group(each) for name, each in thresholds.items()}
     located = {name: _followers(each, shared[name]) for name, each in thresholds.items()}
-    if ties.frees_binary_scales and "intercepts" not in ties.equal:
-        idle = _unscaled_loadings(rows, shared)
-        tied, linked = ([row for row in each if id(row) not in idle] for each in (tied, linked))
     for row in tied:
         row.tie = row.key
 
@@ -65,7 +61,6 @@ def tie_groups(rows: Sequence[Parameter], ties: Ties, is_theta: bool) -> None:
         )
         for name, each in _by_variable(row for row in rows if row.op == "=~").items()
     }
-    carried = {(row.group, row.level, row.rhs) for each in loadings.values() for row in each}
     for row in rows:
         if not row.is_convention:
             continue
@@ -76,11 +71,9 @@ def tie_groups(rows: Sequence[Parameter], ties: Ties, is_theta: bool) -> None:
             is_freed = row.group in centred.get(name, ())
         else:
             is_freed = row.group in located.get(name, ())
-            if is_freed and row.kind != "intercepts":
-                is_freed = row.kind == ("residuals" if is_theta else "scales") and (
-                    shared[name][row.group] > 1
-                    or (ties.frees_binary_scales and (row.group, *name) in carried)
-                )
+            if is_freed and row.kind != "intercepts":  # one threshold gives an origin but no scale
+                scale = "residuals" if is_theta else "scales"
+                is_freed = row.kind == scale and shared[name][row.group] > 1
         if is_freed:
             row.value = math.nan
 
@@ -117,19 +110,3 @@ def _followers(rows: Iterable[Parameter], shared: Mapping[int, int] | None = Non
     for group in sorted(groups, key=lambda g: (shared is not None and shared[g] < 2, g)):
         leaders.setdefault(classes.of(group), group)
     return groups - set(leaders.values())
-
-
-def _unscaled_loadings(
-    rows: Sequence[Parameter], shared: Mapping[Variable, Mapping[int, int]]
-) -> Collection[int]:
-    """Where a factor has only binary items, equal loadings alone restrict nothing."""
-    factors = defaultdict(list)
-    for row in rows:
-        if row.op == "=~":
-            factors[row.group, row.level, row.lhs].append(row)
-    return {
-        id(row)
-        for each in factors.values()
-        if all((r.level, r.rhs) in shared and shared[r.level, r.rhs][r.group] < 2 for r in each)
-        for row in each
-    }

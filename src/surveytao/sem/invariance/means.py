@@ -1,0 +1,89 @@
+"""The groups' factor means: under scalar invariance, and by alignment."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from surveytao.errors import InputError
+from surveytao.sem.inference.fit import Fit
+
+_Z = ndtri(0.975)
+
+
+def _with_intervals(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(
+        ci_lower=table["mean"] - _Z * table.se, ci_upper=table["mean"] + _Z * table.se
+    )
+
+
+def factor_means(fit: Fit) -> pd.DataFrame:
+    """Less the reference group's, in the model's units. `std_mean` is in that group's SDs."""
+    s, point, labels = fit.layout.structure, fit.point, np.array(fit.evidence.sample.labels)
+    slopes, tables = point.all_directions[2], []
+    errors = np.sqrt(np.abs(((slopes @ fit.vcov.own()) * slopes).sum(2)))
+    for (_, name), node in list(s.nodes.items())[s.observed :]:
+        groups = np.flatnonzero(fit.layout.exists[:, s.variance_slots[node]])
+        variances, means = point.all_cov[groups, node, node], point.all_mean[groups, node]
+        if errors[groups, node].any():  # a higher-order factor's means stay at zero
+            sds = np.sqrt(np.where(variances > 0, variances, np.nan))
+            columns = {"factor": name, "group": labels[groups], "mean": means}
+            columns |= {"se": errors[groups, node], "sd": sds, "std_mean": means / sds[0]}
+            tables.append(pd.DataFrame(columns))
+    empty = pd.DataFrame(columns=["factor", "group", "mean", "se", "sd", "std_mean"])
+    return _with_intervals(pd.concat(tables, ignore_index=True) if tables else empty)
+
+
+def aligned(fit: Fit) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Means and items, from a model in which every group's loadings and intercepts are its own."""
+    from surveytao.sem.alignment import align
+
+    sample, s, point = fit.evidence.sample, fit.layout.structure, fit.point
+    indicators, vcov = fit.evidence.roles[0].indicators, fit.vcov.own()
+    uses = Counter(item for items in indicators.values() for item in items)
+    means, cells = [], []
+    for factor, items in indicators.items():
+        if len(items) < 3 or any(uses[item] > 1 or item in indicators for item in items):
+            continue
+        node, at, own = (
+            s.nodes[0, factor],
+            [s.nodes[0, item] for item in items],
+            np.arange(len(items)),
+        )
+        variances = point.all_cov[:, node, node]
+        groups = np.flatnonzero((sample.present[:, at].sum(1) > 1) & (variances > 0))
+        slots, sds = [s.slots[0, factor, "=~", item] for item in items], np.sqrt(np.abs(variances))
+        u, v, m = point.all_directions
+        by_loading = point.values[:, slots, None] * (u * v)[:, None, node] / sds[:, None, None]
+        by_loading[:, own, slots] += sds[:, None]
+        slopes = np.hstack([by_loading, m[:, at]])
+        is_lacked = np.where(sample.present[:, at], 0, np.nan)
+        found = align(
+            (point.values[:, slots] * sds[:, None] + is_lacked)[groups],
+            point.mean[groups][:, at],
+            sample.counts[groups],
+            (slopes @ vcov @ slopes.mT)[groups],
+            item_sds=np.sqrt(np.nanmean(point.cov[:, at, at] + is_lacked, 0)),
+        )
+        labels = np.array(sample.labels)[groups]
+        columns = {"factor": factor, "group": labels, "mean": found.means, "se": found.mean_errors}
+        means.append(
+            pd.DataFrame(columns | {"sd": np.sqrt(found.variances), "converged": found.converged})
+        )
+        values = {
+            "loading": found.loadings,
+            "intercept": found.intercepts,
+            "loading_differs": found.noninvariant_loadings,
+            "intercept_differs": found.noninvariant_intercepts,
+        }
+        columns = {
+            "factor": factor,
+            "item": items * len(labels),
+            "group": labels.repeat(len(items)),
+        }
+        columns |= {name: np.asarray(each).ravel() for name, each in values.items()}
+        cells.append(pd.DataFrame(columns).dropna(subset="loading"))
+    if not means:
+        raise InputError("Alignment needs a factor with three or more items that load on it alone.")
+    return _with_intervals(pd.concat(means, ignore_index=True)), pd.concat(cells, ignore_index=True)

@@ -1,0 +1,201 @@
+"""What an invariance analysis returns."""
+
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from surveytao.config.sem import Invariance
+from surveytao.errors import listing
+from surveytao.sem.inference.residuals import srmr_by_group
+from surveytao.sem.invariance.means import aligned, factor_means
+from surveytao.sem.invariance.partial import Pair
+from surveytao.sem.invariance.steps import Step
+from surveytao.sem.invariance.verdict import explain, standing, stranded
+from surveytao.sem.results import SemResult, clear, write_table
+from surveytao.sem.specification import Specification
+from surveytao.sem.summary import aligned as as_text
+from surveytao.sem.summary import paragraphs
+from surveytao.tables.writing import staged, to_json
+
+_MOST_ROWS = 40  # of pairs in the summary
+_FILES = ["alignment.csv", "alignment_items.csv", "means.png", "means.pdf"]
+
+
+class InvarianceResult:
+    """Attributes:
+    levels: Whether each level is `full`, `partial`, `fails` or `untestable`.
+    models: Each fitted model by name, such as `metric` and `partial scalar`.
+    left_out: The groups in which the model has no solution, and why.
+    """
+
+    def __init__(
+        self,
+        specification: Specification,
+        settings: Invariance,
+        full: dict[str, Step],
+        partial: dict[str, Step],
+        pairs: list[Pair],
+        left_out: dict[str, str],
+    ) -> None:
+        self._sample, self._settings, self._best, self._pairs = (
+            specification.sample,
+            settings,
+            partial,
+            pairs,
+        )
+        self._steps = {step.name: step for step in [*full.values(), *partial.values()]}
+        self.estimator, self.left_out = specification.method.name, left_out
+        self.levels = standing(full, partial, pairs, len(self._sample.labels))
+        self.models = {
+            name: SemResult(specification, step.fit) for name, step in self._steps.items()
+        }
+        self.table = pd.DataFrame([step.row for step in self._steps.values()])
+        self.table = self.table.astype({"df_diff": "Int64", "holds": "boolean"})
+        self.notes = list(specification.notes)
+        for why in dict.fromkeys(left_out.values()):
+            self.notes.append(
+                f"Left out: {listing(g for g in left_out if left_out[g] == why)}. {why}"
+            )
+        if len(self._sample.labels) == 2 and pairs:
+            self.notes.append(
+                "With two groups, a pair's difference is the second's from the first."
+            )
+        self.alignment, self.alignment_items = (
+            aligned(partial.get("thresholds", full["configural"]).fit)
+            if settings.alignment
+            else (None, None)
+        )
+
+    @cached_property
+    def _relied_on(self) -> list[str]:
+        """The models behind the verdict: the configural, and the last that licenses a comparison."""
+        held = [name for name in ("metric", "scalar") if self.levels[name] != "fails"]
+        return ["configural", *(self._best[name].name for name in held[-1:])]
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return [
+            f"In the {name} model: {trouble.message}"
+            for name, model in self.models.items()
+            for trouble in model.trouble
+            if name in self._relied_on or not model.has_estimates
+        ]
+
+    @cached_property
+    def _sentences(self) -> list[str]:
+        labels, troubles = self._sample.labels, self.models[self._relied_on[-1]].trouble
+        bad = {
+            labels[g]: 0 for each in troubles if each.kind == "inadmissible" for g in each.groups
+        }
+        lines = explain(self.levels, self._best, self._pairs, labels, list(bad))
+        absent = f"This says nothing of {listing(self.left_out)}, where the model cannot be fitted."
+        return lines + [absent] * bool(self.left_out)
+
+    @property
+    def verdict(self) -> str:
+        return " ".join(self._sentences)
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """The item-group pairs that break invariance, in the order in which they were found."""
+        labels = self._sample.labels
+        rows = [
+            (p.item, labels[p.group], p.kind, p.difference, p.chisq, p.df, p.pvalue, p.is_freed)
+            for p in self._pairs
+        ]
+        columns = ["item", "group", "differs_in", "difference", "chisq", "df", "pvalue", "freed"]
+        return pd.DataFrame(rows, columns=columns)
+
+    def _is_comparable(self, level: str) -> list[bool]:
+        status = self.levels[level]
+        lost = stranded(self._pairs, level)
+        return [
+            status in ("full", "partial") and g not in lost for g in range(len(self._sample.labels))
+        ]
+
+    @cached_property
+    def groups(self) -> pd.DataFrame:
+        """Each group's size, its configural SRMR, and what of it may be compared."""
+        sample = self._sample
+        counts = Counter(group for group, _ in {(pair.group, pair.item) for pair in self._pairs})
+        columns = {
+            "group": sample.labels,
+            "n": [len(group.rows) for group in sample.groups],
+            "items": sample.present.sum(1),
+            "differing_items": [counts[g] for g in range(len(sample.labels))],
+            "srmr": srmr_by_group(self._steps["configural"].fit),
+            "compare_slopes": self._is_comparable("metric"),
+            "compare_means": self._is_comparable("scalar"),
+        }
+        return pd.DataFrame(columns)
+
+    @cached_property
+    def means(self) -> pd.DataFrame:
+        """From the best scalar model. Use only the rows that are `comparable`."""
+        fit = self._best["scalar"].fit
+        table = factor_means(fit if fit.is_usable else self._steps["configural"].fit)
+        is_comparable = dict(zip(self._sample.labels, self._is_comparable("scalar"), strict=True))
+        return table.assign(comparable=table.group.map(is_comparable).astype(bool))
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        names = "pairs", "groups", "means", "alignment", "alignment_items"
+        tables = {name: getattr(self, name) for name in names}
+        return {"models": self.table} | {n: t for n, t in tables.items() if t is not None}
+
+    def _overview(self) -> dict[str, Any]:
+        names = "estimator", "verdict", "levels", "left_out", "warnings", "notes"
+        return {name: getattr(self, name) for name in names}
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._overview() | {n: t.to_dict("records") for n, t in self.tables().items()}
+
+    def summary(self) -> str:
+        sample = self._sample
+        lines = [
+            f"Measurement invariance by {self._settings.group} ({self.estimator}): "
+            f"{len(sample.labels)} groups, {sum(len(g.rows) for g in sample.groups):,} observations",
+            "",
+            *paragraphs(self._sentences, "  - "),
+        ]
+        for title, texts in ("Warnings", self.warnings), ("Notes", self.notes):
+            lines += ["", title, *paragraphs(texts, "  - ")] if texts else []
+        shown = self.table.drop(columns=["npar", "pvalue", "tli", "aic", "bic", "against", "test"])
+        lines += ["", "Models", as_text(shown)]
+        if count := len(self.pairs):
+            title = "Pairs that break invariance" + f" ({_MOST_ROWS} of {count})" * (
+                count > _MOST_ROWS
+            )
+            lines += ["", title, as_text(self.pairs.head(_MOST_ROWS))]
+        lines += ["", "Groups", as_text(self.groups)]
+        if self.means.comparable.any():
+            lines += ["", f"Factor means ({self._best['scalar'].name} model)", as_text(self.means)]
+        if self.alignment is not None:
+            lines += ["", "Factor means by alignment", as_text(self.alignment)]
+        return "\n".join(lines) + "\n"
+
+    __str__ = summary
+
+    def __repr__(self) -> str:
+        return f"<InvarianceResult: {self.verdict}>"
+
+    def write(self, out: str | Path, is_simulated: bool = False) -> None:
+        """Write the tables, summary.txt, summary.json and the figures. No respondent is in them."""
+        from surveytao.sem.invariance.plots import plot_means, plot_pairs
+
+        estimates = {n: m.parameters for n, m in self.models.items() if m.has_estimates}
+        parameters = pd.concat(estimates, names=["model"]).reset_index(level=0)
+        with staged(Path(out)) as staging:
+            for name, table in (self.tables() | {"parameters": parameters}).items():
+                write_table(table, staging / f"{name}.csv")
+            (staging / "summary.json").write_text(to_json(self._overview()), encoding="utf-8")
+            (staging / "summary.txt").write_text(self.summary(), encoding="utf-8")
+            present = pd.DataFrame(self._sample.present, self._sample.labels, self._sample.names)
+            if self._settings.search:
+                plot_pairs(self.pairs, present, staging / "pairs", is_simulated)
+            if self.means.comparable.any() or self.alignment is not None:
+                means = self.means[self.means.comparable]
+                plot_means(means, self.alignment, staging / "means", is_simulated)
+            clear(Path(out), [*_FILES, "pairs.png", "pairs.pdf"])

@@ -1,0 +1,83 @@
+"""Fit the levels of invariance in turn, in full and then without the pairs that break them."""
+
+import numpy as np
+import pandas as pd
+
+from surveytao.config.sem import Invariance
+from surveytao.errors import InputError, listing
+from surveytao.sem.inference.fit import Fit
+from surveytao.sem.inference.trouble import find_trouble
+from surveytao.sem.inputs import sample_of_rows
+from surveytao.sem.invariance.partial import Pair, released_by, search
+from surveytao.sem.invariance.results import InvarianceResult
+from surveytao.sem.invariance.steps import LEVELS, Step
+from surveytao.sem.model.syntax import Syntax
+from surveytao.sem.model.ties import Ties
+from surveytao.sem.results import SemResult
+from surveytao.sem.specification import Specification
+
+
+def analyse(
+    syntax: Syntax, table: pd.DataFrame, ordinal: list[str], settings: Invariance
+) -> InvarianceResult:
+    if not any(term.op == "=~" for term in syntax.terms) or any(t.level for t in syntax.terms):
+        raise InputError(f"{syntax.source}: invariance needs a factor model (=~) of one level.")
+    specification, configural, left_out = _configural(syntax, table, ordinal, settings)
+    baseline = specification.baseline
+    first = Step("configural", configural, baseline, settings)
+    full, partial, pairs = {first.name: first}, {first.name: first}, list[Pair]()
+    equal: frozenset[str] = frozenset()
+    for name, kind in LEVELS.items():
+        if (name == "thresholds" and not ordinal) or (name == "strict" and not settings.strict):
+            continue
+        equal |= {kind}
+        ties, is_theta = Ties(equal), name == "strict"
+        fit = specification.fit(ties, is_theta)
+        before, partly = _last_usable(full), _last_usable(partial)
+        full[name] = Step(name, fit, baseline, settings, before)
+        if released := released_by(pairs, configural.layout.rows):
+            fit = specification.fit(Ties(equal, released), is_theta)
+        if settings.search and name != "strict" and fit.is_usable:
+            fit, pairs = search(specification, fit, kind, ties, pairs, settings)
+        is_same = fit is full[name].fit
+        partial[name] = (
+            full[name] if is_same else Step(f"partial {name}", fit, baseline, settings, partly)
+        )
+    return InvarianceResult(specification, settings, full, partial, pairs, left_out)
+
+
+def _last_usable(steps: dict[str, Step]) -> Step:
+    return next(step for step in reversed(steps.values()) if step.fit.is_usable)
+
+
+def _configural(
+    syntax: Syntax, table: pd.DataFrame, ordinal: list[str], settings: Invariance
+) -> tuple[Specification, Fit, dict[str, str]]:
+    """Groups in which the model has no solution are left out, so that the rest can be compared."""
+    left_out: dict[str, str] = {}
+    shared = settings.sem
+    while True:
+        sample, method = sample_of_rows(table, ordinal, syntax, shared, left_out)
+        if len(sample.labels) < 2:
+            raise InputError(
+                f"{sample.source}: invariance needs two groups, and {settings.group} has only "
+                f"{sample.labels[0]}. " + " ".join(left_out.values())
+            )
+        binary = {
+            name for each in sample.answers for name, codes in each.items() if len(codes) == 2
+        }
+        if binary:
+            shared = shared.model_copy(update={"parameterization": "theta"})
+        specification = Specification(syntax, sample, method, shared)
+        if binary:
+            specification.notes.append(
+                "Where an item has two categories, its residual variance is taken to equal the "
+                f"reference group's, as in item response theory: {listing(sorted(binary))}."
+            )
+        if (fit := specification.fit(Ties())).is_usable:
+            return specification, fit, left_out
+        trouble = find_trouble(fit)[0]
+        failed = np.array(sample.labels)[list(trouble.groups)].tolist()
+        if not 0 < len(failed) <= len(sample.labels) - 2:
+            SemResult(specification, fit).require_estimates()
+        left_out |= dict.fromkeys(failed, trouble.message)
