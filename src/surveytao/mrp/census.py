@@ -61,7 +61,7 @@ def check_cells(table: Table, used: Collection[str], notes: Notes) -> None:
         with notes.going_on():
             refuse_repeated_cells(keys if keys.shape[1] else frame, table.where)
             if finer.shape[1]:
-                notes.add(f"{table.where} is added up over {listing(finer)}.")
+                notes.add(f"The census is added up over {listing(finer)}.")
 
 
 def refuse_pooled_shares(table: Table, by: Sequence[str], notes: Notes) -> None:

@@ -57,6 +57,14 @@ class Block:
     basis: Floats
 
     @property
+    def name(self) -> str:
+        return self.term.name if self.term else "fixed"
+
+    @property
+    def is_correlated(self) -> bool:
+        return bool(self.term and self.term.is_correlated)
+
+    @property
     def to_user(self) -> csr_array:
         return kron(self.scaling, kron(eye_array(len(self.levels)), self.basis), "csr")
 
@@ -73,7 +81,7 @@ class Block:
             for point in self.points
         ]
         rows = pd.MultiIndex.from_product([self.columns, levels], names=["column", "level"])
-        return rows.to_frame(index=False).assign(term=self.term.name if self.term else "fixed")
+        return rows.to_frame(index=False).assign(term=self.name)
 
 
 class Design:
@@ -105,8 +113,10 @@ class Design:
         kind = number(rows, columns.names)
         weights = np.bincount(kind, people)
         names, values = _evaluate(columns, rows.iloc[first_rows(kind)], weights)
-        may_centre = columns.has_intercept and (term is None or term.is_correlated)
-        scaling = _scaling(values, weights, may_centre)
+        if term and term.is_correlated and len(names) > 1:
+            scaling = _orthonormal(term, values, weights)
+        else:
+            scaling = _scaling(values, weights, columns.has_intercept and term is None)
 
         groups = list(term.groups) if term else []
         level = number(rows, groups)
@@ -186,6 +196,16 @@ class _RowNames(list[str]):
 
     def __iter__(self):  # type: ignore[no-untyped-def]
         return (f"rows with {name}" for name in spelt(self._rows, " and "))
+
+
+def _orthonormal(term: Varying, values: Floats, people: Floats) -> Floats:
+    """Correlated effects are the same model in any basis, and are sampled best in this one."""
+    weighted = values.T * np.sqrt(people / people.sum())[:, None]
+    triangle = np.linalg.qr(weighted, mode="r")
+    sizes = np.linalg.norm(weighted, axis=0)
+    if len(triangle) < len(values) or (np.abs(np.diag(triangle)) <= 1e-9 * sizes).any():
+        raise InputError(f"{term.name}: its columns are collinear or empty among the respondents.")
+    return np.linalg.inv(triangle * np.sign(np.diag(triangle))[:, None])
 
 
 def _scaling(values: Floats, people: Floats, may_centre: bool) -> Floats:

@@ -8,6 +8,8 @@ from surveytao.mrp.design import Design
 
 log = logging.getLogger(__name__)
 
+MAX_DRAWS = 5_000
+
 
 def sample_mrp(design: Design, cores: int) -> xr.DataTree:
     """The result may not have converged. PyMC is imported only now, after the data's checks."""
@@ -29,4 +31,8 @@ def sample_mrp(design: Design, cores: int) -> xr.DataTree:
         ),
     )
     model = Model(design)
-    return sample_until_converged(model.target, model.report, problem.settings.sampling, cores)
+    sampling = problem.settings.sampling
+    cap = {"max_draws": sampling.max_draws or max(MAX_DRAWS, sampling.draws)}
+    return sample_until_converged(
+        model.target, model.report, sampling.model_copy(update=cap), cores
+    )

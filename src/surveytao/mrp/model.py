@@ -18,7 +18,7 @@ from scipy.special import logit
 
 from surveytao.arrays import Floats, Ints
 from surveytao.errors import InputError
-from surveytao.mrp.design import INTERCEPT, Design
+from surveytao.mrp.design import INTERCEPT, Block, Design
 from surveytao.mrp.prediction import Prediction
 from surveytao.sampling.mixed import MixedData, mixed_target
 from surveytao.sampling.two_sided import two_sided
@@ -50,11 +50,11 @@ class Model:
         self._is_sampled = np.concatenate([np.ones(len(self._fixed.columns), bool), *sampled])
         self._edges = np.cumsum([len(self._fixed.columns), *(part.sum() for part in sampled)])
         links = [
-            (to, of)
+            (to, of, set(block.columns) <= set(self._fixed.columns))
             for of, to in combinations(range(len(self._slots)), 2)
-            if (term := self._slots[of].term) is self._slots[to].term and term.is_correlated
+            if (block := self._slots[of]) is self._slots[to] and block.is_correlated
         ]
-        self._links = np.array(links, np.int64).reshape(-1, 2)
+        self._links = np.array(links, np.int64).reshape(-1, 3)
         self.data, start = self._data()
         self.target = mixed_target(self.data, start, self._groups(len(start)))
 
@@ -117,18 +117,25 @@ class Model:
 
     def report(self, draws: Mapping[str, Floats], rng: np.random.Generator) -> xr.Dataset:
         """Levels without respondents get draws from their term's distribution."""
-        count, slots = len(draws["fixed"]), range(len(self._slots))
-        factor = np.zeros((count, len(slots), len(slots)))  # Cholesky's, of the slots' covariance
-        standard = []
+        count, size = len(draws["fixed"]), len(self._slots)
+        factor = np.zeros((count, size, size))  # Cholesky's, of the slots' covariance
+        own = []
         for k, block in enumerate(self._slots):
             factor[:, k, k] = sd = draws[f"sd{k}"]
             unseen = rng.standard_normal((count, (len(block.levels) - block.seen) * block.steps))
-            standard.append(np.hstack([draws[f"effect{k}"] / sd[:, None], unseen]))
-        effects = [factor[:, k, k, None] * standard[k] for k in slots]
-        for (to, of), loading in zip(self._links, draws["loading"].T, strict=True):
-            factor[:, to, of] = loading
-            effects[to] += loading[:, None] * standard[of]
-        effect = self._unit * (self._design.to_user @ np.hstack([draws["fixed"], *effects]).T).T
+            own.append(np.hstack([draws[f"effect{k}"], sd[:, None] * unseen]))
+        effects, shifts = own.copy(), np.zeros((count, size))
+        for (to, of, is_centred), loading in zip(self._links, draws["loading"].T, strict=True):
+            factor[:, to, of] = loading * factor[:, of, of]
+            effects[to] = effects[to] + loading[:, None] * own[of]
+            shifts[:, to] += is_centred * loading * draws[f"effect{of}"].mean(axis=1)
+        effect = (self._design.to_user @ np.hstack([draws["fixed"], *effects]).T).T
+        # The sampler's fixed effects hold what its centred links leave out.
+        for block, slots in self._terms():
+            if shifts[:, slots].any():
+                columns = list(map(self._fixed.columns.index, block.columns))
+                effect[:, columns] -= shifts[:, slots] @ block.scaling.T
+        effect *= self._unit
         effect[:, 0] += self._centre
 
         parameters = self._spreads(factor)
@@ -140,19 +147,21 @@ class Model:
             parameters |= {f"cut {codes[k + 1]}|{codes[k + 2]}": c for k, c in enumerate(cuts.T)}
         return self._prediction.report(effect, cuts, parameters)
 
+    def _terms(self) -> list[tuple[Block, slice]]:
+        """Each varying term, with its slots."""
+        edges = np.cumsum([0, *(len(block.columns) for block in self._varying)])
+        return [(block, slice(*edges[k : k + 2])) for k, block in enumerate(self._varying)]
+
     def _spreads(self, factor: Floats) -> dict[str, Floats]:
         """The sds and correlations of the varying terms, as lme4 reports them."""
-        found, first = {}, 0
-        for block in self._varying:
-            assert block.term is not None
-            own = slice(first, first := first + len(block.columns))
-            root = self._unit * block.scaling @ factor[:, own, own]
-            sd = np.linalg.norm(root, axis=2)
-            for j, column in enumerate(block.columns):
-                found[f"sd {block.term.name}" + f" {column}" * (block.columns != [INTERCEPT])] = sd[
-                    :, j
-                ]
-            for i, j in combinations(range(len(block.columns) * block.term.is_correlated), 2):
-                name = f"cor {block.term.name} {block.columns[i]}, {block.columns[j]}"
-                found[name] = (root[:, i] * root[:, j]).sum(axis=1) / (sd[:, i] * sd[:, j])
+        found = {}
+        for block, slots in self._terms():
+            root = self._unit * block.scaling @ factor[:, slots, slots]
+            sd, columns = np.linalg.norm(root, axis=2), block.columns
+            for j, column in enumerate(columns):
+                found[f"sd {block.name}" + f" {column}" * (columns != [INTERCEPT])] = sd[:, j]
+            for i, j in combinations(range(len(columns) * block.is_correlated), 2):
+                covariance = (root[:, i] * root[:, j]).sum(axis=1)
+                name = f"cor {block.name} {columns[i]}, {columns[j]}"
+                found[name] = covariance / (sd[:, i] * sd[:, j])
         return found

@@ -55,7 +55,7 @@ def _recognise(predictors: Table, areas: dict[str, pd.Series], notes: Notes) -> 
         wanted = levels(column)
         for name, found in text.items():
             if len(wanted & found) >= _SAME_AREAS * len(wanted):
-                notes.add(f"{predictors.where} is joined by its column {name}, taken as {area}.")
+                notes.add(f"The predictors are joined by their column {name}, taken as {area}.")
                 predictors.rename({str(name): area})
                 return
 

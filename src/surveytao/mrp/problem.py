@@ -151,7 +151,7 @@ class _Loader:
         has_own = {name for name in self.counted if name in self.survey}
         supplied = [name for name in self.used if name in table and name not in {*keys, *has_own}]
         if not supplied:
-            self.notes.add(f"Nothing is used of {table.where}.")
+            self.notes.add("Nothing in the table of predictors is used.")
             self.predictors, keys = None, []
         return keys, supplied
 

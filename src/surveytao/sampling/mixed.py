@@ -20,6 +20,7 @@ from surveytao.sampling.target import Target
 SPREAD_SCALE = 2.5
 # Slots come in batches, so that formulas with different numbers of terms share a compilation.
 SLOT_BATCH = 12
+_IDLE_SD = 0.1  # an empty slot's log sd is a narrow normal, which costs the sampler least
 
 
 class MixedData(NamedTuple):
@@ -30,7 +31,8 @@ class MixedData(NamedTuple):
 
     prior_sd: Floats  # of each fixed effect
     edges: Ints  # where each slot's effects begin among the coefficients, and where the last end
-    links: Ints  # pairs of slots: the first gains a loading times the second's standardised effects
+    # Rows of (to, of, is_centred): one slot gains a loading times another, perhaps less its mean.
+    links: Ints
     indptr: Ints
     indices: Ints
     entries: Floats
@@ -119,11 +121,14 @@ def mixed_kernel(x: Floats, *arrays: Any) -> tuple[Floats, Floats]:
     coefficient = x[:size].copy()
     for j in range(edges[-1], size):
         coefficient[j] = math.exp(x[j])
+    centres = np.zeros(len(links))
     for k in range(len(links)):
-        to, of = links[k, 0], links[k, 1]
-        factor = x[size + k] * math.exp(-x[first_sd + of])
-        for j in range(edges[to + 1] - edges[to]):
-            coefficient[edges[to] + j] += factor * x[edges[of] + j]
+        to, of = edges[links[k, 0]], edges[links[k, 1]]
+        count = edges[links[k, 1] + 1] - of
+        for j in range(count * links[k, 2]):
+            centres[k] += x[of + j] / count
+        for j in range(count):
+            coefficient[to + j] += x[size + k] * (x[of + j] - centres[k])
 
     value, by = _likelihood(coefficient, data)
 
@@ -150,18 +155,16 @@ def mixed_kernel(x: Floats, *arrays: Any) -> tuple[Floats, Floats]:
             value -= 0.5 * (log_sd / _IDLE_SD) ** 2
             gradient[first_sd + slot] = -log_sd / _IDLE_SD**2
     for k in range(len(links)):
-        to, of, total = links[k, 0], links[k, 1], 0.0
-        loading, inverse = x[size + k], math.exp(-x[first_sd + of])
-        for j in range(edges[to + 1] - edges[to]):
-            total += by[edges[to] + j] * x[edges[of] + j] * inverse
-            gradient[edges[of] + j] += by[edges[to] + j] * loading * inverse
+        to, of, loading = edges[links[k, 0]], edges[links[k, 1]], x[size + k]
+        count, mean = edges[links[k, 1] + 1] - of, 0.0
         value -= 0.5 * loading**2
-        gradient[size + k] = total - loading
-        gradient[first_sd + of] -= total * loading
+        gradient[size + k] = -loading
+        for j in range(count * links[k, 2]):
+            mean += by[to + j] / count
+        for j in range(count):
+            gradient[size + k] += by[to + j] * (x[of + j] - centres[k])
+            gradient[of + j] += loading * (by[to + j] - mean)
     return np.array(value), gradient
-
-
-_IDLE_SD = 0.1  # an empty slot's log sd is a narrow normal, which costs the sampler least
 
 
 class _FusedModel(pm.Model):
