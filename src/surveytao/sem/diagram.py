@@ -93,7 +93,9 @@ def _links(table: pd.DataFrame, is_growth: bool, remarks: list[str]) -> list[Lin
             _number(row.shown),
         )
         for row in table.itertuples()
-        if row.op != "~1" and row.lhs != row.rhs and (row.est != 0 or (row.op == "=~" and is_growth))
+        if row.op != "~1"
+        and row.lhs != row.rhs
+        and (row.est != 0 or (row.op == "=~" and is_growth))
     ]
     modelled = {link.end for link in links if link.op != "~~"} | set(table.lhs[table.op == "=~"])
     arcs = [link for link in links if link.op == "~~"]

@@ -1,0 +1,60 @@
+"""The settings of exploratory factor analysis and of respondent-level IRT."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from surveytao.config.base import Settings
+from surveytao.config.cells import AnyCase, Codes, Names
+from surveytao.config.file_format import FileFormat
+from surveytao.tables.formats.reader import ReadOptions
+
+MAX_ITEMS, MAX_FACTORS = 200, 30
+
+
+class ItemSettings(Settings):
+    model_config = ConfigDict(defer_build=True)
+
+    items: Names = ()
+    """The items' columns, where `q1:q9` is a run of them. By default, all but the weight."""
+    reverse: Names = ()
+    """Items whose highest answer is the lowest on the construct."""
+    nonresponse: Codes = ()
+    """Codes that are no answer in every item, besides those that the file declares."""
+    weight: str | None = None
+    """The column of sampling weights."""
+    encoding: str | None = None
+    """The file's text encoding, if it does not say and it is not UTF-8."""
+    member: str | None = None
+    """Which sheet, R data frame or file of a zip."""
+    setup: Path | None = None
+    """An SPSS or SAS setup file, a Stata dictionary or a SAS catalogue."""
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return FileFormat.parse(
+            self.model_dump(include={"encoding", "member", "setup"})
+        ).read_options
+
+
+class Efa(ItemSettings):
+    factors: int | None = Field(default=None, ge=1, le=MAX_FACTORS)
+    """By default, as many as parallel analysis keeps."""
+    ordered: bool = False
+    """The items are ordinal, so factor their polychoric correlations, not Pearson's."""
+    estimator: Annotated[Literal["ml", "minres", "pa"] | None, AnyCase] = None
+    """Maximum likelihood, least squares or principal axes. By default `ml`; `minres` if ordered."""
+    rotation: Annotated[Literal["oblimin", "geomin", "varimax", "none"], AnyCase] = "oblimin"
+    """`oblimin` and `geomin` let the factors correlate."""
+    missing: Annotated[Literal["listwise", "pairwise"], AnyCase] = "listwise"
+    """`pairwise` keeps incomplete rows, and correlates each pair among all who answered both."""
+    simulations: int = Field(default=200, ge=20, le=10_000)
+    """The random samples of parallel analysis."""
+    seed: int = Field(default=1, ge=0)
+    """For those samples and the random starts."""
+
+
+class Irt(ItemSettings):
+    model: Annotated[Literal["graded", "2pl"], AnyCase] = "graded"
+    """`graded` is the 2PL for an item with two answers. `2pl` refuses items that have more."""

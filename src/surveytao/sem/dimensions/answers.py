@@ -1,0 +1,137 @@
+"""Choose the items, read their answers, and say who is left out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surveytao.arrays import Bools, Floats
+from surveytao.config.dimensions import MAX_ITEMS, ItemSettings
+from surveytao.errors import InputError, listing, suggest
+from surveytao.sem.rows import (
+    MAX_CATEGORIES,
+    Data,
+    column_names,
+    rank_categories,
+    read_rows,
+    read_weights,
+)
+from surveytao.tables.text_table import column_key
+
+
+@dataclass(frozen=True)
+class Answers:
+    source: str
+    names: list[str]
+    values: Floats  # (row, item), reversed where asked; ordinal items count from 0
+    levels: list[Floats]  # for ordinal items, the answer that each code stands for
+    weights: Floats  # averaging one
+    rows: pd.Index  # of all rows read
+    is_used: Bools
+    notes: list[str]
+
+    @property
+    def sample(self) -> dict[str, Any]:
+        return {"rows": len(self.rows), "rows_used": len(self.values)}
+
+    def by_row(self, columns: dict[str, Floats]) -> pd.DataFrame:
+        """A table with every row of the data, empty where the row was left out."""
+        table = pd.DataFrame(columns, np.flatnonzero(self.is_used)).reindex(range(len(self.rows)))
+        table.insert(0, "row", self.rows.to_flat_index())
+        return table
+
+
+def read_answers(
+    data: Data, settings: ItemSettings, is_ordinal: bool, is_listwise: bool
+) -> Answers:
+    options, weight = settings.read_options, settings.weight
+    source = "the data" if isinstance(data, pd.DataFrame) else str(data)
+    names = list(settings.items)
+    if not names or any(":" in name for name in names):
+        columns = column_names(data, options)
+        others = [name for name in columns if column_key(name) != column_key(weight or "")]
+        names = _expand(names, columns, source) or others
+    keys = [column_key(name) for name in names]
+    if not 3 <= len(names) <= MAX_ITEMS:
+        raise InputError(f"{source}: this needs 3 to {MAX_ITEMS} items, and has {len(names)}.")
+    if len({*keys, column_key(weight or "")}) <= len(keys):
+        raise InputError(f"{source}: a column is given twice among the items and the weight.")
+    backwards = [
+        keys.index(column_key(name))
+        for name in _expand(settings.reverse, names, "reverse", must_exist=True)
+    ]
+
+    table = read_rows(data, names, options=options, nonresponse=settings.nonresponse)
+    weights = np.ones(len(table))
+    if weight:  # read apart, because a weight of 9 is not the non-response code 9
+        weights = read_weights(read_rows(data, [weight], options=options), weight)
+    source, is_seen = table.attrs["source"], table.notna().to_numpy()
+    if not (is_answered := is_seen.any(axis=0)).all():
+        raise InputError(f"{source}: nobody answered {listing(table.columns[~is_answered])}.")
+    is_used = (is_seen.all(axis=1) if is_listwise else is_seen.any(axis=1)) & (weights > 0)
+    notes = []
+    if left_out := (~is_used).sum():
+        cause = "a missing answer" if is_listwise else "no answers"
+        cause += " or a weight of zero" if not weights.all() else ""
+        notes.append(f"{left_out} of {len(table)} rows are left out for {cause}.")
+    if is_used.sum() <= len(names):
+        remedy = " To keep incomplete rows, set missing to pairwise." * is_listwise * bool(left_out)
+        raise InputError(
+            f"{source}: {is_used.sum()} usable rows are too few for {len(names)} items.{remedy}"
+        )
+
+    used, levels = table[is_used], []
+    values = used.to_numpy(float, copy=True)
+    notes += _inspect(values, names, source, is_chosen=bool(settings.items))
+    for j, name in enumerate(names):
+        if is_ordinal:
+            values[:, j], found = rank_categories(used, name)
+            levels.append(found[::-1] if j in backwards else found)
+        if j in backwards:
+            values[:, j] = np.nanmax(values[:, j]) - values[:, j]
+    weights = weights[is_used] / weights[is_used].mean()
+    return Answers(source, names, values, levels, weights, table.index, is_used, notes)
+
+
+def _expand(
+    asked: Sequence[str], columns: list[str], where: str, must_exist: bool = False
+) -> list[str]:
+    """Spell out each run, such as q1:q9, in the order of `columns`."""
+    keys, names = [column_key(name) for name in columns], []
+    for name in asked:
+        ends = [name] if column_key(name) in keys else name.split(":", 1)
+        if len(ends) == 1 and not must_exist:
+            names.append(name)
+            continue
+        for end in ends:
+            if column_key(end) not in keys:
+                raise InputError(
+                    f"{where}: {end!r} is not among {listing(columns)}.{suggest(end, columns)}"
+                )
+        places = [keys.index(column_key(end)) for end in ends]
+        names += columns[min(places) : max(places) + 1]
+    return names
+
+
+def _inspect(values: Floats, names: list[str], source: str, is_chosen: bool) -> list[str]:
+    """Refuse what cannot be an item, and point out codes that look like non-response."""
+    strays: dict[str, list[str]] = {}
+    for name, column in zip(names, values.T, strict=True):
+        found = np.sort(pd.unique(column[~np.isnan(column)]))
+        if len(found) < 2:
+            raise InputError(f"{source}: {name} does not vary in the rows used.")
+        if (found != found.round()).any():
+            continue
+        if not is_chosen and len(found) == len(column) > MAX_CATEGORIES:
+            raise InputError(f"{source}: {name} looks like an id. Say which columns are the items.")
+        runs = np.split(found, np.flatnonzero(np.diff(found) > 1) + 1)
+        scale = max(runs, key=lambda run: np.isin(column, run).sum())
+        if len(scale) > 1 and 0 < len(apart := np.setdiff1d(found, scale)) < 5:
+            strays.setdefault(listing(f"{code:g}" for code in apart), []).append(name)
+    return [
+        f"In {listing(items)}, {codes} lies apart from the other answers. If that is no answer, "
+        "list it under nonresponse."
+        for codes, items in strays.items()
+    ]

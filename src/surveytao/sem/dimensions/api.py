@@ -1,0 +1,55 @@
+"""Exploratory factor analysis and IRT of a file or DataFrame with a row for each respondent."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from surveytao.config.dimensions import Efa, Irt
+from surveytao.sem.dimensions.factoring import explore_factors
+from surveytao.sem.dimensions.results import Dimensions
+from surveytao.sem.dimensions.scaling import scale_items
+from surveytao.sem.rows import Data
+
+log = logging.getLogger(__name__)
+
+
+def efa(data: Data, *, out: str | Path | None = None, **settings: Any) -> Dimensions:
+    """Run parallel analysis, and extract and rotate factors.
+
+    Args:
+        data: A survey file or a DataFrame.
+        out: A folder for the tables and figures.
+        **settings: Those of `config.dimensions.Efa`, such as `items`, `factors` and `rotation`.
+    """
+    return _deliver(explore_factors(data, Efa.parse(_given(settings))), out)
+
+
+def irt(data: Data, *, out: str | Path | None = None, **settings: Any) -> Dimensions:
+    """Fit a 2PL or graded response model by marginal maximum likelihood, and score respondents.
+
+    Args:
+        data: A survey file or a DataFrame.
+        out: A folder for the tables and figures.
+        **settings: Those of `config.dimensions.Irt`, such as `items`, `reverse` and `weight`.
+    """
+    return _deliver(scale_items(data, Irt.parse(_given(settings))), out)
+
+
+def _given(settings: dict[str, Any]) -> dict[str, Any]:
+    """Less those left out, and with a DataFrame's `columns` as a list."""
+    return {
+        name: value.tolist() if hasattr(value, "tolist") else value
+        for name, value in settings.items()
+        if value is not None
+    }
+
+
+def _deliver(result: Dimensions, out: str | Path | None) -> Dimensions:
+    for note in result.summary["notes"]:
+        log.info("%s", note)
+    for trouble in result.summary["trouble"]:
+        log.warning("%s", trouble)
+    log.info("%s", result.summary["verdict"])
+    if out is not None:
+        result.write(out)
+    return result

@@ -1,0 +1,83 @@
+"""Unrotated factors of a correlation matrix. Given the uniquenesses, loadings are eigenvectors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from surveytao.arrays import Floats
+from surveytao.posterior.rotation import arrange
+
+LEAST_UNIQUENESS = 0.005  # the bound of R's factanal and psych
+_STARTS, _MAX_STEPS = 5, 2000
+
+
+@dataclass(frozen=True)
+class Extraction:
+    loadings: Floats  # (item, factor)
+    uniquenesses: Floats
+    converged: bool
+
+
+def degrees_of_freedom(items: int, factors: int) -> int:
+    return ((items - factors) ** 2 - items - factors) // 2
+
+
+def most_factors(items: int) -> int:
+    """Ledermann's bound: with more, the parameters outnumber the correlations."""
+    return max(k for k in range(items) if (items - k) ** 2 >= items + k)
+
+
+def extract(correlation: Floats, factors: int, estimator: str, seed: int = 1) -> Extraction:
+    """By `ml`, `minres` or `pa`. The first two keep the best of several starts."""
+    # One less each squared multiple correlation, which bounds its uniqueness from above.
+    ceiling = 1 / np.maximum(np.abs(np.diag(np.linalg.pinv(correlation, hermitian=True))), 1)
+    if estimator == "pa":
+        return _principal_axes(correlation, factors, ceiling)
+    profile, items = _likelihood if estimator == "ml" else _least_squares, len(correlation)
+    shares = np.random.default_rng(seed).uniform(0.2, 1, (_STARTS, items))
+    shares[0] = 1 - factors / (2 * items)
+    results = [
+        minimize(
+            lambda at: profile(correlation, factors, at)[:2],
+            np.maximum(share * ceiling, LEAST_UNIQUENESS),
+            method="L-BFGS-B",
+            jac=True,
+            bounds=[(LEAST_UNIQUENESS, 1)] * items,
+            options={"ftol": 1e-15, "gtol": 1e-7, "maxiter": _MAX_STEPS},
+        )
+        for share in shares
+    ]
+    found = min(results, key=lambda result: round(result.fun, 10)).x
+    _, slopes, loadings = profile(correlation, factors, found)
+    unfinished = (np.clip(found - slopes, LEAST_UNIQUENESS, 1) - found) * found
+    return Extraction(loadings @ arrange(loadings), found, bool(np.abs(unfinished).max() < 1e-5))
+
+
+def _likelihood(correlation: Floats, factors: int, unique: Floats) -> tuple[float, Floats, Floats]:
+    """The discrepancy, its gradient and the loadings (Jöreskog 1967)."""
+    sds = np.sqrt(unique)
+    values, vectors = np.linalg.eigh(correlation / np.outer(sds, sds))
+    common = np.maximum(values[-factors:] - 1, 0)
+    values[-factors:] -= common
+    loadings = sds[:, None] * vectors[:, -factors:] * np.sqrt(common)
+    return (values - np.log(values) - 1).sum(), vectors**2 @ (1 - values) / unique, loadings
+
+
+def _least_squares(
+    correlation: Floats, factors: int, unique: Floats
+) -> tuple[float, Floats, Floats]:
+    values, vectors = np.linalg.eigh(correlation - np.diag(unique))
+    common = np.maximum(values[-factors:], 0)
+    values[-factors:] -= common
+    return (values**2).sum() / 2, -(vectors**2) @ values, vectors[:, -factors:] * np.sqrt(common)
+
+
+def _principal_axes(correlation: Floats, factors: int, unique: Floats) -> Extraction:
+    """Nears minres. As in psych, it stops when the communalities' sum moves by under 0.001."""
+    for _ in range(_MAX_STEPS):
+        loadings = _least_squares(correlation, factors, unique)[2]
+        before, unique = unique, np.maximum(1 - (loadings**2).sum(axis=1), LEAST_UNIQUENESS)
+        if converged := bool(abs(unique.sum() - before.sum()) < 0.001):
+            break
+    return Extraction(loadings @ arrange(loadings), unique, converged)

@@ -1,0 +1,167 @@
+"""From answers to the tables of an exploratory factor analysis."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from surveytao.arrays import Floats
+from surveytao.config.dimensions import MAX_FACTORS, Efa
+from surveytao.errors import ConvergenceError, InputError, listing
+from surveytao.sem.dimensions import correlations, efa_tables
+from surveytao.sem.dimensions.answers import Answers, read_answers
+from surveytao.sem.dimensions.efa_fit import fit_measures, verdict
+from surveytao.sem.dimensions.extraction import LEAST_UNIQUENESS, extract, most_factors
+from surveytao.sem.dimensions.inference import Linearisation
+from surveytao.sem.dimensions.parallel import parallel_analysis
+from surveytao.sem.dimensions.results import Dimensions
+from surveytao.sem.dimensions.rotation import Rotation, rotate
+from surveytao.sem.fitting.moments import collinear
+from surveytao.sem.polychoric import LARGEST
+from surveytao.sem.rows import Data
+
+MAX_ITEMS_WITH_ERRORS = 60  # their cost grows as the sixth power
+_SINGULAR, _SALIENT, _POOR_KMO = 1e-9, 0.3, 0.6
+
+
+def explore_factors(data: Data, settings: Efa) -> Dimensions:
+    answers = read_answers(data, settings, settings.ordered, settings.missing == "listwise")
+    (n, items), notes = answers.values.shape, answers.notes.copy()
+    estimator = settings.estimator or ("minres" if settings.ordered else "ml")
+    if (settings.factors or 1) > most_factors(items):
+        raise InputError(
+            f"{answers.source}: {settings.factors} factors are too many, as they would have more "
+            f"parameters than there are correlations. {items} items allow {most_factors(items)}."
+        )
+    is_robust = bool(settings.ordered or settings.weight or np.isnan(answers.values).any())
+    with_errors = items <= MAX_ITEMS_WITH_ERRORS
+    correlate = correlations.polychoric if settings.ordered else correlations.pearson
+    sample = correlate(answers.values, answers.weights, answers.names, is_robust and with_errors)
+    is_definite, trouble = _check_matrix(sample.matrix, answers, estimator)
+
+    screes = parallel_analysis(
+        sample.matrix, sample.null_sizes, settings.simulations, settings.seed
+    )
+    kept = screes["components"].retained
+    factors = settings.factors or min(max(kept, 1), most_factors(items), MAX_FACTORS)
+    notes.append(
+        f"Parallel analysis keeps {kept}"
+        + f", and this model has {factors}" * (kept != factors)
+        + "."
+    )
+    if not kept:
+        trouble.append("The correlations are no stronger than chance, so any factor is noise.")
+    extraction = extract(sample.matrix, factors, estimator, settings.seed)
+    if (strengths := (extraction.loadings**2).sum(axis=0)).min() < 1e-8:
+        raise InputError(
+            f"{answers.source}: {factors} factors are too many, as {(strengths >= 1e-8).sum()} "
+            "leave nothing to explain."
+        )
+    rotation = rotate(extraction.loadings, settings.rotation, settings.seed)
+    if not (extraction.converged and rotation.converged):
+        step = (
+            f"{settings.rotation} rotation" if extraction.converged else f"{estimator} extraction"
+        )
+        raise ConvergenceError(
+            f"{answers.source}: the {step} of {factors} factors did not converge. Try fewer."
+        )
+    unique = extraction.uniquenesses
+    implied = extraction.loadings @ extraction.loadings.T + np.diag(unique)
+    trouble += _check_solution(rotation, unique, answers.names, notes)
+
+    linear = Linearisation(rotation, implied, estimator == "ml") if with_errors else None
+    noise = None
+    if linear is None:
+        lacking = "standard errors" + " or test of fit" * is_robust
+        notes.append(f"With over {MAX_ITEMS_WITH_ERRORS} items there are no {lacking}.")
+    elif not linear.is_identified:
+        trouble.append("The data do not identify so many factors, so there are no standard errors.")
+    elif not trouble:
+        noise = sample.noise if is_robust else correlations.normal_noise(implied, n)
+    fit = fit_measures(sample, implied, factors, estimator, linear, is_robust)
+
+    kmo, by_item = (
+        correlations.sampling_adequacy(sample.matrix) if is_definite else (np.nan, np.nan)
+    )
+    if kmo < _POOR_KMO:
+        notes.append(f"The KMO measure is {kmo:.2f}, so the items have little in common.")
+    loadings = efa_tables.loadings(answers.names, rotation, unique).assign(kmo=by_item)
+    tables = {
+        "loadings": loadings,
+        "parameters": efa_tables.parameters(answers.names, rotation, unique, sample, linear, noise),
+        "factors": efa_tables.factors(rotation),
+        "parallel": pd.concat(
+            [
+                pd.DataFrame({"kind": kind, "number": np.arange(items) + 1, **asdict(scree)})
+                for kind, scree in screes.items()
+            ],
+            ignore_index=True,
+        ),
+        "residuals": efa_tables.residuals(answers.names, sample.matrix, implied),
+    }
+    if not settings.ordered:
+        tables["scores"] = answers.by_row(efa_tables.scores(sample.z, rotation, unique))
+    summary = {
+        "analysis": "efa",
+        "estimator": estimator,
+        "correlations": "polychoric" if settings.ordered else "pearson",
+        "rotation": rotation.method,
+        "n_factors": factors,
+        **answers.sample,
+        "converged": True,
+        "admissible": not trouble,
+        "parallel_analysis": {kind: scree.retained for kind, scree in screes.items()},
+        "kmo": float(kmo),
+        "bartlett": None if is_robust else correlations.bartlett_test(sample.matrix, n),
+        "fit": fit,
+        "trouble": trouble,
+        "notes": notes,
+        "verdict": "The solution is improper, so its fit means nothing."
+        if trouble
+        else verdict(fit),
+    }
+    return Dimensions(loadings, tables, summary)
+
+
+def _check_matrix(matrix: Floats, answers: Answers, estimator: str) -> tuple[bool, list[str]]:
+    """Whether it is positive definite, and any trouble that least squares can live with."""
+    names = np.array(answers.names)
+    if (twins := np.argwhere(np.triu(np.abs(matrix) > LARGEST - 1e-6, 1))).size:
+        first, second = names[twins[0]]
+        raise InputError(
+            f"{answers.source}: {first} and {second} correlate perfectly, so the matrix is "
+            "singular. Leave one out."
+        )
+    if not (found := collinear(matrix[None], answers.names, _SINGULAR)):
+        return True, []
+    _, least, culprits = found
+    if least > -_SINGULAR:
+        raise InputError(
+            f"{answers.source}: the correlation matrix is singular, because one of {culprits} "
+            "follows from the others, as a total does. Leave it out."
+        )
+    cause = (
+        f"The correlation matrix is not positive definite, mostly through {culprits}. Correlations "
+        "taken a pair at a time can conflict if categories are rare or many answers are missing."
+    )
+    if estimator == "ml":
+        raise InputError(f"{answers.source}: {cause} ML cannot fit it, but minres can.")
+    return False, [cause]
+
+
+def _check_solution(
+    rotation: Rotation, unique: Floats, items: list[str], notes: list[str]
+) -> list[str]:
+    trouble = []
+    if (is_heywood := unique <= LEAST_UNIQUENESS * 1.001).any():
+        trouble.append(
+            f"No unique variance is left for {listing(np.array(items)[is_heywood])}, which is a "
+            "Heywood case. There may be too many factors, too few items for one, or too few rows."
+        )
+    if np.linalg.eigvalsh(rotation.correlations)[0] < 0.01:
+        trouble.append("The rotated factors are nearly collinear, so there are too many.")
+    is_thin = (np.abs(rotation.loadings) >= _SALIENT).sum(axis=0) < 3
+    if is_thin.any() and (rotation.method != "none" or len(is_thin) == 1):
+        thin = listing(f"f{k + 1}" for k in np.flatnonzero(is_thin))
+        notes.append(f"Fewer than three items load {_SALIENT} or more on {thin}.")
+    return trouble
