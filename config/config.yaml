@@ -1,7 +1,18 @@
 # The default study. Its surveys are SIMULATED: no figure from it describes any real country.
-# To study real data, remove `simulate` and list your files in surveys.csv and items.csv.
+# To study real data, remove `simulate` and `mrp`, and list your files in the sheets beside this.
 title: Support for democracy (simulated)
 simulate: true
+
+# sim_online's volunteers are too young and too educated. Its row in surveys.csv names this entry,
+# so the opinion model gets its counts as the whole population would have given them.
+mrp:
+  online:
+    formula: ~ education + rw(age) + (1 | country:year)
+    census: results/simulated/sim_census.csv
+    count: adults
+    rename: {nation: country, schooling: education}
+    levels:
+      education: {Primary or less: primary, University: degree}
 
 opinion:
   simulated:

@@ -5,8 +5,9 @@ import sys
 
 from surveytao.digests import digest_code
 from surveytao.errors import SurveytaoError
-from surveytao.study.layout import COUNTS, HARMONISED, OPINION, RESPONDENTS, WORK
-from surveytao.study.plan import Plan, fit_folder
+from surveytao.study.layout import COUNTS, HARMONISED, MRP, MRP_FOLDERS, OPINION, RESPONDENTS, WORK
+from surveytao.study.mrp_plan import mrp_folders
+from surveytao.study.plan import Plan, adjustments, fit_folder
 from surveytao.study.stamps import PENDING, STAMPS, stamp
 
 if config:
@@ -32,12 +33,18 @@ def wait_for_harmonising():
         checkpoints.harmonise.get()
 
 
-def current_posterior(wildcards):
+def wait_for_counts(name):
     wait_for_harmonising()
-    return fit_folder(wildcards.name, plan.study.opinion[wildcards.name]) / "posterior.nc"
+    for entry in adjustments(plan.study, name):
+        checkpoints.publish_mrp.get(entry=entry)
+
+
+def current_posterior(wildcards):
+    wait_for_counts(wildcards.name)
+    return fit_folder(plan.study, wildcards.name) / "posterior.nc"
 
 
 def published(wildcards):
     # Without waiting for the checkpoint, Snakemake would redraw figures after every harmonising.
-    wait_for_harmonising()
+    wait_for_counts(wildcards.name)
     return STAMPS / "publish" / wildcards.name

@@ -9,8 +9,9 @@ import click
 @click.option("--stamp", type=click.Path(path_type=Path), help="A file to write on success.")
 def step(name: str, arguments: tuple[str, ...], stamp: Path | None) -> None:
     """Run one job of the workflow, in the study's folder."""
-    from surveytao.study import stamps, steps, use_steps
+    from surveytao.study import mrp_steps, stamps, steps, use_steps
 
-    getattr(use_steps if hasattr(use_steps, name) else steps, name)(*arguments)
+    home = next((module for module in (use_steps, mrp_steps) if hasattr(module, name)), steps)
+    getattr(home, name)(*arguments)
     if stamp:
         stamps.renew(stamp)

@@ -10,6 +10,8 @@ from pydantic import BeforeValidator, Field, field_validator
 from surveytao.config.base import Settings
 from surveytao.config.cells import Codes, Names, Pairs
 from surveytao.config.sampling import Sampling
+from surveytao.errors import InputError
+from surveytao.formula.syntax import parse_formula
 from surveytao.tables.codes import band_as_range, parse_codes
 from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR
 
@@ -113,6 +115,20 @@ class Mrp(MrpModel):
     """A file of respondents. By default, the study's harmonised ones."""
     surveys: Names = ()
     """Which of the study's surveys to pool. By default, all that have the outcome."""
+
+    @property
+    def adjusts(self) -> bool:
+        """With no outcome, the formula is fitted to each item of the surveys that name it."""
+        return parse_formula(self.formula).left is None
+
+    @field_validator("formula")
+    @classmethod
+    def _can_be_read(cls, text: str) -> str:
+        try:
+            parse_formula(text)
+        except InputError as fault:
+            raise ValueError(str(fault).splitlines()[0].rstrip(".")) from None
+        return text
 
     @property
     def files(self) -> list[Path]:

@@ -101,6 +101,8 @@ class SurveyRow(PublishedTable, Layout, Source):
     """Surveys, separated by `;`, whose counts give way where both have a country, year and item."""
     keep_repeats: Selections = ()
     """Counts to keep though they repeat others: `country = Australia and item = marry5`."""
+    mrp: str | None = None
+    """The entry under `mrp` in the config that adjusts this survey for the opinion models."""
     citation: str = ""
     """Whom to credit."""
     notes: str = ""

@@ -12,7 +12,7 @@ from surveytao.tables.counts import heading_key
 from surveytao.tables.text_table import column_key, read_text_table
 
 _FREE_TEXT = ("note", "comment", "remark")
-_PROSE = {"citation", "notes", "wording", "get_from"}
+_NOT_HARMONISED = {"citation", "notes", "wording", "get_from", "mrp"}
 # The columns that the table of respondents has before its demographics and items.
 _RESERVED = ("survey", "row", "country", "iso3", "year", "weight")
 _MOST_FAULTS = 50
@@ -31,7 +31,7 @@ class Survey:
     def facts(self) -> list[object]:
         """What the sheets say that bears on this survey's counts and respondents."""
         rows = (self.row, *self.items, *self.demographics)
-        return [row.model_dump_json(exclude=_PROSE, exclude_defaults=True) for row in rows]
+        return [row.model_dump_json(exclude=_NOT_HARMONISED, exclude_defaults=True) for row in rows]
 
     @property
     def path(self) -> Path:

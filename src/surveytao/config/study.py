@@ -7,6 +7,7 @@ import yaml
 from pydantic import field_validator, model_validator
 
 from surveytao.config.base import Name, Settings
+from surveytao.config.mrp import Mrp
 from surveytao.config.opinion import Opinion
 from surveytao.config.uses import Correlation, Regression, Sensitivity, Use
 from surveytao.errors import InputError
@@ -40,6 +41,8 @@ class Study(Settings):
     """Folders searched, by checksum, before anything is downloaded."""
     countries: Countries = Countries()
     """Labels beyond the built-in ones."""
+    mrp: dict[Name, Mrp] = {}
+    """Multilevel regressions with post-stratification. Each writes `results/mrp/NAME`."""
     opinion: dict[Name, Opinion] = {}
     """Opinion models by name. Each writes `results/opinion/NAME`."""
     regression: dict[Name, Regression] = {}

@@ -1,4 +1,4 @@
-"""Four invented survey programmes that differ in all the ways that real ones do."""
+"""Five invented survey programmes that differ in all the ways that real ones do."""
 
 from typing import NamedTuple
 
@@ -133,9 +133,18 @@ YEARBOOK = Programme(
     range(8, 14),
     (Question("army", "army2", "Should the army govern?", {1: "", 2: ""}, {9: ""}),),
 )
+# Volunteers, with no weights, in years and places that the others mostly miss.
+ONLINE = Programme(
+    "sim_online.csv",
+    range(2014, 2023, 4),
+    range(14, 20),
+    (Question("best", "best4", WORLD.questions[0].wording, dict.fromkeys((1, 2, 3, 4), ""), {}),),
+)
+CENSUS = "sim_census.csv"
 
 FILES = (
-    *(programme.file for programme in (WORLD, IBERIAN, PANEL, YEARBOOK)),
+    *(programme.file for programme in (WORLD, IBERIAN, PANEL, YEARBOOK, ONLINE)),
+    CENSUS,
     "truth.csv",
     "README.txt",
 )

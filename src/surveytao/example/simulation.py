@@ -8,8 +8,9 @@ import pandas as pd
 import pyreadstat
 from scipy.special import expit
 
+from surveytao.arrays import Floats
 from surveytao.countries.registry import Registry
-from surveytao.example import programmes
+from surveytao.example import online, programmes
 from surveytao.example.programmes import COUNTRIES, ITEMS, YEARS, Programme
 from surveytao.tables.writing import staged, write_csv
 
@@ -50,8 +51,15 @@ class _World:
         ]
         return pd.concat(samples, ignore_index=True)
 
+    def above(self, item_name: str, country: int, year: int) -> Floats:
+        """The share above each cut that a perfect sample would find, given its own error."""
+        item, when = ITEMS[item_name], YEARS.index(year)
+        distance = self.theta[country, when] - self.delta[item_name][country] - np.array(item.beta)
+        logit = distance / np.hypot(item.alpha, 1.7 * self.sigma[country, when])
+        return expit(logit + self.rng.normal(0, _SURVEY_ERROR))
+
     def _sample(self, programme: Programme, country: int, year: int) -> pd.DataFrame:
-        rng, when = self.rng, YEARS.index(year)
+        rng = self.rng
         size = rng.integers(*_SAMPLE_SIZES)
         # Supporters are likelier to take part, and the weights undo that.
         rank = rng.random(2 * size)
@@ -60,12 +68,7 @@ class _World:
         rank, weight = rank[is_in], 1 / chance[is_in]
         sample = {"country": country, "year": year, "weight": (weight / weight.mean()).round(4)}
         for question in programme.questions:
-            item = ITEMS[question.item]
-            distance = (
-                self.theta[country, when] - self.delta[question.item][country] - np.array(item.beta)
-            )
-            logit = distance / np.hypot(item.alpha, 1.7 * self.sigma[country, when])
-            above = expit(logit + rng.normal(0, _SURVEY_ERROR))
+            above = self.above(question.item, country, year)
             own_rank = np.where(rng.random(len(rank)) < 0.6, rank, rng.random(len(rank)))
             answers = np.array(list(question.answers), object)[
                 (own_rank[:, None] > 1 - above).sum(axis=1)
@@ -126,6 +129,28 @@ def _write_counts(people: pd.DataFrame, programme: Programme, path: Path) -> Non
     write_csv(counts.round(1), path)
 
 
+def _write_online(world: _World, programme: Programme, folder: Path) -> None:
+    """The census has names of its own for countries, variables and levels."""
+    (question,), samples, censuses = programme.questions, [], []
+    for country in programme.countries:
+        name, _, code = COUNTRIES[country]
+        population = online.Population(world.rng)
+        censuses.append(population.census().assign(nation=code))
+        for year in programme.waves:
+            above = world.above(question.item, country, year)
+            people = population.volunteers(year, above, world.rng)
+            columns = {
+                "country": name,
+                "year": year,
+                "age": np.array(online.AGES[0])[people["age"]],
+                "edu": people["school"] + 1,
+                question.variable: people["response"] + 1,
+            }
+            samples.append(pd.DataFrame(columns))
+    write_csv(pd.concat(samples), folder / programme.file)
+    write_csv(pd.concat(censuses), folder / programmes.CENSUS)
+
+
 def write_surveys(folder: Path, seed: int = 2027) -> None:
     """Write `programmes.FILES`."""
     world = _World(seed)
@@ -137,6 +162,7 @@ def write_surveys(folder: Path, seed: int = 2027) -> None:
         ):
             write(world.respondents(programme), programme, staging / programme.file)
         _write_csv(world.respondents(programmes.PANEL), staging / programmes.PANEL.file)
+        _write_online(world, programmes.ONLINE, staging)
         write_csv(world.truth(), staging / "truth.csv", digits=6)
         (staging / "README.txt").write_text(
             f"{NOTICE}\ntruth.csv holds the values behind them.\n", encoding="utf-8"

@@ -87,6 +87,10 @@ class Harmonisation:
             else table
         )
 
+    def write_respondents(self, path: Path) -> None:
+        raw = [survey for survey in self.surveys if survey.row.has_respondents]
+        write_respondents(raw, map(self._respondents, raw), path)
+
     def write(self, out: Path, respondents: Path, ingested: Path) -> None:
         """Raise if anything is wrong, leaving earlier results as they were."""
         stop_at_errors(self.findings)
@@ -100,7 +104,7 @@ class Harmonisation:
             write_csv(audit, staging / "audit.csv")
             write_csv(findings_table(self.findings), staging / "checks.csv")
             write_csv(self._sources_table(), staging / "sources.csv")
-            write_respondents(raw, map(self._respondents, raw), beside / respondents.name)
+            self.write_respondents(beside / respondents.name)
         _mirror({f"{name}.parquet": f / cache.INGESTED for name, f in folders.items()}, ingested)
         current = {folder for folder, _ in self.sources.values()}
         for folder in set(filter(Path.is_dir, self.work.iterdir())) - current:

@@ -1,17 +1,16 @@
-"""Check the census or its margins, and bring them to the variables and years that are wanted."""
+"""Check the census or its margins, and bring them to the variables that are wanted."""
 
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from surveytao.errors import InputError, listing
+from surveytao.errors import listing
 from surveytao.mrp.sources import Notes, Source, Table, numbers, read_table
 from surveytao.tables.census import (
     MAX_POPULATION,
     count_column,
     finer_classes,
-    interpolate_years,
     refuse_repeated_cells,
 )
 from surveytao.tables.levels import labels
@@ -92,25 +91,3 @@ def collapse(table: Table, used: Collection[str], notes: Notes) -> pd.DataFrame:
     if not names:
         return pd.DataFrame({SIZE: [frame[SIZE].sum()]})
     return frame.groupby(names, as_index=False)[[SIZE]].sum()
-
-
-def in_years(cells: pd.DataFrame, years: Sequence[int], notes: Notes) -> pd.DataFrame:
-    """The cells in each of the years. A census with no year holds in all of them."""
-    names = [name for name in cells if name not in ("year", SIZE)]
-    cell = cells.groupby(names).ngroup() if names else pd.Series(0, cells.index)
-    if (cell.max() + 1) * len(years) > MAX_CELLS:
-        raise InputError(f"Over {len(years)} years, the census has more than {MAX_CELLS:,} cells.")
-    taken = cells["year"] if "year" in cells else pd.Series(years[0], cells.index)
-    sizes = cells[SIZE].groupby([cell, taken]).sum().unstack()
-    is_lacking = sizes.reindex(columns=years).isna().any()
-    if "year" not in cells and len(years) > 1:
-        notes.add("The census has no year, so every year has the same population.")
-    elif is_lacking.any():
-        lacking = listing(f"{year:g}" for year in is_lacking.index[is_lacking])
-        notes.add(
-            f"The census is interpolated, or held level, for cells that it lacks in {lacking}."
-        )
-    keys = cells.loc[cell.drop_duplicates().sort_values().index, names]
-    keys = keys.loc[keys.index.repeat(len(years))].reset_index(drop=True)
-    size = interpolate_years(sizes, years).to_numpy().ravel()
-    return keys.assign(year=np.resize(np.array(years, float), len(keys)), **{SIZE: size})

@@ -86,7 +86,7 @@ class Matcher:
                 renamed = [_renamed(way, self._levels.get(name, {})) for way in ways]
                 ways = renamed if any(table is m for m in self._margins) else renamed + ways
                 if name == "country":
-                    ways = [way.map(self._country_name) for way in ways]
+                    ways = [way.map(self._country_name) for way in ways] + ways
             choices.append(ways)
         keys = [[set(map(level_key, way)) - {""} for way in ways] for ways in choices]
         chosen: list[int] = []

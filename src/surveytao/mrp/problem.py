@@ -16,8 +16,8 @@ from surveytao.mrp.predictors import Predictors, find_keys
 from surveytao.mrp.raking import rake
 from surveytao.mrp.respondents import Respondents, choose_respondents
 from surveytao.mrp.sources import Notes, Source, read_table
+from surveytao.mrp.years import are_whole, choose_years, in_years
 from surveytao.tables.census import name_cells
-from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR
 from surveytao.tables.text_table import column_key
 
 # The columns of the estimates, which a grouping may therefore not be called.
@@ -53,11 +53,15 @@ def load_problem(
     predictors: Source | None,
     settings: MrpModel,
     country_name: Callable[[str], str] = str,
+    only_surveyed_countries: bool = False,
 ) -> Problem:
     """Raises one error that lists every fault that could be found."""
     notes, problem = Notes(), None
     with notes.going_on():
-        problem = _Loader(survey, margins, predictors, settings, notes).load(country_name)
+        loader = _Loader(survey, margins, predictors, settings, notes)
+        if only_surveyed_countries:
+            loader.keep_surveyed_countries()
+        problem = loader.load(country_name)
     if notes.faults or not problem:
         raise InputError("\n".join(dict.fromkeys(notes.faults)))
     return problem
@@ -72,7 +76,7 @@ class _Loader:
         settings: MrpModel,
         notes: Notes,
     ) -> None:
-        self.settings, self.notes = settings, notes
+        self.settings, self.notes, self._keeps_all = settings, notes, True
         self.spec = spec = Specification(settings.formula)
         if not spec.outcomes:
             raise InputError("The formula needs an outcome, as in y ~ (1 | state).")
@@ -103,6 +107,14 @@ class _Loader:
         wanted = {*self.used, *joinable, "year", "weight"}
         self.survey = read_table(survey, "the survey", required, wanted, settings.encoding)
 
+    def keep_surveyed_countries(self) -> None:
+        """A census that names no country is that of the survey's only one."""
+        countries = self.survey.frame["country"].unique()
+        self._keeps_all = False
+        for margin in (m for m in self.margins if "country" not in m and len(countries) == 1):
+            margin.frame["country"] = countries[0]
+            self.counted.append("country")
+
     def load(self, country_name: Callable[[str], str]) -> Problem:
         spec, survey, notes = self.spec, self.survey, self.notes
         keys, supplied = self._from_predictors()
@@ -131,8 +143,11 @@ class _Loader:
         if notes.faults:
             raise InputError(notes.faults.pop())
 
+        if not self._keeps_all:
+            surveyed = respondents.frame["country"].unique()
+            margins = [m[m["country"].isin(surveyed)] if "country" in m else m for m in margins]
         if years := self._years(margins, keys, respondents):
-            margins = [census.in_years(margin, years, notes) for margin in margins]
+            margins = [in_years(margin, years, notes) for margin in margins]
         if len(margins) > 1:
             seed = respondents.frame if self.settings.rake_from == "survey" else None
             margins = [rake(margins, seed, notes)]
@@ -140,7 +155,8 @@ class _Loader:
         cells = joiner.join_to_cells(cells) if joiner else cells
         self._require_respondents(respondents.frame, cells)
         cells = cells.sort_values(list(self.by), kind="stable", ignore_index=True)
-        return Problem(spec, self.settings, respondents, cells, self.by, self._zeroed(cells), notes)
+        zeroed = self._zeroed(respondents.frame, cells)
+        return Problem(spec, self.settings, respondents, cells, self.by, zeroed, notes)
 
     def _from_predictors(self) -> tuple[list[str], list[str]]:
         """The keys of the join, and the variables that the survey or the census needs from it."""
@@ -211,31 +227,17 @@ class _Loader:
         self, margins: Sequence[pd.DataFrame], keys: list[str], respondents: Respondents
     ) -> list[int]:
         """The years whose population is wanted; none, if years play no part."""
-        spec, taken = self.spec, [margin["year"] for margin in margins if "year" in margin]
+        taken = [margin["year"] for margin in margins if "year" in margin]
         surveyed = respondents.frame.get("year")
-        columns = [*taken, *[surveyed] * (surveyed is not None)]
-        is_needed = taken or "year" in {*self.by, *keys, *spec.in_columns}
-        if not (columns and (is_needed or self.settings.years)):
+        is_needed = "year" in {*self.by, *keys, *self.spec.in_columns}
+        if not (taken or is_needed or self.settings.years):
             return []
-        if any(column.dtype != float or (column.dropna() % 1).any() for column in columns):
+        if not are_whole([*taken, *[surveyed] * (surveyed is not None)]):
             if taken:  # waves, such as 2004/05, are levels like any others
                 return []
             raise InputError("The census has no year, and the survey's are not whole numbers.")
-        counted = {int(year) for column in taken for year in column.unique()}
-        if self.settings.years:
-            return sorted(set(self.settings.years))
-        if surveyed is None or surveyed.isna().all():
-            if len(counted) > 1 and "year" not in self.by:
-                raise InputError(
-                    f"The census has the years {listing(sorted(counted))}, and the survey has no "
-                    "year. Choose under `years` (--years)."
-                )
-            return sorted(counted)
-        years = set(map(int, surveyed.dropna().unique()))
-        if "year" in self.by and "year" not in spec.as_factors:
-            between = range(MIN_YEAR, MAX_YEAR + 1) if "year" in spec.walks else counted
-            years |= {year for year in between if min(years) < year < max(years)}
-        return sorted(years)
+        chosen = sorted(set(self.settings.years))
+        return chosen or choose_years(taken, surveyed, self.spec, "year" in self.by)
 
     def _peopled(self, cells: pd.DataFrame, pooled_years: int) -> pd.DataFrame:
         if not cells[SIZE].any():
@@ -246,13 +248,14 @@ class _Loader:
             self.notes.add(f"The census has nobody in {empty}, so there is no estimate.")
         return cells[cells[SIZE] > 0].assign(**{SIZE: cells[SIZE] / pooled_years})
 
-    def _zeroed(self, cells: pd.DataFrame) -> list[Varying]:
+    def _zeroed(self, frame: pd.DataFrame, cells: pd.DataFrame) -> list[Varying]:
         spare = [name for name in self.counted if name not in self.used]
         for name in (name for name in self.spec.factors if name not in cells):
             terms = listing(term.name for term in self.spec.varying if name in term.factors)
             hint = suggest(name, spare)
-            self.notes.add(
-                f"The census has no {name}, so the estimates set {terms} to zero."
-                + f"{hint} If so, say so under `rename` (--rename)." * bool(hint)
-            )
+            hint += " If so, give it under `rename` (--rename)." * bool(hint)
+            for area in (area for area in self.by if area in frame and area != "year" and not hint):
+                if frame.groupby(area)[name].nunique().max() == 1:
+                    hint = f" It goes with {area}; to keep it, add it to the predictors."
+            self.notes.add(f"The census has no {name}, so the estimates set {terms} to zero.{hint}")
         return [term for term in self.spec.varying if not set(term.factors) <= set(cells)]

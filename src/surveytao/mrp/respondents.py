@@ -63,8 +63,8 @@ def choose_respondents(
 
     people = rows["people"].to_numpy()[is_used]
     weight, in_model = None if weight is None else weight[is_used], people
-    if weight is None:
-        notes.add("Survey weights: none were given, so the model is unweighted.")
+    if weight is None or (weight == 1).all():
+        notes.add("Survey weights: there are none, so the model is unweighted.")
     elif settings.fit_weights:
         in_model = people * weight * (people @ weight) / (people @ weight**2)
         notes.add(

@@ -1,12 +1,13 @@
 """Report all that is wrong or doubtful in a study in one pass, before any sampling."""
 
 import contextlib
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from surveytao.config.sheets import Sheets
+from surveytao.config.sheets import Sheets, Survey
 from surveytao.config.study import Study, load_study
 from surveytao.cores import available_cores
 from surveytao.errors import listing
@@ -16,6 +17,8 @@ from surveytao.harmonise.pipeline import Harmonisation
 from surveytao.opinion.fitting import load_panel
 from surveytao.study import layout, steps
 from surveytao.study.api import require_folder
+from surveytao.study.mrp_plan import mrp_jobs, refuse_faults
+from surveytao.study.mrp_steps import load_design
 from surveytao.study.plan import fit_data, has_surveys
 
 
@@ -31,6 +34,8 @@ def check(
         if has_surveys(study):
             with noting(findings, "sheets"):
                 counts = _check_surveys(study, folders, cores or available_cores(), findings)
+        else:
+            _check_mrp(study, [], None, findings)
         for name, settings in study.opinion.items():
             # dgirt's respondents exist only after a run.
             data = settings.data or (counts if fit_data(settings) == layout.COUNTS else None)
@@ -62,4 +67,28 @@ def _check_surveys(
     present = [survey for survey in sheets.used if survey.origin not in absent]
     result = Harmonisation(study, present, sheets.unused, layout.SOURCES, cores)
     findings += result.findings
-    return result.combined.counts if result.combined and not has_errors(findings) else None
+    whole = result if result.combined and not has_errors(findings) else None
+    if not sheets.faults:
+        _check_mrp(study, sheets.used, whole, findings)
+    return result.combined.counts if whole and result.combined else None
+
+
+def _check_mrp(
+    study: Study, surveys: Sequence[Survey], result: Harmonisation | None, findings: list[Finding]
+) -> None:
+    """Entries that read the study's respondents wait until those can be had."""
+    with noting(findings, "mrp"), tempfile.TemporaryDirectory() as folder:
+        refuse_faults(study, surveys)
+        respondents = Path(folder) / layout.RESPONDENTS.name
+        if result and not all(settings.data for settings in study.mrp.values()):
+            result.write_respondents(respondents)
+        for name in (name for name, settings in study.mrp.items() if settings.data or result):
+            jobs = []
+            with noting(findings, f"mrp.{name}"):
+                jobs = mrp_jobs(study, surveys, name, respondents)
+            for job in jobs:
+                with noting(findings, f"mrp.{name}", job.item):
+                    findings += [
+                        Finding("note", f"mrp.{name}", note, job.survey, item=job.item)
+                        for note in load_design(study, job).problem.notes.said
+                    ]

@@ -1,7 +1,11 @@
 """What the Snakemake rules need to know: their files, and digests that say when to run again."""
 
+import os
+import shutil
 from importlib.metadata import version
 from pathlib import Path
+
+import pandas as pd
 
 from surveytao.config.opinion import Opinion
 from surveytao.config.sheets import Sheets, Survey
@@ -10,10 +14,12 @@ from surveytao.digests import digest_code, digest_file, digest_value, file_stamp
 from surveytao.errors import InputError
 from surveytao.example.programmes import FILES
 from surveytao.harmonise.checks.sheets import check_sheets
-from surveytao.study.layout import COUNTS, FILES_READ, INGESTED, RESPONDENTS, SIMULATED, WORK
+from surveytao.study.layout import COUNTS, FILES_READ, INGESTED, MRP, RESPONDENTS, SIMULATED, WORK
+from surveytao.study.mrp_plan import MrpJob, mrp_jobs, refuse_faults
 
 # A new version of one of these may change the draws.
 _SAMPLING_LIBRARIES = ("pymc", "pytensor", "nutpie", "numba", "numpy")
+_FITS_KEPT = 3
 
 
 class Plan:
@@ -26,10 +32,13 @@ class Plan:
             self.sheets = Sheets(self.study)
             self.sheets.refuse_faults()
             self.surveys = self.sheets.used
-        for name, settings in self.study.opinion.items():
-            for path in filter(lambda path: not path.is_file(), settings.files):
-                raise InputError(f"{CONFIG_FILE}: opinion.{name}: there is no file {path}.")
         self.simulated = [SIMULATED / name for name in FILES] if self.study.simulate else []
+        coming = self.simulated if self.surveys else []
+        for kind in "opinion", "mrp":
+            for name, settings in getattr(self.study, kind).items():
+                for path in (p for p in settings.files if not (p.is_file() or p in coming)):
+                    raise InputError(f"{CONFIG_FILE}: {kind}.{name}: there is no file {path}.")
+        refuse_faults(self.study, self.surveys)
         # The fetch job also lists, all at once, the files that a person has to get.
         self.downloads = [
             survey.path
@@ -59,22 +68,61 @@ class Plan:
             and FILES_READ.read_text() == self.files_digest()
         )
 
+    def mrp_fits(self, name: str) -> tuple[list[tuple[str, MrpJob]], Path]:
+        """Each job's file and the folder for them all, named by all that the draws depend on."""
+        code = digest_code("surveytao.mrp.fitting", "surveytao.mrp.adjusting"), _libraries()
+        jobs = mrp_jobs(self.study, self.surveys, name)
+        files = [f"{digest_value([job.digest(self.study), code])[:16]}.nc" for job in jobs]
+        # Adjusted counts carry over the other columns of their surveys' harmonised ones.
+        adjusted = [("source", "in", [job.survey for job in jobs])]
+        rest = pd.read_parquet(COUNTS, filters=adjusted).to_csv() if jobs and jobs[0].item else ""
+        digest = digest_value([files, [str(job.folder) for job in jobs], rest])
+        return list(zip(files, jobs, strict=True)), WORK / "mrp" / name / digest[:16]
+
 
 def has_surveys(study: Study) -> bool:
     """A study may go without a surveys sheet if each of its models has its own `data`."""
-    is_supplied = bool(study.opinion) and all(entry.data for entry in study.opinion.values())
+    entries = [*study.opinion.values(), *study.mrp.values()]
+    is_supplied = bool(entries) and all(entry.data for entry in entries)
     return not is_supplied or "surveys" in study.model_fields_set or study.surveys.exists()
+
+
+def _libraries() -> list[str]:
+    return [version(library) for library in _SAMPLING_LIBRARIES]
 
 
 def fit_data(settings: Opinion) -> Path:
     return settings.data or (RESPONDENTS if settings.model == "dgirt" else COUNTS)
 
 
-def fit_folder(name: str, settings: Opinion) -> Path:
+def adjustments(study: Study, name: str) -> list[str]:
+    """The `mrp` entries whose counts an opinion model reads."""
+    reads_counts = fit_data(study.opinion[name]) == COUNTS
+    return [entry for entry, settings in study.mrp.items() if reads_counts and settings.adjusts]
+
+
+def model_data(study: Study, name: str) -> Path | pd.DataFrame:
+    """What an opinion model is fitted to. MRP's counts replace those of the surveys it adjusts."""
+    if not (entries := adjustments(study, name)):
+        return fit_data(study.opinion[name])
+    adjusted = pd.concat(pd.read_parquet(MRP / entry / COUNTS.name) for entry in entries)
+    counts = pd.read_parquet(COUNTS)
+    return pd.concat([counts[~counts["source"].isin(adjusted["source"])], adjusted])
+
+
+def fit_folder(study: Study, name: str) -> Path:
     """A folder named by all that the draws depend on, so that nothing else causes a refit."""
+    settings = study.opinion[name]
     code = digest_code("surveytao.opinion.fitting", settings.module, f"{settings.module}_panel")
-    libraries = [version(library) for library in _SAMPLING_LIBRARIES]
-    files = [digest_file(path) for path in (fit_data(settings), *settings.files)]
+    adjusted = [MRP / entry / COUNTS.name for entry in adjustments(study, name)]
+    files = [digest_file(path) for path in (fit_data(settings), *settings.files, *adjusted)]
     choices = settings.model_dump(mode="json", exclude={"crossvalidate"})
-    digest = digest_value([files, choices, code, libraries])
+    digest = digest_value([files, choices, code, _libraries()])
     return WORK / "opinion" / name / digest[:16]
+
+
+def forget_older_fits(latest: Path) -> None:
+    """`latest` is a fit job's output, in a folder named by its digest."""
+    fits = sorted(latest.parent.parent.glob(f"*/{latest.name}"), key=os.path.getmtime)
+    for older in fits[:-_FITS_KEPT]:
+        shutil.rmtree(older.parent, ignore_errors=True)

@@ -1,7 +1,6 @@
 """The workflow's jobs. Each imports only its own stage, because every job is a new process."""
 
 import os
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,9 +8,7 @@ from surveytao.config.sheets import Survey, load_surveys
 from surveytao.config.study import Study, load_study
 from surveytao.errors import InputError
 from surveytao.study import layout
-from surveytao.study.plan import Plan, fit_data, fit_folder
-
-_FITS_KEPT = 3
+from surveytao.study.plan import Plan, fit_folder, forget_older_fits, model_data
 
 
 def simulate() -> None:
@@ -53,15 +50,14 @@ def fit(name: str, posterior: str, cores: str) -> None:
     from surveytao.posterior.files import write_posterior
     from surveytao.tables.writing import staged
 
-    target, settings = Path(posterior), load_study().opinion[name]
-    if fit_folder(name, settings) != target.parent:
+    target, study = Path(posterior), load_study()
+    if fit_folder(study, name) != target.parent:
         raise InputError(f"The settings or code of {name} changed during the run. Run it again.")
-    tree = sample_opinion(load_panel(fit_data(settings), settings), settings, int(cores))
+    settings = study.opinion[name]
+    tree = sample_opinion(load_panel(model_data(study, name), settings), settings, int(cores))
     with staged(target.parent) as staging:
         write_posterior(tree, staging / target.name)
-    fits = sorted(target.parent.parent.glob(f"*/{target.name}"), key=os.path.getmtime)
-    for older in fits[:-_FITS_KEPT]:
-        shutil.rmtree(older.parent, ignore_errors=True)
+    forget_older_fits(target)
 
 
 def publish(name: str, posterior: str) -> None:
@@ -78,8 +74,9 @@ def crossvalidate(name: str, cores: str) -> None:
     from surveytao.opinion.crossvalidation import crossvalidate_panel
     from surveytao.opinion.fitting import load_panel
 
-    settings = load_study().opinion[name]
-    panel = load_panel(fit_data(settings), settings)
+    study = load_study()
+    settings = study.opinion[name]
+    panel = load_panel(model_data(study, name), settings)
     crossvalidate_panel(panel, settings, int(cores)).write(layout.OPINION / name)
 
 

@@ -1,0 +1,62 @@
+"""MRP on a study's respondents, and the counts with which it replaces a survey's own."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from surveytao.config.mrp import Mrp
+from surveytao.countries.registry import Registry
+from surveytao.errors import InputError
+from surveytao.mrp.design import Design
+from surveytao.mrp.problem import load_problem
+from surveytao.tables.census import name_cells
+
+_SAMPLE = ["country", "year"]
+
+
+def harmonised_design(
+    data: Path | pd.DataFrame, settings: Mrp, registry: Registry, *, is_adjusting: bool
+) -> Design:
+    """The census may name countries in any way that the study's surveys may."""
+
+    def country_name(label: str) -> str:
+        country = registry.find(label) if label and not settings.data else None
+        return country.name if country else label
+
+    problem = load_problem(
+        data, settings.census, settings.predictors, settings, country_name, is_adjusting
+    )
+    if is_adjusting:
+        assert isinstance(data, pd.DataFrame)
+        where, samples = data.attrs["source"], data[_SAMPLE].drop_duplicates()
+        differ = {"country": samples["country"].nunique() > 1}
+        differ["year"] = bool(samples["country"].duplicated().any())
+        for name in (
+            name for name in differ if differ[name] and name not in problem.spec.variables
+        ):
+            raise InputError(
+                f"{where}: the samples differ in {name}, so the formula needs it, or they would "
+                "all get the same opinion. Add (1 | country:year), for instance."
+            )
+        used = problem.respondents.frame[_SAMPLE].drop_duplicates()
+        known = {*map(tuple, used.to_numpy())} & {*map(tuple, problem.cells[_SAMPLE].to_numpy())}
+        if lost := [row for row in map(tuple, samples.to_numpy()) if row not in known]:
+            raise InputError(
+                f"{where}: {name_cells(pd.DataFrame(lost))} cannot be adjusted, for want of a "
+                "census or of complete respondents. Leave them out under `exclude`."
+            )
+    return Design(problem)
+
+
+def adjusted_counts(
+    counts: pd.DataFrame, survey: str, item: str, new: pd.DataFrame
+) -> pd.DataFrame:
+    """One question's harmonised rows, with MRP's `n` and `n_effective`.
+
+    The counts add up to the effective size, because most opinion models read only `n`.
+    """
+    old = counts[(counts["source"] == survey) & (counts["item"] == item)]
+    rows = old.drop(columns=["n", "n_effective"]).merge(new, "left", [*_SAMPLE, "r"])
+    shrunk = rows["n_effective"] / old.groupby(_SAMPLE)["n"].transform("sum").to_numpy()
+    unanswered = {name: rows[name] * shrunk for name in ("n_nonresponse", "n_not_asked")}
+    return rows.assign(**unanswered)[list(counts)]
