@@ -185,6 +185,14 @@ def test_scores_use_the_answers_that_a_row_has(two_factors):
     assert np.isnan(pattern(efa(data).tables["scores"])[0]).all()
 
 
+def test_ordinal_scores_are_on_the_scale_of_the_factor():
+    rng = np.random.default_rng(4)
+    factor = rng.normal(size=5000)
+    data = pd.DataFrame(factor[:, None] + rng.normal(size=(5000, 5)) > [-1, -0.5, 0, 0.5, 1])
+    scores = efa(data.add_prefix("q") * 1, ordered=True).tables["scores"]
+    assert np.polyfit(scores.f1, factor, 1)[0] == pytest.approx(1, abs=0.04)
+
+
 def test_noise_for_weighted_ordinal_items_is_that_of_shuffled_answers(two_factors):
     rng, names = np.random.default_rng(3), list("abcde")
     codes, weights = (two_factors(800).to_numpy()[:, :5] > 0.5) * 1.0, rng.gamma(3, 1 / 3, 800)

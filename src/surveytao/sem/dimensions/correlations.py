@@ -24,6 +24,7 @@ class Correlations:
     sds: Floats
     null_sizes: Floats  # one over each correlation's variance, were the items independent
     noise: Floats | None
+    fidelity: Floats  # each item's correlation with its latent response
     is_polychoric: bool = False
 
 
@@ -57,7 +58,7 @@ def pearson(data: Floats, weights: Floats, names: Sequence[str], with_noise: boo
     z, seen, sds = _standardise(data, weights)
     noise = _noise_of_rows(z, seen, weights, both, matrix) if with_noise else None
     sizes = both**2 / ((seen.T * weights**2) @ seen)
-    return Correlations(matrix, np.where(seen, z, np.nan), sds, sizes, noise)
+    return Correlations(matrix, np.where(seen, z, np.nan), sds, sizes, noise, np.ones(len(sds)))
 
 
 def polychoric(
@@ -72,17 +73,18 @@ def polychoric(
         noise /= len(codes)
     else:
         matrix, noise = latent_correlations(codes, categories, weights, names=names), None
-    kept = np.array([_variance_kept(column, weights) for column in codes.T])
+    kept, covariances = np.array([_coarsening(column, weights) for column in codes.T]).T
     sizes = plain.null_sizes * np.outer(kept, kept)
-    return Correlations(matrix, plain.z, np.ones(items), sizes, noise, is_polychoric=True)
+    fidelity = covariances / plain.sds
+    return Correlations(matrix, plain.z, np.ones(items), sizes, noise, fidelity, is_polychoric=True)
 
 
-def _variance_kept(codes: Floats, weights: Floats) -> float:
-    """The share of a latent response's variance that lies between its categories."""
+def _coarsening(codes: Floats, weights: Floats) -> tuple[float, float]:
+    """A latent response's variance between categories, and its covariance with their codes."""
     seen = ~np.isnan(codes)
     shares = np.bincount(codes[seen].astype(int), weights[seen]) / weights[seen].sum()
     heights = np.exp(-(ndtri(shares.cumsum()[:-1]) ** 2) / 2) / np.sqrt(2 * np.pi)
-    return (np.diff(heights, prepend=0, append=0) ** 2 / shares).sum()
+    return (np.diff(heights, prepend=0, append=0) ** 2 / shares).sum(), heights.sum()
 
 
 def _noise_of_rows(

@@ -75,13 +75,15 @@ def residuals(items: list[str], observed: Floats, implied: Floats) -> pd.DataFra
     return table.sort_values("residual", key=np.abs, ascending=False, ignore_index=True)
 
 
-def scores(z: Floats, rotation: Rotation, unique: Floats) -> dict[str, Floats]:
-    """Regression scores: the factors' expected values given the answers that each row has."""
-    weighted, prior = rotation.loadings / unique[:, None], np.linalg.inv(rotation.correlations)
+def scores(sample: Correlations, rotation: Rotation, unique: Floats) -> dict[str, Floats]:
+    """Regression scores: the factors' best linear prediction from the answers that each row has."""
+    z, prior = sample.z, np.linalg.inv(rotation.correlations)
+    pattern = rotation.loadings * sample.fidelity[:, None]  # of the answers as coded
+    weighted = pattern / (1 - (1 - unique) * sample.fidelity**2)[:, None]
     is_seen = ~np.isnan(z)
     pulls = np.where(is_seen, z, 0) @ weighted
-    found = pulls @ np.linalg.inv(prior + rotation.loadings.T @ weighted)
-    by_item = weighted[:, :, None] * rotation.loadings[:, None]
+    found = pulls @ np.linalg.inv(prior + pattern.T @ weighted)
+    by_item = weighted[:, :, None] * pattern[:, None]
     incomplete = np.flatnonzero(~is_seen.all(axis=1))
     for rows in np.split(incomplete, range(_BLOCK, len(incomplete), _BLOCK)):
         precisions = prior + np.tensordot(is_seen[rows], by_item, 1)

@@ -9,7 +9,7 @@ from surveytao.arrays import Floats
 from surveytao.posterior.rotation import arrange
 
 LEAST_UNIQUENESS = 0.005  # the bound of R's factanal and psych
-_STARTS, _MAX_STEPS = 5, 2000
+_STARTS, _QUICK, _MAX_STEPS = 5, 30, 2000
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,9 @@ def extract(correlation: Floats, factors: int, estimator: str, seed: int = 1) ->
     profile, items = _likelihood if estimator == "ml" else _least_squares, len(correlation)
     shares = np.random.default_rng(seed).uniform(0.2, 1, (_STARTS, items))
     shares[0] = 1 - factors / (2 * items)
-    results = [
-        minimize(
+    results = []
+    for share in shares:
+        result = minimize(
             lambda at: profile(correlation, factors, at)[:2],
             np.maximum(share * ceiling, LEAST_UNIQUENESS),
             method="L-BFGS-B",
@@ -46,8 +47,11 @@ def extract(correlation: Floats, factors: int, estimator: str, seed: int = 1) ->
             bounds=[(LEAST_UNIQUENESS, 1)] * items,
             options={"ftol": 1e-15, "gtol": 1e-7, "maxiter": _MAX_STEPS},
         )
-        for share in shares
-    ]
+        results.append(result)
+        is_repeat = len(results) == 2 and abs(result.fun - results[0].fun) < 1e-10
+        # Rival optima come with weak factors, which also make the search slow.
+        if result.nit < _QUICK and result.x.min() > 0.1 and is_repeat:
+            break
     found = min(results, key=lambda result: round(result.fun, 10)).x
     _, slopes, loadings = profile(correlation, factors, found)
     unfinished = (np.clip(found - slopes, LEAST_UNIQUENESS, 1) - found) * found

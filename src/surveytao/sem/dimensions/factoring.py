@@ -98,9 +98,8 @@ def explore_factors(data: Data, settings: Efa) -> Dimensions:
             ignore_index=True,
         ),
         "residuals": efa_tables.residuals(answers.names, sample.matrix, implied),
+        "scores": answers.by_row(efa_tables.scores(sample, rotation, unique)),
     }
-    if not settings.ordered:
-        tables["scores"] = answers.by_row(efa_tables.scores(sample.z, rotation, unique))
     summary = {
         "analysis": "efa",
         "estimator": estimator,
@@ -130,7 +129,7 @@ def _check_matrix(matrix: Floats, answers: Answers, estimator: str) -> tuple[boo
         first, second = names[twins[0]]
         raise InputError(
             f"{answers.source}: {first} and {second} correlate perfectly, so the matrix is "
-            "singular. Leave one out."
+            f"singular. Leave one out{', or merge rare answers' * bool(answers.levels)}."
         )
     if not (found := collinear(matrix[None], answers.names, _SINGULAR)):
         return True, []

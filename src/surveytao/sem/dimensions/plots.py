@@ -11,7 +11,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from surveytao.figures.theme import ACCENT, BAND, INK, MUTED, RULE, WARNING, figure
+from surveytao.figures.theme import ACCENT, BAND, CHAINS, INK, MUTED, RULE, WARNING, figure
 from surveytao.sem.dimensions.results import Dimensions
 
 _SALIENT, _MOST_EIGENVALUES, _LONGEST_NAME = 0.3, 25, 30
@@ -143,9 +143,9 @@ def _information(stem: Path, result: Dimensions, is_simulated: bool) -> None:
         whole.fill_between(table.index, table.sum(axis=1), color=BAND, linewidth=0)
         whole.plot(table.sum(axis=1), color=ACCENT)
         each.plot(table.index, table.to_numpy(), color=RULE, linewidth=1)
-        for name in table.max().nlargest(4).index:
-            each.plot(table[name], linewidth=1.3)
-        best = table.max().nlargest(4).index
+        best = table.max().nlargest(len(CHAINS)).index
+        for name, colour in zip(best, CHAINS, strict=False):
+            each.plot(table[name], color=colour, linewidth=1.3)
         each.legend(
             each.lines[-len(best) :], [f" {name[:_LONGEST_NAME]}" for name in best], frameon=False
         )

@@ -182,8 +182,9 @@ def _verdict(srmsr: float, residuals: pd.DataFrame, has_trouble: bool) -> str:
     if srmsr <= _GOOD_SRMSR:
         return f"One dimension fits well: SRMSR {srmsr:.3f}."
     worst = residuals.iloc[0]
+    word = "tolerably" if srmsr <= _FAIR_SRMSR else "poorly"
     return (
-        f"One dimension fits {'tolerably' if srmsr <= _FAIR_SRMSR else 'poorly'}: SRMSR {srmsr:.3f}. "
+        f"One dimension fits {word}: SRMSR {srmsr:.3f}. "
         f"It most misses the correlation of {worst['item']} and {worst.other}, by "
         f"{worst.residual:.2f}. Try efa."
     )
