@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from surveytao.cli.sem import PATH, estimation_options, show
+from surveytao.cli.sem import PATH, estimation_options, load_api, show
 
 
 @click.command()
@@ -24,9 +24,7 @@ def invariance(model: Path, out: Path | None, as_json: bool, summary: bool, **op
     Prints CSV with a row for each model: configural, metric, scalar, strict, and their partial
     versions. What may be compared goes to standard error.
     """
-    from surveytao.sem import api
-
-    result = api.invariance(model, **options)
+    result = load_api().invariance(model, **options)
     if out:
         result.write(out)
     show(result, result.table, result.warnings, as_json, summary)

@@ -1,3 +1,6 @@
+import gc
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +44,21 @@ def estimation_options(verb: Any) -> Any:
     return verb
 
 
+def load_api() -> Any:
+    """Importing takes longer than fitting, and a third of it is needless collecting of garbage."""
+    is_fresh = "pandas" not in sys.modules
+    if is_fresh:  # the matrices are small, and threads only wait for each other
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()
+    try:
+        from surveytao.sem import api
+    finally:
+        if is_fresh:
+            gc.freeze()
+        gc.enable()
+    return api
+
+
 def show(result: Any, table: Any, warnings: list[str], as_json: bool, summary: bool) -> None:
     """The verdict and warnings go to standard error, unless the summary has them."""
     from surveytao.sem.results import write_table
@@ -78,7 +96,7 @@ def sem(
     Prints the estimates as CSV. A model that is not identified or does not converge has none, and
     the command fails with the cause.
     """
-    from surveytao.sem import api
+    api = load_api()
     from surveytao.sem.results import write_table
     from surveytao.tables.writing import staged, to_json
 

@@ -104,7 +104,7 @@ class Invariance(_Estimation):
     max_rmsea_rise: float = Field(default=0.015, gt=0, lt=1)
     """Or if its test is significant and RMSEA rises by more than this, to above 0.05."""
     alpha: float = Field(default=0.05, gt=0, lt=1)
-    """The level of the tests. For item-group pairs it is divided by their number."""
+    """The level of the tests. That of item-group pairs is divided by the number of their tests."""
     min_effect: float = Field(default=0.1, ge=0)
     """The least difference, in an item's standard deviations, for which a pair is freed."""
     search: bool = True

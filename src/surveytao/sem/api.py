@@ -1,7 +1,7 @@
 """Confirmatory factor analysis, structural equation models and measurement invariance."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
@@ -49,7 +49,8 @@ def sem(
         cov: Or a covariance matrix, with the variables' names as its header.
         n: The sample size behind `cov`.
         options: The fields of `config.sem.Sem`, such as `estimator`, `group`, `equal`, `ordered`
-            and `weight`, unless `settings` holds them; and the file's `encoding`, `member` or `setup`.
+            and `weight`, unless `settings` holds them; and the file's `encoding`, `member`
+            or `setup`.
     """
     given, reading = _split(options)
     if settings is None or given:
@@ -61,7 +62,8 @@ def sem(
         table, ordinal = inputs.read_table(data, syntax, settings, reading)
         sample, method = inputs.sample_of_rows(table, ordinal, syntax, settings)
     else:
-        sample, method = inputs.sample_of_covariances(cov, n or 0, syntax, settings)
+        assert cov is not None and n is not None
+        sample, method = inputs.sample_of_covariances(cov, n, syntax, settings)
     specification = Specification(syntax, sample, method, settings)
     equal = set(settings.equal)
     if sample.categories and "intercepts" in equal and "thresholds" not in equal:
@@ -99,30 +101,23 @@ def compare_models(
     The correction is by default Satorra and Bentler's of 2001 for MLM and MLR, and Satorra's of
     2000 for WLSMV.
     """
-    if correction not in (None, *Correction.__value__.__args__):
-        raise InputError(f"The correction is one of {', '.join(Correction.__value__.__args__)}.")
+    if correction not in (None, *get_args(Correction.__value__)):
+        raise InputError(f"The correction is one of {', '.join(get_args(Correction.__value__))}.")
     fits = first.require_estimates(), second.require_estimates()
     free, restricted = sorted(fits, key=lambda fit: fit.df)
     one, other = free.evidence, restricted.evidence
-    order = [
-        other.sample.names.index(name) for name in one.sample.names if name in other.sample.names
-    ]
     if (
         one.method != other.method
         or sorted(one.sample.names) != sorted(other.sample.names)
         or first.nobs != second.nobs
-        or not np.allclose(*(np.sort(each.moments.cov.ravel()) for each in (one, other)), atol=1e-6)
+        or not np.allclose(np.sort(one.moments.cov, None), np.sort(other.moments.cov, None))
     ):
         raise InputError("Only models of the same rows, variables and estimator can be compared.")
-    if order != sorted(order) and one.method.is_scaled:
+    if one.sample.names != other.sample.names and one.method.is_scaled:
         raise InputError(
             "For a scaled test, name the observed variables in the same order in both."
         )
-    if (
-        free.df == restricted.df
-        or restricted.test.chisq < free.test.chisq - 1e-6
-        and one.method.test != "browne"
-    ):
+    if free.df == restricted.df or restricted.discrepancy < free.discrepancy - 1e-6:
         raise InputError("Neither model is nested in the other. Compare their AIC or BIC instead.")
     test, name = difference_test(free, restricted, correction)
     return {

@@ -43,7 +43,7 @@ def _with_lines(error: InputError, syntax: Syntax, names: list[str]) -> InputErr
     claim = str(error).partition("there is no ")[2].partition("'.")[0] + "'"
     factors = find_roles(syntax.terms).factors
     places = [
-        f"\n{syntax.source}, line {_line(syntax, name)}: {name} is neither a factor nor in the data."
+        f"\n{syntax.source}, line {_line(syntax, name)}: {name} is no factor and no column."
         + suggest(name, factors)
         for name in names
         if repr(name) in claim
@@ -108,7 +108,7 @@ def sample_of_covariances(
     names = observed_names(syntax)
     try:
         table = cov if isinstance(cov, pd.DataFrame) else read_text_table(Path(cov), names)
-        source = table.attrs.get("source", "the covariance matrix")
+        source = table.attrs.get("source", "cov")
         matrix = _square(table, names, source)
     except InputError as error:
         raise _with_lines(error, syntax, names) from None

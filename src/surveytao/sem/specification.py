@@ -129,7 +129,7 @@ class Specification:
         return {(row.group, row.key) for row in rows if _unordered(row.key)[1:] in wanted}
 
     def _gapped_thresholds(self) -> set[tuple[int, Key]]:
-        """Where a group skips a middle category, one threshold stands for two and equals neither."""
+        """Where a group skips a category, one threshold stands for two and equals neither."""
         return {
             (g, (0, name, "|", f"t{code + 1}"))
             for g, answers in enumerate(self.sample.answers)

@@ -21,7 +21,7 @@ from surveytao.sem.fitting.normal import Complete, Stratified
 from surveytao.sem.fitting.optimiser import Objective, Solution, evaluate, minimise
 from surveytao.sem.fitting.sample import Sample
 from surveytao.sem.fitting.starts import starting_values
-from surveytao.sem.fitting.structure import Moments, Structure, level_pairs
+from surveytao.sem.fitting.structure import Structure, level_pairs
 from surveytao.sem.model.roles import Roles
 from surveytao.sem.model.table import Parameter
 

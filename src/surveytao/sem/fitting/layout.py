@@ -1,4 +1,4 @@
-"""Place a table of parameters in a structure's slots: what is fixed, free, shared or constrained."""
+"""Place a table of parameters in a structure's slots: fixed, free, shared or constrained."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from surveytao.arrays import Bools, Floats, Ints
-from surveytao.sem.fitting.normal import sum_by
 from surveytao.sem.fitting.structure import Point, level_pairs
-
-_BLOCK_CELLS = 4_000_000
+from surveytao.sem.fitting.sums import row_blocks, sum_of_products
 
 
 def weigh(weight: Floats, columns: Floats) -> Floats:
@@ -77,22 +75,15 @@ def empirical_gamma(
     centred = np.nan_to_num(rows - weights @ rows / weights.sum())
     parts = [centred] if explained is None else [centred, centred @ explained]
     covs = [((part.T * weights) @ part)[first, second] / weights.sum() for part in parts]
-    size = len(first) + rows.shape[1]
-    total = np.zeros((size if clusters is None else clusters.max() + 1, size))
-    for start in range(0, len(rows), step := max(_BLOCK_CELLS // size, 1)):
-        at = slice(start, start + step)
+
+    def block(at: slice) -> Floats:
         terms = [
             np.hstack([part[at, first] * part[at, second] - cov, part[at]])
             for part, cov in zip(parts, covs, strict=True)
         ]
-        block = (terms[0] if explained is None else terms[0] - terms[1]) * weights[at, None]
-        if clusters is None:
-            total += block.T @ block
-        else:
-            total[np.unique(clusters[at])] += sum_by(block, clusters[at])
-    if clusters is not None:
-        total = total.T @ total * len(total) / (len(total) - 1)
-    return total / weights.sum()
+        return (terms[0] if explained is None else terms[0] - terms[1]) * weights[at, None]
+
+    return sum_of_products(map(block, row_blocks(len(rows))), clusters) / weights.sum()
 
 
 def masked_inverse(matrices: Floats, is_used: Bools) -> Floats:

@@ -96,7 +96,7 @@ def stratify(sample: Sample, method: Method, is_modelled: Bools) -> Stratified:
             raise InputError(f"{sample.source}: {sample.names[j]} {advice}.")
         groups.append(by_cluster_size(group.rows, group.clusters, varies))
         log_sizes += np.log(np.bincount(group.clusters)).sum()
-    return Stratified(groups, log_sizes * is_modelled[:size])
+    return Stratified(groups, np.where(is_modelled[:size], log_sizes, 0.0))
 
 
 def two_level_moments(sample: Sample, strata: Stratified, is_modelled: Bools) -> Moments:
@@ -133,7 +133,7 @@ def ordinal_statistics(
         kept, answers, cuts = np.flatnonzero(sample.present[g]), sample.answers[g], sample.cuts(g)
         rows, counts = group.rows[:, kept], np.zeros(len(kept), int)
         places: list[int] = []
-        for k, j in enumerate(kept):
+        for k, j in enumerate(kept.tolist()):
             if (codes := answers.get(names[j])) is None:
                 places.append(cells + j)
             else:

@@ -1,12 +1,13 @@
 """The normal likelihood: of complete rows, of patterns of missing answers, and of two levels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from surveytao.arrays import Bools, Floats, Ints
 from surveytao.sem.fitting.structure import Moments, Point
+from surveytao.sem.fitting.sums import row_blocks, sum_of_products
 
 _LOG_2PI = np.log(2 * np.pi)
 
@@ -130,27 +131,16 @@ class Stratified:
         meats = []
         for g, strata in enumerate(self.groups):
             u, v, m = (each[g] for each in point.directions)
-            scores = _scores(strata, point.cov[g], point.mean[g], u, v, m)
-            if strata.clusters is None:
-                meats.append(scores.T @ scores)
-            else:
-                scores = sum_by(scores, strata.clusters)
-                # lavaan corrects for the number of clusters only where they are not modelled.
-                few = len(scores) / (len(scores) - 1) if strata.shares.shape[1] == 1 else 1
-                meats.append(scores.T @ scores * few)
+            blocks = _scores(strata, point.cov[g], point.mean[g], u, v, m)
+            # lavaan corrects for the number of clusters only where they are not modelled.
+            meats.append(sum_of_products(blocks, strata.clusters, strata.shares.shape[1] == 1))
         return np.stack(meats)
-
-
-def sum_by(rows: Floats, codes: Ints) -> Floats:
-    """A row for each code that occurs, in order."""
-    order = np.argsort(codes, kind="stable")
-    return np.add.reduceat(rows[order], np.flatnonzero(np.diff(codes[order], prepend=-1)))
 
 
 def _expand(
     strata: Strata, cov: Floats, mean: Floats, pairs: tuple[Ints, Ints], is_observed: bool
 ) -> tuple[Floats, Floats, Floats]:
-    """Slopes in the moments, and the information about them. Sums over strata are matrix products."""
+    """Slopes in the moments, and their information. Sums over strata are matrix products."""
     weight, scatter, pull = strata.kernel(cov, mean)
     (count, size), levels = pull.shape, strata.shares.shape[1]
     by_level = strata.counts[:, None] * strata.shares
@@ -192,22 +182,23 @@ def _expand(
     )
 
 
-def _scores(strata: Strata, cov: Floats, mean: Floats, u: Floats, v: Floats, m: Floats) -> Floats:
+def _scores(
+    strata: Strata, cov: Floats, mean: Floats, u: Floats, v: Floats, m: Floats
+) -> Iterator[Floats]:
     weight = strata.kernel(cov, mean)[0]
-    levels, size, own = strata.shares.shape[1], weight.shape[1], strata.stratum
+    levels, size = strata.shares.shape[1], weight.shape[1]
     u, v, m = (each.reshape(levels, size, -1) for each in (u, v, m))
     shares = strata.shares @ u.any(1)  # a slot belongs to one level
-    u, v, m = u.sum(0), v.sum(0), m.sum(0)
-    gaps = strata.rows - strata.has_mean[own, None] * mean.reshape(levels, size).sum(0)
-    if len(weight) == 1:
-        pulls, expected = gaps @ weight[0], (u * (weight[0] @ v)).sum(0)
-        scores = (pulls @ u) * (pulls @ v) - expected + pulls @ m
-    else:
-        pulls = np.empty_like(gaps)
-        for start in range(0, len(gaps), 4096):
-            part = slice(start, start + 4096)
-            pulls[part] = np.matvec(weight[own[part]], gaps[part])
-        expected = weight.reshape(len(weight), -1) @ (u[:, None] * v).reshape(size**2, -1)
-        scores = (pulls @ u) * (pulls @ v) - strata.dimensions[:, None] * expected[own]
-        scores = scores * shares[own] + (pulls * strata.has_mean[own, None]) @ m
-    return scores * strata.weights[:, None]
+    u, v, m, centre = u.sum(0), v.sum(0), m.sum(0), mean.reshape(levels, size).sum(0)
+    expected = (u * (weight @ v)).sum(1)
+    for at in row_blocks(len(strata.rows)):
+        if len(weight) == 1:
+            pulls = (strata.rows[at] - centre) @ weight[0]
+            scores = (pulls @ u) * (pulls @ v) - expected + pulls @ m
+        else:
+            own = strata.stratum[at]
+            has_mean = strata.has_mean[own, None]
+            pulls = np.matvec(weight[own], strata.rows[at] - has_mean * centre)
+            scores = (pulls @ u) * (pulls @ v) - strata.dimensions[at, None] * expected[own]
+            scores = scores * shares[own] + (pulls * has_mean) @ m
+        yield scores * strata.weights[at, None]

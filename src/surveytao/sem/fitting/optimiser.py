@@ -79,14 +79,14 @@ def _place_means(objective: Objective, layout: Layout, start: Solution) -> Solut
         return start
     gradient, information = objective.expand(start.point)
     try:
-        step = freedom.invert(_damped(information, 1e-9)) @ -gradient
+        step = freedom.invert(damped(information, 1e-9)) @ -gradient
     except np.linalg.LinAlgError:
         return start
     moved = evaluate(objective, layout, start.point.values + step)
     return moved if moved and moved.value < start.value else start
 
 
-def _damped(information: Floats, ridge: float) -> Floats:
+def damped(information: Floats, ridge: float) -> Floats:
     diagonal = np.abs(information.diagonal(0, 1, 2))
     damping = np.where(diagonal > 0, ridge * diagonal, 1e-30)
     return information + damping[..., None] * np.eye(diagonal.shape[1])
@@ -96,7 +96,7 @@ def _step(
     layout: Layout, values: Floats, gradient: Floats, information: Floats, ridge: float
 ) -> Floats | None:
     """A bound that the step would cross is held, the worst first."""
-    information, at_bounds = _damped(information, ridge), layout.at_bounds(values)
+    information, at_bounds = damped(information, ridge), layout.at_bounds(values)
     is_held = np.zeros_like(at_bounds)
     while True:
         try:

@@ -113,7 +113,7 @@ def split_rows(
         own = None if clusters is None else np.unique(clusters[rows], return_inverse=True)[1]
         if own is not None and not own.any():
             raise InputError(f"{source}: {settings.cluster} has only one cluster{place}.")
-        for j in np.flatnonzero(present[g] & ~_varies(values[rows])):
+        for j in np.flatnonzero(present[g] & ~_varies(values[rows])).tolist():
             raise InputError(f"{source}: {names[j]} does not vary{place} among the usable rows.")
         unit = weights[is_kept if settings.weight_scaling == "total" else rows].mean()
         groups.append(Group(label, values[rows], weights[rows] / unit, own, table.index[rows]))

@@ -3,7 +3,8 @@
 import numpy as np
 
 from surveytao.arrays import Bools, Floats, Ints
-from surveytao.sem.fitting.normal import Strata, sum_by
+from surveytao.sem.fitting.normal import Strata
+from surveytao.sem.fitting.sums import sum_by
 
 
 def _moments(rows: Floats, stratum: Ints, weights: Floats) -> tuple[Floats, Floats, Floats]:

@@ -19,7 +19,7 @@ _KINDS = {"=~": PATH, "~": PATH, "~~": COVARIANCE, "~1": MEAN, "|": THRESHOLD, "
 
 @dataclass(frozen=True)
 class Moments:
-    """Of the observed variables. With two levels, the within parts come before the between parts."""
+    """Of the observed variables. With two levels, the within parts come first."""
 
     cov: Floats
     mean: Floats

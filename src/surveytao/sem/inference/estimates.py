@@ -86,7 +86,7 @@ def estimate_table(fit: Fit) -> pd.DataFrame:
             for each in (point.values, std_lv, std_all)
         )
         zeros, names = np.zeros(len(defined), int), [formula.lhs for formula in defined]
-        more = [
+        more: list[Any] = [
             names,
             [":="] * len(names),
             [formula.rhs for formula in defined],

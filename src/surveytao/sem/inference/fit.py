@@ -57,6 +57,16 @@ def information_at(evidence: Evidence, point: Point, is_observed: bool) -> tuple
     return gradient * evidence.unit, information * inflation[:, None, None]
 
 
+def unit_free_information(evidence: Evidence, point: Point) -> Floats:
+    """For a rank check that variables in very different units do not upset."""
+    if evidence.method.discrepancy != "ULS":
+        return information_at(evidence, point, False)[1]
+    variances, (first, second) = evidence.moments.cov.diagonal(0, 1, 2), evidence.pairs
+    sizes = [variances[:, first] * variances[:, second], variances]
+    weight = evidence.is_observed / np.hstack([*sizes, np.ones_like(evidence.moments.thresholds)])
+    return point.jacobian.mT @ weigh(weight, point.jacobian)
+
+
 class Fit:
     def __init__(self, evidence: Evidence, layout: Layout, solution: Solution) -> None:
         self.evidence, self.layout, self.solution = evidence, layout, solution
@@ -75,7 +85,10 @@ class Fit:
 
     @cached_property
     def flat(self) -> tuple[int, Bools]:
-        return self.freedom.flat_slots(self.expected)
+        is_weighted = self.method.discrepancy != "ULS"
+        return self.freedom.flat_slots(
+            self.expected if is_weighted else unit_free_information(self.evidence, self.point)
+        )
 
     @property
     def is_usable(self) -> bool:

@@ -8,9 +8,9 @@ import numpy as np
 from surveytao.arrays import Bools
 from surveytao.errors import listing
 from surveytao.sem.fitting.moments import collinear
-from surveytao.sem.fitting.optimiser import evaluate
+from surveytao.sem.fitting.optimiser import damped, evaluate
 from surveytao.sem.fitting.starts import starting_values
-from surveytao.sem.inference.fit import Fit, information_at
+from surveytao.sem.inference.fit import Fit, information_at, unit_free_information
 from surveytao.sem.model.table import Parameter
 
 _SMALL_SAMPLE, _OUTLYING, _UNEVEN_VARIANCES = 150, 6, 1e6
@@ -38,7 +38,7 @@ def _name(fit: Fit, row: Parameter) -> str:
 
 def _rows(fit: Fit, is_chosen: Bools) -> list[Parameter]:
     layout = fit.layout
-    return [layout.rows[k] for k in np.flatnonzero(is_chosen[layout.groups, layout.slots])]
+    return [layout.rows[k] for k in np.flatnonzero(is_chosen[layout.groups, layout.slots]).tolist()]
 
 
 def _failure(fit: Fit) -> Trouble:
@@ -90,7 +90,7 @@ def _flat_anywhere(fit: Fit) -> tuple[int, Bools]:
         for size in 0.3, 0.1, 0.02:
             moved = layout.conform(values + size * units * rng.uniform(0.3, 1, values.shape))
             if there := evaluate(fit.evidence.objective, layout, moved):
-                information = information_at(fit.evidence, there.point, False)[1]
+                information = unit_free_information(fit.evidence, there.point)
                 found = layout.freedom_at(moved).flat_slots(information)
                 if best is not None or not found[0]:
                     return min(found, best or found, key=lambda each: each[0])
@@ -100,7 +100,7 @@ def _flat_anywhere(fit: Fit) -> tuple[int, Bools]:
 
 def _still_moving(fit: Fit) -> Bools:
     gradient, information = information_at(fit.evidence, fit.point, False)
-    step = np.abs(fit.freedom.invert(information, is_definite=False) @ gradient)
+    step = np.abs(fit.freedom.invert(damped(information, 1e-9), is_definite=False) @ gradient)
     step *= np.sqrt(np.abs(information.diagonal(0, 1, 2)))
     return step >= 0.2 * step.max()
 
@@ -201,7 +201,7 @@ def _doubts(fit: Fit) -> list[Trouble]:
     if sample.categories and (bad := collinear(evidence.moments.cov, sample.names)):
         message = (
             f"The polychoric correlations{sample.place(bad[0])} are not positive definite, mainly "
-            f"those of {bad[2]}. Rare categories, near-duplicate items and pairwise deletion do this."
+            f"those of {bad[2]}. Rare categories, near copies and pairwise deletion do this."
         )
         found.append(Trouble("doubtful", message, (bad[0],)))
     if fit.method.is_scaled and fit.df and np.isnan(fit.test.scale):

@@ -1,6 +1,7 @@
 """The groups' factor means: under scalar invariance, and by alignment."""
 
 from collections import Counter
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -18,18 +19,25 @@ def _with_intervals(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def factor_means(fit: Fit) -> pd.DataFrame:
-    """Less the reference group's, in the model's units. `std_mean` is in that group's SDs."""
+def factor_means(fit: Fit, left_out: Collection[int]) -> pd.DataFrame:
+    """Less the first kept group's, in the model's units. `std_mean` is in that group's SDs."""
     s, point, labels = fit.layout.structure, fit.point, np.array(fit.evidence.sample.labels)
-    slopes, tables = point.all_directions[2], []
-    errors = np.sqrt(np.abs(((slopes @ fit.vcov.own()) * slopes).sum(2)))
+    vcov, tables = fit.vcov.mapped(point.all_directions[2]), []
     for (_, name), node in list(s.nodes.items())[s.observed :]:
         groups = np.flatnonzero(fit.layout.exists[:, s.variance_slots[node]])
+        groups = np.setdiff1d(groups, list(left_out))
+        if len(groups) < 2:
+            continue
         variances, means = point.all_cov[groups, node, node], point.all_mean[groups, node]
-        if errors[groups, node].any():  # a higher-order factor's means stay at zero
+        among = vcov.among(groups, np.full(len(groups), node))
+        means, errors = (
+            means - means[0],
+            np.sqrt(np.abs(among.diagonal() - 2 * among[0] + among[0, 0])),
+        )
+        if errors.any():  # a higher-order factor's means stay at zero
             sds = np.sqrt(np.where(variances > 0, variances, np.nan))
             columns = {"factor": name, "group": labels[groups], "mean": means}
-            columns |= {"se": errors[groups, node], "sd": sds, "std_mean": means / sds[0]}
+            columns |= {"se": errors, "sd": sds, "std_mean": means / sds[0]}
             tables.append(pd.DataFrame(columns))
     empty = pd.DataFrame(columns=["factor", "group", "mean", "se", "sd", "std_mean"])
     return _with_intervals(pd.concat(tables, ignore_index=True) if tables else empty)
@@ -77,13 +85,13 @@ def aligned(fit: Fit) -> tuple[pd.DataFrame, pd.DataFrame]:
             "loading_differs": found.noninvariant_loadings,
             "intercept_differs": found.noninvariant_intercepts,
         }
-        columns = {
+        own_cells = {
             "factor": factor,
             "item": items * len(labels),
             "group": labels.repeat(len(items)),
         }
-        columns |= {name: np.asarray(each).ravel() for name, each in values.items()}
-        cells.append(pd.DataFrame(columns).dropna(subset="loading"))
+        own_cells |= {name: np.asarray(each).ravel() for name, each in values.items()}
+        cells.append(pd.DataFrame(own_cells).dropna(subset="loading"))
     if not means:
         raise InputError("Alignment needs a factor with three or more items that load on it alone.")
     return _with_intervals(pd.concat(means, ignore_index=True)), pd.concat(cells, ignore_index=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from surveytao.arrays import Floats
 from surveytao.config.sem import Invariance
 from surveytao.sem.inference.estimates import standardisers
 from surveytao.sem.inference.fit import Fit, p_value
@@ -15,6 +16,7 @@ from surveytao.sem.model.ties import Ties
 from surveytao.sem.specification import Specification
 
 _ORDER = "thresholds", "loadings", "intercepts", "residuals"
+_STRANDING = 2  # times the least effect
 _GROUPS_PER_RELEASE = 4  # with many groups, freeing a pair hardly moves the others' tests
 
 
@@ -29,6 +31,7 @@ class Pair:
     df: int
     difference: float
     is_freed: bool = True
+    strands: bool = False  # it is one too many, so its factor is measured apart in this group
 
     @property
     def pvalue(self) -> float:
@@ -43,13 +46,25 @@ def released_by(pairs: Iterable[Pair], rows: Sequence[Parameter]) -> frozenset[t
     """An item with a loading of its own has an intercept of its own too, and so on."""
     first: dict[tuple[int, str], int] = {}
     for pair in pairs:
-        if pair.is_freed:
-            first.setdefault((pair.group, pair.item), _ORDER.index(pair.kind))
+        items = [pair.item] * pair.is_freed
+        if pair.strands:
+            factors = {row.lhs for row in rows if row.op == "=~" and row.rhs == pair.item}
+            items = [row.rhs for row in rows if row.op == "=~" and row.lhs in factors]
+        for item in items:
+            first.setdefault((pair.group, item), _ORDER.index(pair.kind))
     return frozenset(
         (row.group, row.key)
         for row in rows
         if (row.group, _item(row)) in first and row.kind in _ORDER[first[row.group, _item(row)] :]
     )
+
+
+def _units(fit: Fit) -> Floats:
+    """Standardisers that are the same for all groups, since misfit can shrink one's own to zero."""
+    units = np.where(fit.layout.exists, standardisers(fit.point, True), np.nan)
+    is_known = ~np.isnan(units)
+    weights = is_known * fit.evidence.sample.counts[:, None]
+    return (np.nan_to_num(units) * weights).sum(0) / np.maximum(weights.sum(0), 1)
 
 
 def offenders(fit: Fit, kind: str, ties: Ties, settings: Invariance) -> list[Pair]:
@@ -62,8 +77,8 @@ def offenders(fit: Fit, kind: str, ties: Ties, settings: Invariance) -> list[Pai
             slots[_item(row), row.group].append(slot)
     # Of only two groups neither is the odd one out, so the later stands for both.
     members = Counter(item for item, _ in slots)
-    firsts = {item: group for item, group in reversed(slots)}
-    tests, units, found = releases(fit), np.nan_to_num(standardisers(fit.point, True)), []
+    firsts = dict(reversed(slots.keys()))
+    tests, units, found = releases(fit), _units(fit), []
     index, change = tests.single()[1:]
     for (item, g), own in slots.items():
         if members[item] == 1 or (members[item] == 2 and firsts[item] == g):
@@ -73,9 +88,10 @@ def offenders(fit: Fit, kind: str, ties: Ties, settings: Invariance) -> list[Pai
         else:
             chisq, df, changes = tests.joint(g, np.array(own))
         if df and chisq >= 0:
-            changes = changes * units[g, own]
+            changes = changes * units[own]
             found.append(Pair(item, g, kind, chisq, df, changes[np.abs(changes).argmax()]))
-    level = settings.alpha / max(len(found), 1)
+    searches = 3 if fit.evidence.sample.categories else 2
+    level = settings.alpha / searches / max(len(found), 1)
     found = [p for p in found if abs(p.difference) >= settings.min_effect and p.pvalue < level]
     return sorted(found, key=lambda pair: (pair.df - pair.chisq) / np.sqrt(pair.df))
 
@@ -83,7 +99,7 @@ def offenders(fit: Fit, kind: str, ties: Ties, settings: Invariance) -> list[Pai
 def _can_spare(pair: Pair, freed: Sequence[Pair], specification: Specification) -> bool:
     """A group keeps at least two of each factor's items in common, and at least half."""
     sample = specification.sample
-    gone = {each.item for each in freed if each.group == pair.group} | {pair.item}
+    gone = {each.item for each in freed if each.is_freed and each.group == pair.group} | {pair.item}
     lacked = set(np.array(sample.names)[~sample.present[pair.group]])
     return all(
         len(set(items) - lacked - gone) >= max(2, len(set(items) - lacked) / 2)
@@ -101,25 +117,33 @@ def search(
     settings: Invariance,
 ) -> tuple[Fit, list[Pair]]:
     """Free the worst pairs and refit, until none is left. Also list those that cannot be freed."""
-    pairs, refused = list(pairs), set()
-    most = max(len(specification.sample.labels) // _GROUPS_PER_RELEASE, 1)
+    pairs, refused, count = list(pairs), set(), len(specification.sample.labels)
+    most = max(count // _GROUPS_PER_RELEASE, 1)
     while True:
-        freed = [pair for pair in pairs if pair.is_freed]
-        ties = replace(ties, released=released_by(freed, fit.layout.rows))
-        worst, chosen = offenders(fit, kind, ties, settings), []
-        items: Counter[str] = Counter()
-        groups: set[int] = set()
+        ties = replace(ties, released=released_by(pairs, fit.layout.rows))
+        worst, chosen = offenders(fit, kind, ties, settings), list[Pair]()
+        items, groups = Counter[str](), set()
         for pair in worst:
-            if (pair.item, pair.group) in refused or not _can_spare(pair, freed, specification):
+            if (pair.item, pair.group) in refused:
                 continue
+            if not _can_spare(pair, pairs, specification):
+                if abs(pair.difference) < _STRANDING * settings.min_effect:
+                    continue
+                pair = replace(pair, is_freed=False, strands=True)
             # A pair may look bad only because of a worse one in its group or item.
             if pair.group not in groups and items[pair.item] <= most // 4 and len(chosen) < most:
                 chosen.append(pair)
             groups.add(pair.group)
             items[pair.item] += 1
         if not chosen:
-            return fit, pairs + [replace(pair, is_freed=False) for pair in worst]
-        wider = replace(ties, released=released_by([*freed, *chosen], fit.layout.rows))
+            return fit, _measured(fit, pairs, kind, ties) + [
+                replace(pair, is_freed=False) for pair in worst
+            ]
+        if is_hopeless([*pairs, *chosen], count):
+            return fit, _measured(fit, pairs, kind, ties) + [
+                pair for pair in chosen if pair.strands
+            ]
+        wider = replace(ties, released=released_by([*pairs, *chosen], fit.layout.rows))
         trial = specification.fit(wider, start=fit.point.values)
         if trial.is_usable:
             fit, pairs = trial, pairs + chosen
@@ -127,3 +151,30 @@ def search(
             most = len(chosen) // 2
         else:
             refused.add((chosen[0].item, chosen[0].group))
+
+
+def _measured(fit: Fit, pairs: Sequence[Pair], kind: str, ties: Ties) -> list[Pair]:
+    """Put the estimated differences of freed pairs in place of the predicted ones."""
+    if kind == "thresholds":  # a freed item is on a scale of its own
+        return list(pairs)
+    values, common, own = fit.point.values * _units(fit), {}, defaultdict(list)
+    for row, slot in zip(fit.layout.rows, fit.layout.slots.tolist(), strict=True):
+        if row.kind == kind and (row.group, row.key) in ties.released:
+            own[_item(row), row.group].append(slot)
+        elif row.kind == kind:
+            common[slot] = values[row.group, slot]
+    apart = {pair.group for pair in pairs if pair.strands}
+
+    def measured(pair: Pair) -> Pair:
+        gaps = [
+            values[pair.group, k] - common[k] for k in own[pair.item, pair.group] if k in common
+        ]
+        is_known = gaps and pair.kind == kind and pair.group not in apart
+        return replace(pair, difference=max(gaps, key=abs)) if is_known else pair
+
+    return [measured(pair) for pair in pairs]
+
+
+def is_hopeless(pairs: Iterable[Pair], groups: int) -> bool:
+    """Whether fewer than two groups, or than half, are left to compare."""
+    return groups - len({pair.group for pair in pairs if pair.strands}) < max(2, groups / 2)

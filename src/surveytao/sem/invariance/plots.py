@@ -38,7 +38,7 @@ def plot_pairs(pairs: pd.DataFrame, present: pd.DataFrame, stem: Path, is_simula
     width, height = 0.62 * len(items), _ROW_INCHES * len(groups)
     caption = (
         "Difference from the other groups, in the item's standard deviations.\n"
-        "T thresholds, L loading, I intercept; * could not be freed; a blank cell is an item that the group lacks."
+        "T thresholds, L loading, I intercept; * could not be freed."
     )
     title = "Where items work differently" if len(pairs) else "No item works differently"
     size = max(left + width + 0.3, _LEAST_WIDTH), height + top + 0.25
@@ -50,6 +50,8 @@ def plot_pairs(pairs: pd.DataFrame, present: pd.DataFrame, stem: Path, is_simula
             text = f"{pair.differs_in[0].upper()} {pair.difference:+.2f}" + "*" * (not pair.freed)
             colour = "white" if abs(pair.difference) > 0.6 * _STRONGEST else INK
             axes.text(x + 0.5, y + 0.5, text, ha="center", va="center", size=7, color=colour)
+        for y, x in np.argwhere(~present.to_numpy()):
+            axes.text(x + 0.5, y + 0.5, "lacking", ha="center", va="center", size=7, color=MUTED)
         values = np.where(values == 0, 0, values + 0.08 * np.sign(values))
         axes.pcolormesh(values, cmap=_COLOURS, vmin=-_STRONGEST, vmax=_STRONGEST, ec="white", lw=1)
         axes.set_xticks(np.arange(len(items)) + 0.5, items, rotation=0 if is_upright else 90)

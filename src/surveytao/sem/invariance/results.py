@@ -21,6 +21,7 @@ from surveytao.sem.summary import paragraphs
 from surveytao.tables.writing import staged, to_json
 
 _MOST_ROWS = 40  # of pairs in the summary
+_LEAST_ALPHA = 0.3
 _FILES = ["alignment.csv", "alignment_items.csv", "means.png", "means.pdf"]
 
 
@@ -63,15 +64,15 @@ class InvarianceResult:
             self.notes.append(
                 "With two groups, a pair's difference is the second's from the first."
             )
-        self.alignment, self.alignment_items = (
-            aligned(partial.get("thresholds", full["configural"]).fit)
-            if settings.alignment
-            else (None, None)
-        )
+        self.alignment: pd.DataFrame | None = None
+        self.alignment_items: pd.DataFrame | None = None
+        if settings.alignment:
+            free = partial.get("thresholds", full["configural"]).name
+            self.alignment, self.alignment_items = aligned(self.models[free].require_estimates())
 
     @cached_property
     def _relied_on(self) -> list[str]:
-        """The models behind the verdict: the configural, and the last that licenses a comparison."""
+        """The models behind the verdict: the configural, and the last that holds."""
         held = [name for name in ("metric", "scalar") if self.levels[name] != "fails"]
         return ["configural", *(self._best[name].name for name in held[-1:])]
 
@@ -86,13 +87,21 @@ class InvarianceResult:
 
     @cached_property
     def _sentences(self) -> list[str]:
-        labels, troubles = self._sample.labels, self.models[self._relied_on[-1]].trouble
-        bad = {
-            labels[g]: 0 for each in troubles if each.kind == "inadmissible" for g in each.groups
-        }
-        lines = explain(self.levels, self._best, self._pairs, labels, list(bad))
-        absent = f"This says nothing of {listing(self.left_out)}, where the model cannot be fitted."
-        return lines + [absent] * bool(self.left_out)
+        labels, model = self._sample.labels, self.models[self._relied_on[-1]]
+        lines = explain(self.levels, self._best, self._pairs, self._sample)
+        if not model.admissible:
+            bad = [g for each in model.trouble if each.kind == "inadmissible" for g in each.groups]
+            places = listing(dict.fromkeys(labels[g] for g in bad))
+            lines.append(f"Treat this as provisional: the solution is inadmissible in {places}.")
+        weak = model.reliability[(model.reliability.alpha < _LEAST_ALPHA)]
+        for factor, own in weak.groupby("factor", sort=False):
+            lines.append(
+                f"The items of {factor} hardly correlate in {listing(own.group_label)} (alpha "
+                f"below {_LEAST_ALPHA}), so there is little to compare there."
+            )
+        if self.left_out:
+            lines.append(f"This says nothing of {listing(self.left_out)}, where there is no fit.")
+        return lines
 
     @property
     def verdict(self) -> str:
@@ -134,11 +143,11 @@ class InvarianceResult:
 
     @cached_property
     def means(self) -> pd.DataFrame:
-        """From the best scalar model. Use only the rows that are `comparable`."""
+        """From the best scalar model. They mean nothing unless they are `comparable`."""
         fit = self._best["scalar"].fit
-        table = factor_means(fit if fit.is_usable else self._steps["configural"].fit)
-        is_comparable = dict(zip(self._sample.labels, self._is_comparable("scalar"), strict=True))
-        return table.assign(comparable=table.group.map(is_comparable).astype(bool))
+        fit = fit if fit.is_usable else self._steps["configural"].fit
+        table = factor_means(fit, stranded(self._pairs, "scalar"))
+        return table.assign(comparable=self.levels["scalar"] in ("full", "partial"))
 
     def tables(self) -> dict[str, pd.DataFrame]:
         names = "pairs", "groups", "means", "alignment", "alignment_items"
@@ -182,7 +191,7 @@ class InvarianceResult:
         return f"<InvarianceResult: {self.verdict}>"
 
     def write(self, out: str | Path, is_simulated: bool = False) -> None:
-        """Write the tables, summary.txt, summary.json and the figures. No respondent is in them."""
+        """Write the tables, summary.txt, summary.json and figures. No respondent is in them."""
         from surveytao.sem.invariance.plots import plot_means, plot_pairs
 
         estimates = {n: m.parameters for n, m in self.models.items() if m.has_estimates}

@@ -8,7 +8,7 @@ from surveytao.errors import InputError, listing
 from surveytao.sem.inference.fit import Fit
 from surveytao.sem.inference.trouble import find_trouble
 from surveytao.sem.inputs import sample_of_rows
-from surveytao.sem.invariance.partial import Pair, released_by, search
+from surveytao.sem.invariance.partial import Pair, is_hopeless, released_by, search
 from surveytao.sem.invariance.results import InvarianceResult
 from surveytao.sem.invariance.steps import LEVELS, Step
 from surveytao.sem.model.syntax import Syntax
@@ -35,10 +35,11 @@ def analyse(
         fit = specification.fit(ties, is_theta)
         before, partly = _last_usable(full), _last_usable(partial)
         full[name] = Step(name, fit, baseline, settings, before)
-        if released := released_by(pairs, configural.layout.rows):
-            fit = specification.fit(Ties(equal, released), is_theta)
-        if settings.search and name != "strict" and fit.is_usable:
-            fit, pairs = search(specification, fit, kind, ties, pairs, settings)
+        if not is_hopeless(pairs, len(specification.sample.labels)):
+            if released := released_by(pairs, configural.layout.rows):
+                fit = specification.fit(Ties(equal, released), is_theta)
+            if settings.search and name != "strict" and fit.is_usable:
+                fit, pairs = search(specification, fit, kind, ties, pairs, settings)
         is_same = fit is full[name].fit
         partial[name] = (
             full[name] if is_same else Step(f"partial {name}", fit, baseline, settings, partly)

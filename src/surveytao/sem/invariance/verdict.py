@@ -4,21 +4,18 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from surveytao.errors import listing
-from surveytao.sem.invariance.partial import Pair
-from surveytao.sem.invariance.steps import LEAST_CFI, MOST_RMSEA, Step
+from surveytao.sem.fitting.sample import Sample
+from surveytao.sem.invariance.partial import Pair, is_hopeless
+from surveytao.sem.invariance.steps import LEAST_CFI, LEVELS, MOST_RMSEA, Step
 from surveytao.sem.summary import grade, p_text
 
 _NOUNS = {"thresholds": "thresholds", "loadings": "loading", "intercepts": "intercept"}
-# What a level permits, and the kinds of difference that stand in its way.
-_USES = {
-    "metric": ("Correlations and regression slopes of the factors", ("thresholds", "loadings")),
-    "scalar": ("Factor means", ("thresholds", "loadings", "intercepts")),
-}
+_USES = {"metric": "Correlations and regression slopes of the factors", "scalar": "Factor means"}
 
 
 def stranded(pairs: Sequence[Pair], level: str) -> set[int]:
     """The groups with more differing items than partial invariance can carry."""
-    return {pair.group for pair in pairs if not pair.is_freed and pair.kind in _USES[level][1]}
+    return {pair.group for pair in pairs if pair.strands and pair.kind in _kinds(level)}
 
 
 def standing(
@@ -27,28 +24,34 @@ def standing(
     """Each level is `full`, `partial`, `fails` or `untestable`, and is no better than the last."""
     found, before = {}, "full"
     for name, step in full.items():
-        is_whole = partial[name] is step
-        lost = len(stranded(pairs, name)) if name in _USES else 0
-        if before == "fails" or groups - lost < 2 or not (partial[name].holds or step.holds):
+        so_far = [pair for pair in pairs if pair.kind in _kinds(name)]
+        if (
+            before == "fails"
+            or is_hopeless(so_far, groups)
+            or not (partial[name].holds or step.holds)
+        ):
             found[name] = before = "fails"
-        elif step.row["holds"] is None:
+        elif step.row["holds"] is None or partial[name].row["holds"] is None:
             found[name] = "untestable"
         else:
-            found[name] = before = (
-                "full" if is_whole and before == "full" and not lost else "partial"
-            )
+            found[name] = before = "full" if partial[name] is step else "partial"
     return found
+
+
+def _kinds(level: str) -> list[str]:
+    """The kinds of difference that stand in a level's way."""
+    names = ["configural", *LEVELS]
+    return list(LEVELS.values())[: names.index(level)]
 
 
 def explain(
     levels: Mapping[str, str],
     steps: Mapping[str, Step],
     pairs: Sequence[Pair],
-    labels: Sequence[str],
-    inadmissible: Sequence[str],
+    sample: Sample,
 ) -> list[str]:
     """`steps` are the best models of each level."""
-    row = steps["configural"].row
+    row, labels = steps["configural"].row, sample.labels
     indices = f"CFI {row['cfi']:.3f}, RMSEA {row['rmsea']:.3f}"
     if levels["configural"] == "fails":
         return [
@@ -68,17 +71,21 @@ def explain(
         + f" ({indices})."
     ]
     failed = next((name for name, level in levels.items() if level == "fails"), "")
-    for name, (what, kinds) in _USES.items():
+    for name, what in _USES.items():
         level = levels[name]
         if level == "fails":
-            lines.append(f"{what} may not be compared: {_failure(failed, steps[failed])}.")
+            is_lost = is_hopeless([p for p in pairs if p.kind in _kinds(failed)], len(labels))
+            lines.append(f"{what} may not be compared: {_failure(failed, steps[failed], is_lost)}.")
         elif level == "untestable":
             lines.append(f"{what} can be compared only on trust: the items are too few to test it.")
         elif level == "full":
             lines.append(f"{what} may be compared: {name} invariance holds.")
         else:
-            own = [pair for pair in pairs if pair.is_freed and pair.kind in kinds]
-            lost = listing(labels[g] for g in sorted(stranded(pairs, name)))
+            gone = stranded(pairs, name)
+            own = [
+                p for p in pairs if p.is_freed and p.kind in _kinds(name) and p.group not in gone
+            ]
+            lost = listing(labels[g] for g in sorted(gone))
             lines.append(
                 f"{what} may be compared, using the {steps[name].name} model"
                 + (f", which frees {_named(own, labels)}." if own else ".")
@@ -88,31 +95,28 @@ def explain(
         lines.append("Sums or averages of the items would be biased by those differences.")
     elif levels.get("strict") == "full":
         lines.append(
-            "Sums of the items may be compared too, and are equally precise: strict invariance holds."
+            f"Sums of the items{'' if sample.present.all() else ' that all groups have'} may be "
+            "compared too: strict invariance holds."
         )
     elif levels["scalar"] == "full" and levels.get("strict") == "fails":
         lines.append(
             "Strict invariance fails, so the items' noise differs: the means of their sums may be "
             "compared, but not the sums' variances or correlations."
         )
-    if inadmissible:
-        lines.append(
-            f"Treat this as provisional: the solution is inadmissible in {listing(inadmissible)}. "
-            "See the warnings."
-        )
     return lines
 
 
-def _failure(name: str, step: Step) -> str:
+def _failure(name: str, step: Step, is_lost: bool) -> str:
     row = step.row
     level = "threshold" if name == "thresholds" else name
     if not step.fit.is_usable:
         return f"the {step.name} model has no solution"
-    if step.holds:
+    if step.holds or is_lost:
         return f"too many items differ for even partial {level} invariance"
     return (
         f"{level} invariance fails{', even in part' * (step.name != name)} "
-        f"({p_text(row['pvalue_diff'])}; CFI {row['cfi_change']:+.3f}, RMSEA {row['rmsea_change']:+.3f})"
+        f"({p_text(row['pvalue_diff'])}; "
+        f"CFI {row['cfi_change']:+.3f}, RMSEA {row['rmsea_change']:+.3f})"
     )
 
 

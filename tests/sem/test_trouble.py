@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from surveytao.errors import ConvergenceError, InputError
+from surveytao.sem.api import compare_models, sem
+from tests.sem.simulated_surveys import factor_model, simulate_countries
+
+DATA = simulate_countries(2, 300, 2, 4)
+MODEL = factor_model(2, 4)
+
+
+def correlations(ab, ac, bc):
+    return pd.DataFrame([[1, ab, ac], [ab, 1, bc], [ac, bc, 1]], columns=list("abc"))
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "cause"),
+    [
+        ("f =~ q1 + q2", {}, "4 free parameters for 3 sample moments, which breaks the t rule"),
+        (MODEL.replace("q1", "NA*q1"), {}, "f1 =~ q1, .* f1 has no scale"),
+        (MODEL + "\nf1 ~ 1", {}, "f1 has no origin"),
+        ("f =~ q1 + q2\ng =~ q5 + q6 + q7", {"orthogonal": True}, "f has 2 indicators"),
+        (MODEL.replace("q5", "c(1, NA)*q5"), {"group": "country"}, "f2 has no scale in C2"),
+    ],
+)
+def test_an_unidentified_model_has_no_estimates(model, options, cause):
+    result = sem(model, DATA, **options)
+    assert not (result.identified or result.admissible) and set(result.fit) == {"npar", "df"}
+    assert result.verdict.startswith("No estimates.")
+    with pytest.raises(InputError, match=cause):
+        _ = result.parameters
+
+
+def test_the_rank_check_names_only_the_parameters_at_fault():
+    message = sem(MODEL.replace("q1", "NA*q1"), DATA).trouble[0].message
+    assert "f1 ~~ f2" in message and "q5" not in message and "q1 ~~ q1" not in message
+
+
+def test_a_fit_that_drifts_says_what_drifts():
+    result = sem("f =~ a + b + c", cov=correlations(0.3, 0.3, 0), n=100)
+    with pytest.raises(ConvergenceError, match=r"a ~~ a, f ~~ f kept drifting.*sample is small"):
+        _ = result.parameters
+
+
+def test_a_negative_variance_is_no_good_fit():
+    result = sem("f =~ a + b + c", cov=correlations(0.8, 0.8, 0.5), n=500)
+    assert result.parameters.est[3] == pytest.approx((1 - 0.64 / 0.5) * 499 / 500)
+    assert not result.admissible
+    assert "inadmissible" in result.verdict and "a ~~ a is negative" in result.verdict
+
+
+def test_factors_that_correlate_beyond_one():
+    result = sem("f =~ q1 + q2\ng =~ q3 + q4\nq1 ~~ 0.7*q1\nq2 ~~ 0.7*q2", DATA)
+    assert "f, g correlate more than is possible" in result.verdict
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "cause"),
+    [
+        (
+            {"q4": DATA.q1 + DATA.q2},
+            {},
+            "not positive definite: q1, q2, q4 are perfectly collinear",
+        ),
+        ({"q4": 3}, {}, "q4 does not vary"),
+        ({"q4": np.nan}, {}, "q4 has no answers"),
+        ({"q4": DATA.q4.astype(str).mask(DATA.index == 7, "n/k")}, {}, "row 7: q4 is 'n/k'"),
+        ({"w": DATA.index - 1.0}, {"weight": "w"}, "row 0: w is -1"),
+        ({}, {"ordered": True}, "q1 has 600 different values"),
+        ({}, {"estimator": "GLS", "missing": "fiml"}, "FIML goes with ML or MLR"),
+        ({}, {"equal": "loadings"}, "need a group"),
+        ({}, {"group": "country", "equal": "loading"}, "equal.0: it should be 'loadings'"),
+        ({}, {"group": "country", "partial": "q9 ~ 1"}, "has no parameter 'q9 ~ 1'"),
+        ({}, {"group": "country", "reference": "C9"}, "no group 'C9'"),
+        ({}, {"cluster": "country", "estimator": "WLS"}, "WLS cannot invert"),
+    ],
+)
+def test_bad_data_and_settings(change, options, cause):
+    with pytest.raises(InputError, match=cause):
+        sem(MODEL, DATA.assign(**change), **options)
+
+
+def test_impossible_covariances():
+    with pytest.raises(InputError, match="covariances of a, b, c are impossible together"):
+        sem("f =~ a + b + c", cov=correlations(0.9, 0.9, 0), n=100)
+
+
+def test_rows_that_are_left_out_leave_a_trace():
+    data = DATA.assign(
+        q1=DATA.q1.mask(DATA.index < 5, 99), country=DATA.country.mask(DATA.index > 596)
+    )
+    result = sem(MODEL, data, group="country", nonresponse="99", reference="c2")
+    assert (result.groups, result.nobs) == (["C2", "C1"], [297, 295])
+    assert [note[:8] for note in result.notes] == ["3 of 600", "5 of 600"]
+
+
+def test_only_nested_models_of_the_same_rows_are_compared():
+    with pytest.raises(InputError, match="same rows"):
+        compare_models(sem(MODEL, DATA), sem(MODEL, DATA[1:], orthogonal=True))
+    with pytest.raises(InputError, match="Neither model is nested"):
+        compare_models(sem(MODEL, DATA), sem(MODEL, DATA, std_lv=True))
