@@ -13,28 +13,26 @@ _UPPER = 0.9
 def direct_estimates(respondents: Respondents, groups: pd.DataFrame) -> pd.DataFrame:
     """A row for each of `groups`. Without the grouping in the survey, nothing can be said."""
     frame, rows = respondents.frame, respondents.outcome.rows
-    group = np.zeros(len(frame))
-    if not set(groups) <= set(frame):
-        group[:] = np.nan
-    elif len(groups.columns):
-        numbered = groups.assign(**{"": np.arange(len(groups))})
-        group = frame[list(groups)].merge(numbered, "left")[""].to_numpy(float)
+    names = list(groups)
+    if not set(names) <= set(frame):
+        return pd.DataFrame(np.nan, groups.index, ["n", "raw_mean", "raw_low", "raw_high"])
+    numbered = groups.assign(**{"": np.arange(len(groups))})
+    group = frame[names].merge(numbered, "left")[""].to_numpy() if names else np.zeros(len(frame))
     is_placed = ~np.isnan(group)
-    index, y, people = group[is_placed].astype(int), *rows[is_placed].to_numpy().T
+    index = group[is_placed].astype(np.int64)
+    y, people = (rows[name].to_numpy()[is_placed] for name in ("y", "people"))
     is_binary = respondents.outcome.family == "binary"
 
     weights = {"raw": np.ones(len(y))}
     if respondents.weight is not None:
         weights["weighted"] = np.nan_to_num(respondents.weight[is_placed])
-    table = {"n": np.bincount(index, people, len(groups))}
+    table = pd.DataFrame({"n": np.bincount(index, people, len(groups))})
     for name, weight in weights.items():
-        figures = _mean(index, len(groups), y, people, weight, is_binary)
-        table |= dict(zip((f"{name}_mean", f"{name}_low", f"{name}_high"), figures, strict=False))
+        *figures, size = _mean(index, len(groups), y, people, weight, is_binary)
+        table[[f"{name}_mean", f"{name}_low", f"{name}_high"]] = np.transpose(figures)
         if name == "weighted":
-            table["n_effective"] = np.nan_to_num(figures[3])
-    return pd.DataFrame(table).mask(
-        np.full((len(groups), len(table)), not set(groups) <= set(frame))
-    )
+            table["weighted_n"] = np.nan_to_num(size)
+    return table
 
 
 def _mean(
@@ -53,7 +51,7 @@ def _mean(
             centre = (mean + pull / 2) / (1 + pull)
             half = np.sqrt(pull * np.abs(mean * (1 - mean)) + pull**2 / 4) / (1 + pull)
             return mean, np.clip(centre - half, 0, mean), np.clip(centre + half, mean, 1), size
-        n = total(1.0 * (weight > 0))
+        n = total(np.sign(weight))
         variance = total((weight * (y - mean[group])) ** 2) / mass**2 * n / (n - 1)
         half = stdtrit(n - 1, _UPPER) * np.sqrt(variance)
         return mean, mean - half, mean + half, size

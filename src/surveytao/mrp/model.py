@@ -20,7 +20,8 @@ from surveytao.arrays import Floats, Ints
 from surveytao.errors import InputError
 from surveytao.mrp.design import INTERCEPT, Block, Design
 from surveytao.mrp.prediction import Prediction
-from surveytao.sampling.mixed import MixedData, mixed_target
+from surveytao.sampling.mixed import MixedData
+from surveytao.sampling.mixed_target import mixed_target
 from surveytao.sampling.two_sided import two_sided
 
 SLOPE_SD, WIDE_SD = 2.5, 5.0
@@ -88,11 +89,21 @@ class Model:
         table = split.table @ to_user
         prior_sd = np.full(self._edges[0], WIDE_SD if len(squares) else SLOPE_SD)
         prior_sd[: self._has_intercept] = WIDE_SD
-        sparse = table.indptr.astype(np.int64), table.indices.astype(np.int64), table.data
-        rows = split.runs, split.second, n[split.order], y[split.order]
-        return MixedData(
-            prior_sd, self._edges, self._links, *sparse, *rows, squares, between
-        ), start
+        data = MixedData(
+            prior_sd,
+            self._edges,
+            self._links,
+            table.indptr.astype(np.int64),
+            table.indices.astype(np.int64),
+            table.data,
+            split.runs,
+            split.second,
+            n[split.order].astype(float),
+            y[split.order].astype(float),
+            squares,
+            between.astype(float),
+        )
+        return data, start
 
     def _groups(self, size: int) -> Ints:
         """Blocks by the levels of whichever factor makes the sampler's matrices smallest."""

@@ -30,7 +30,7 @@ def walk_basis(
     place = _listed(term, names) if term.order else _natural(term, names, column.dtype == float)
     order = np.argsort(place)
     steps = np.sqrt(np.diff(place[order]))
-    basis = (place[:, None] > place[order][:-1]) * steps
+    basis = np.where(place[:, None] > place[order][:-1], steps, 0.0)
     basis -= basis[surveyed].mean(axis=0)
     basis /= np.sqrt(np.square(basis[surveyed]).sum(axis=1).mean())
     return np.argsort(order)[point], [names[k] for k in order], basis[order]
