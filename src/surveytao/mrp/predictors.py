@@ -21,8 +21,8 @@ def find_keys(
     shared = [name for name in survey.frame if name in counted or name == "year"]
     frame = predictors.frame
     if frame.shape[1] and not _tells_rows_apart(frame, [name for name in shared if name in frame]):
-        unnamed = [name for name in areas if name in shared and name not in frame]
-        _recognise(predictors, {name: counted[name] for name in unnamed if name in counted}, notes)
+        unnamed = [name for name in counted if name in shared and name not in frame]
+        _recognise(predictors, {name: counted[name] for name in unnamed}, notes)
         frame = predictors.frame
 
     keys: list[str] = []

@@ -103,7 +103,7 @@ class _Loader:
         self.used = list(dict.fromkeys([*self.by, *spec.variables]))
         required = [variable.name for variable in spec.outcome_columns.variables]
         required += filter(None, [settings.weight])
-        joinable = set(self.counted) & set(self.predictors.frame) if self.predictors else ()
+        joinable = self.counted if self.predictors else []
         wanted = {*self.used, *joinable, "year", "weight"}
         self.survey = read_table(survey, "the survey", required, wanted, settings.encoding)
 
