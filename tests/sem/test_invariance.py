@@ -6,7 +6,7 @@ from surveytao.sem.api import invariance
 from tests.sem.simulated_surveys import CUTS, factor_model, simulate_countries, true_means
 
 MODEL = factor_model(1, 6)
-CLEAN, ORDINAL = simulate_countries(), simulate_countries(cuts=CUTS, seed=2)
+CLEAN, ORDINAL = simulate_countries(), simulate_countries(cuts=CUTS, seed=3)
 
 
 def changed(data, country, items, change):
@@ -36,7 +36,7 @@ def test_invariant_items_pass(data, estimator):
 @pytest.mark.parametrize("cuts", [None, CUTS], ids=["continuous", "ordinal"])
 def test_planted_faults_are_named_even_in_the_marker_and_the_reference_group(cuts):
     data = simulate_countries(
-        loadings=[(3, 1, -0.45)], shifts=[(1, 2, 0.5), (5, 6, -0.5)], cuts=cuts, seed=2
+        loadings=[(3, 1, -0.45)], shifts=[(1, 2, 0.5), (5, 6, -0.5)], cuts=cuts, seed=3
     )
     result = invariance(MODEL, data, ordered=cuts is not None, alignment=True)
     assert found(result) == [

@@ -4,7 +4,7 @@ import pytest
 
 from surveytao.errors import ConvergenceError, InputError
 from surveytao.sem.api import compare_models, sem
-from tests.sem.simulated_surveys import factor_model, simulate_countries
+from tests.sem.simulated_surveys import CUTS, factor_model, simulate_countries
 
 DATA = simulate_countries(2, 300, 2, 4)
 MODEL = factor_model(2, 4)
@@ -93,6 +93,13 @@ def test_rows_that_are_left_out_leave_a_trace():
     result = sem(MODEL, data, group="country", nonresponse="99", reference="c2")
     assert (result.groups, result.nobs) == (["C2", "C1"], [297, 295])
     assert [note[:8] for note in result.notes] == ["3 of 600", "5 of 600"]
+
+
+def test_codes_that_look_like_non_response_are_pointed_out():
+    data = simulate_countries(1, 300, 2, 4, cuts=CUTS)
+    assert sem(MODEL, data).notes == []
+    data.loc[:3, "q2"] = [-1, 98, 99, 99]
+    assert sem(MODEL, data).notes[0].startswith("The values -1, 98, 99 of q2 count as answers.")
 
 
 def test_only_nested_models_of_the_same_rows_are_compared():

@@ -114,9 +114,7 @@ def compare_models(
     ):
         raise InputError("Only models of the same rows, variables and estimator can be compared.")
     if one.sample.names != other.sample.names and one.method.is_scaled:
-        raise InputError(
-            "For a scaled test, name the observed variables in the same order in both."
-        )
+        raise InputError("For a scaled test, name the observed variables in one order in both.")
     if free.df == restricted.df or restricted.discrepancy < free.discrepancy - 1e-6:
         raise InputError("Neither model is nested in the other. Compare their AIC or BIC instead.")
     test, name = difference_test(free, restricted, correction)

@@ -89,6 +89,22 @@ def rank_categories(table: pd.DataFrame, name: str) -> tuple[Floats, Floats]:
     return np.where(is_present, np.searchsorted(levels, values), np.nan), levels
 
 
+def stray_codes(column: Floats) -> list[int]:
+    """Values of a rating scale that look like undeclared non-responses, such as -1 or 99."""
+    head = column[:200]
+    if (head != np.rint(head))[~np.isnan(head)].any():
+        return []
+    counts = pd.Series(column).value_counts().sort_index()
+    values = counts.index.to_numpy()
+    if not 2 < len(values) <= MAX_CATEGORIES or (values != np.rint(values)).any():
+        return []
+    runs = np.cumsum(np.diff(values, prepend=values[0]) > 1)
+    is_main = runs == np.bincount(runs, counts).argmax()
+    if is_main.sum() < 2 or values[is_main][0] not in (0, 1):
+        return []
+    return [int(v) for v in values[~is_main] if v < 0 or v % 10 >= 7]
+
+
 def _find(data: pd.DataFrame, name: str) -> pd.Series:
     names = [str(each) for each in data.columns]
     found = [k for k, each in enumerate(names) if each == name] or [

@@ -12,7 +12,7 @@ from surveytao.errors import InputError, listing, suggest
 from surveytao.sem.fitting.method import Method
 from surveytao.sem.model.roles import find_roles
 from surveytao.sem.model.syntax import Syntax
-from surveytao.sem.rows import rank_categories, read_weights
+from surveytao.sem.rows import rank_categories, read_weights, stray_codes
 
 MAX_GROUPS, MAX_VARIABLES = 1000, 300
 
@@ -62,12 +62,19 @@ def split_rows(
     """With `left_out`, its groups are skipped, and it gains those that have too few rows."""
     source, notes = table.attrs["source"], []
     values = table[names].to_numpy(float, copy=True)
-    categories = {}
+    categories, strays = {}, dict[str, list[str]]()
     for j, name in enumerate(names):
         if np.isnan(values[:, j]).all():
             raise InputError(f"{source}: {name} has no answers.")
+        if stray := stray_codes(values[:, j]):
+            strays.setdefault(listing(stray), []).append(name)
         if name in ordinal:
             values[:, j], categories[name] = rank_categories(table, name)
+    notes += [
+        f"The values {codes} of {listing(items)} count as answers. If they are none, list them "
+        "under nonresponse."
+        for codes, items in strays.items()
+    ]
     is_kept = np.ones(len(table), bool)
 
     def leave_out(is_out: Bools, why: str) -> None:

@@ -165,7 +165,7 @@ class InvarianceResult:
         sample = self._sample
         lines = [
             f"Measurement invariance by {self._settings.group} ({self.estimator}): "
-            f"{len(sample.labels)} groups, {sum(len(g.rows) for g in sample.groups):,} observations",
+            f"{len(sample.labels)} groups, {self.groups.n.sum():,} observations",
             "",
             *paragraphs(self._sentences, "  - "),
         ]
