@@ -1,0 +1,1 @@
+"""Networks of countries and items, and analyses of any graph."""
