@@ -61,8 +61,9 @@ def test_correlated_slopes_agree_with_lme4(outcome, coefficients, errors, spread
     assert (np.abs(fit.parameters["mean"] - spreads) < 0.6 * fit.parameters["sd"]).all()
 
 
-def test_an_ordinal_outcome_agrees_with_polr():
+def test_an_ordinal_outcome_agrees_with_polr(monkeypatch):
     """polr of MASS 7.3.66, whose first cut is minus our intercept."""
+    monkeypatch.setattr(prediction, "MAX_KEPT", 5)  # men are estimated afterwards
     fit = fit_clustered("scale ~ x * sex", by="sex")
     errors = np.array([0.0822, 0.0328, 0.1137, 0.0467])
     ours = fixed_effects(fit)
@@ -71,6 +72,7 @@ def test_an_ordinal_outcome_agrees_with_polr():
     np.testing.assert_allclose(fit.parameters["mean"], [1.0690, 2.0983], atol=0.005)
     shares = fit.shares["mean"].to_numpy().reshape(2, 4)
     np.testing.assert_allclose(shares @ [1, 2, 3, 4], fit.estimates["mean"], rtol=1e-5)
+    np.testing.assert_allclose(fit.estimates["mean"], fit.estimates["raw_mean"], atol=0.01)
 
 
 def test_counts_carry_the_size_that_the_posterior_is_worth():

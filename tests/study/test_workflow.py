@@ -36,7 +36,8 @@ def finished(tmp_path_factory):
     study = tmp_path_factory.mktemp("studies") / "my study's $HOME"
     surveytao.init(study)
     code, rules, output = run(study)
-    assert (code, rules) == (0, {"simulate", "harmonise", "fit", "publish", "plot"}), output
+    mrp = {"fit_mrp", "publish_mrp", "plot_mrp"}
+    assert (code, rules) == (0, {"simulate", "harmonise", *mrp, "fit", "publish", "plot"}), output
     return study
 
 
@@ -75,7 +76,27 @@ def test_the_default_study_recovers_its_truth(finished):
         (folder / f"{name}.png").stat().st_size > 10_000
         for name in ("time_series", "latest_scores", "traces")
     )
-    assert len(list((finished / "results/ingested").glob("*.parquet"))) == 3
+    assert len(list((finished / "results/ingested").glob("*.parquet"))) == 4
+
+
+def test_adjusting_the_online_sample_moves_the_estimates_toward_the_truth(finished):
+    results = finished / "results"
+    online = pd.read_csv(results / "mrp/online/estimates.csv")[["country", "year"]]
+    truth = pd.read_csv(results / "simulated/truth.csv").merge(online)
+    unadjusted = surveytao.fit(results / "harmonised/counts.parquet", anchor="best4:2", min_years=3)
+    errors = [
+        truth.merge(table, on=["country", "year"]).eval("mean - opinion")
+        for table in (
+            unadjusted.estimates,
+            pd.read_csv(results / "opinion/simulated/estimates.csv"),
+        )
+    ]
+    assert len(errors[1]) == 18
+    assert errors[0].mean() > 0.05
+    assert errors[1].abs().mean() < 0.5 * errors[0].abs().mean()
+    counts = pd.read_csv(results / "mrp/online/counts.csv").groupby(["country", "year"])
+    worth = counts["n_effective"].first() / counts["n_unweighted"].sum()
+    assert 0.5 < worth.min() < worth.max() <= 1
 
 
 def test_a_second_run_does_nothing(finished):
@@ -95,15 +116,16 @@ def test_edits_to_code_rerun_only_what_they_affect(study, package):
     )
     assert planned() == set()
     edit(package / "surveytao/figures/theme.py", "#17518c", "#000000")
-    assert planned() == {"plot"}
-    edit(package / "surveytao/posterior/summaries.py", "_BATCH = 256", "_BATCH = 128")
-    assert planned() == {"publish", "plot"}
-    for module, old, new in [
-        ("opinion/dcpo.py", "1.7**2", "1.6**2"),
-        ("sampling/special.py", "= 6.0", "= 7.0"),
+    assert planned() == {"plot", "plot_mrp"}
+    for module, old, new, expected in [
+        ("opinion/results.py", "DIGITS = 6", "DIGITS = 5", {"publish"}),
+        ("opinion/dcpo.py", "1.7**2", "1.6**2", {"fit", "publish"}),
+        # Whether the opinion model follows is known only once the adjusted counts are.
+        ("mrp/results.py", "DIGITS = 7", "DIGITS = 6", {"publish_mrp"}),
+        ("sampling/special.py", "= 6.0", "= 7.0", {"fit_mrp", "publish_mrp"}),
     ]:
         edit(package / "surveytao" / module, old, new)
-        assert planned() == {"fit", "publish", "plot"}
+        assert planned() == {*expected, "plot", "plot_mrp"}
         edit(package / "surveytao" / module, new, old)
 
 
@@ -114,7 +136,8 @@ def test_edits_that_leave_the_counts_alone_refit_nothing(study):
     assert run(study)[:2] == (0, {"harmonise"})
     edit(study / "config/config.yaml", "title: Support", "title: Backing")
     (study / "results/opinion/simulated/items.csv").unlink()
-    assert run(study)[:2] == (0, {"publish", "plot"})
+    (study / "results/mrp/online/sim_online/best4/effects.csv").unlink()
+    assert run(study)[:2] == (0, {"publish_mrp", "plot_mrp", "publish", "plot"})
 
 
 @pytest.mark.parametrize("target", [[], ["results/opinion/simulated/estimates.csv"]])

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import surveytao
-from surveytao.cli.use_options import PATH, show
+from surveytao.cli.use_options import PATH
 
 
 @click.command()
@@ -65,4 +65,12 @@ def mrp(survey: Path, as_json: bool, **options: Any) -> None:
     Fits a multilevel regression to SURVEY and post-stratifies every draw to the census. Prints
     CSV: the --by columns, mean, sd, q10 and q90, then the sample's size and its own means.
     """
-    show(surveytao.fit_mrp(survey, **options), as_json)
+    from surveytao.mrp.results import DIGITS
+    from surveytao.tables.writing import to_json, write_csv
+
+    fit = surveytao.fit_mrp(survey, **options)
+    with click.open_file("-", "w", "utf-8") as stream:
+        if as_json:
+            stream.write(to_json(fit.to_dict()))
+        else:
+            write_csv(fit.table, stream, DIGITS)

@@ -64,6 +64,7 @@ def choose_respondents(
     people = rows["people"].to_numpy()[is_used]
     weight, in_model = None if weight is None else weight[is_used], people
     if weight is None or (weight == 1).all():
+        weight = None
         notes.add("Survey weights: there are none, so the model is unweighted.")
     elif settings.fit_weights:
         in_model = people * weight * (people @ weight) / (people @ weight**2)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xarray as xr
 
-from surveytao.errors import ConvergenceError
+from surveytao.errors import ConvergenceError, InputError
 from surveytao.mrp.design import Design
 from surveytao.mrp.direct import direct_estimates
 from surveytao.mrp.prediction import Prediction
@@ -19,11 +19,21 @@ from surveytao.posterior.diagnosis import diagnose_draws
 from surveytao.posterior.files import write_posterior
 from surveytao.posterior.gate import advice, judge, rank_table
 from surveytao.posterior.summaries import summarise
+from surveytao.tables.codes import is_number, to_code
 from surveytao.tables.writing import staged, to_json, write_csv
 
 DIGITS = 7
 _ROWS_AT_ONCE = 1_000_000
 _FIGURES = ["mean", "sd", "q10", "q90"]
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    """Levels as text, or as numbers where that loses nothing, as it would of the code 01."""
+    if column.dtype == "category":
+        if not all(is_number(level) and to_code(level) == level for level in column.unique()):
+            return column.astype("str")
+        column = column.astype("str").astype(float)
+    return column if (column % 1).any() else column.astype("int64")
 
 
 class MrpFit:
@@ -44,11 +54,10 @@ class MrpFit:
         self._gate = self.problem.settings.sampling
         diverging = self._statistics["diverging"].to_numpy()
         self.verdict = judge(rank_table(self._draws), diverging, self._gate)
-        groups = self._prediction.groups
-        whole = [name for name, c in groups.items() if c.dtype == float and not (c % 1).any()]
-        kinds = {name: "str" for name, c in groups.items() if c.dtype == "category"}
-        self._groups = groups.astype(kinds | dict.fromkeys(whole, "int64"))
-        self._groups = self._groups.rename(columns=self.problem.by)
+        self._groups = pd.DataFrame(
+            {self.problem.by[str(name)]: _plain(c) for name, c in self._prediction.groups.items()},
+            self._prediction.groups.index,
+        )
 
     def require_convergence(self, kept_in: Path | None = None) -> None:
         if failures := self.verdict.failures:
@@ -114,21 +123,20 @@ class MrpFit:
     def counts(self) -> pd.DataFrame:
         """Each group's shares as `r`, `n` and `n_effective`, for an outcome in categories.
 
-        The size is that of a simple random sample whose shares above the cuts would be as
-        uncertain. It never exceeds the group's own respondents: what a group borrows from the
-        others is counted with them. Groups without respondents are therefore left out.
+        The size is that of a simple random sample whose mean response would be as uncertain. It
+        never exceeds the group's own respondents: what a group borrows from the others is counted
+        with them. Groups without respondents are therefore left out.
         """
-        self.require_convergence()
-        shares, sizes = [], []
-        for batch in self._prediction.batches(self._draws):
-            share = batch["share" if "share" in batch else "estimate"].to_numpy().astype(float)
-            share = share if "share" in batch else np.stack([1 - share, share], axis=-1)
-            below = share.cumsum(axis=-1)[..., :-1]
-            mean = below.mean(axis=(0, 1))
-            sizes.append((mean * (1 - mean)).sum(axis=1) / below.var(axis=(0, 1)).sum(axis=1))
-            shares.append(share.mean(axis=(0, 1)))
-        size = np.fmin(np.concatenate(sizes), self.estimates["n"].to_numpy())
-        n = np.concatenate(shares) * size[:, None]
+        scores, mean = np.array(self.problem.outcome.scores), self.estimates["mean"].to_numpy()
+        if not len(scores):
+            raise InputError("A continuous outcome has no counts.")
+        if self.shares is None:
+            shares = np.c_[1 - mean, mean]
+        else:
+            shares = self.shares["mean"].to_numpy().reshape(len(mean), -1)
+        variance = (shares * (scores - mean[:, None]) ** 2).sum(axis=1)
+        size = np.fmin(variance / self.estimates["sd"] ** 2, self.estimates["n"]).to_numpy()
+        n = shares * size[:, None]
         table = self._groups.merge(pd.DataFrame({"r": 1 + np.arange(n.shape[1])}), "cross")
         table = table.assign(n=n.ravel(), n_effective=size.repeat(n.shape[1]))
         return table[table["n_effective"] > 0].reset_index(drop=True)

@@ -86,4 +86,4 @@ def natural_order(label: str) -> tuple[float, bool, str]:
     """Sorts numbers by size, and bands such as `under 18`, `18-29` and `65+` by their first."""
     first = re.search(r"\d+(?:\.\d+)?", re.sub(r"(?<=\d),(?=\d{3})", "", label))
     size = to_code(label) if is_number(label) else first[0] if first else "inf"
-    return float(size), not _BELOW.search(label), label.casefold()
+    return float(size), not _BELOW.search(label), label_key(label)
