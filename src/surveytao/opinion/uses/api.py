@@ -13,11 +13,11 @@ import pandas as pd
 from surveytao.config.uses import Correlation, Regression, Sensitivity, Use
 from surveytao.errors import InputError
 from surveytao.opinion.uses.correlating import run_correlation
-from surveytao.opinion.uses.fits import Folders, open_fits
 from surveytao.opinion.uses.joining import Table
 from surveytao.opinion.uses.regressing import run_regression
 from surveytao.opinion.uses.results import Analysis
 from surveytao.opinion.uses.sensitivity import run_sensitivity
+from surveytao.posterior.fits import Folders, open_fits
 
 type _Source = str | Path | pd.DataFrame | None
 

@@ -10,9 +10,9 @@ import pandas as pd
 from surveytao.arrays import Floats
 from surveytao.config.uses import Correlation
 from surveytao.errors import InputError, listing, suggest
-from surveytao.opinion.uses.fits import PublishedFit
 from surveytao.opinion.uses.joining import CountryYears, Table, name_countries
 from surveytao.opinion.uses.results import Analysis
+from surveytao.posterior.fits import PublishedFit
 from surveytao.regression.composition import QUANTILES
 from surveytao.regression.effects import indicators, sum_by
 from surveytao.tables.counts import QUESTION, read_counts

@@ -8,7 +8,7 @@ import pandas as pd
 import rdata
 
 from surveytao.errors import InputError
-from surveytao.opinion.uses.fits import PublishedFit
+from surveytao.posterior.fits import PublishedFit
 from surveytao.tables.writing import staged
 
 MAX_DRAWS = 1_000  # Stata's limit on imputations

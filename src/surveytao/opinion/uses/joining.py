@@ -12,7 +12,7 @@ from surveytao.config.uses import Use
 from surveytao.countries.names import label_key
 from surveytao.countries.registry import MAX_LABELS, Registry
 from surveytao.errors import InputError, listing, suggest
-from surveytao.opinion.uses.fits import PublishedFit
+from surveytao.posterior.fits import PublishedFit
 from surveytao.tables.codes import is_number, to_code
 from surveytao.tables.numbers import EMPTY_WORDS, MAX_YEAR, MIN_YEAR, refuse, to_numbers, within
 from surveytao.tables.survey_files import ReadOptions, SurveyData, Variable, read_survey

@@ -9,10 +9,10 @@ import pandas as pd
 
 from surveytao.arrays import Floats
 from surveytao.config.uses import Regression
-from surveytao.opinion.uses.fits import PublishedFit
 from surveytao.opinion.uses.joining import Table
 from surveytao.opinion.uses.results import Analysis
 from surveytao.opinion.uses.sample import Sample
+from surveytao.posterior.fits import PublishedFit
 from surveytao.progress import progress_bar
 from surveytao.regression.composition import compose
 from surveytao.regression.estimator import Estimator

@@ -11,8 +11,8 @@ from surveytao.arrays import Floats
 from surveytao.config.uses import Regression
 from surveytao.errors import InputError, listing
 from surveytao.formula.syntax import Node
-from surveytao.opinion.uses.fits import PublishedFit
 from surveytao.opinion.uses.joining import CountryYears, Table, locate_in
+from surveytao.posterior.fits import PublishedFit
 from surveytao.regression.estimator import unusable_rows
 from surveytao.regression.model import Model, Values, Variable
 from surveytao.tables.text_table import column_key

@@ -9,10 +9,10 @@ import pandas as pd
 from surveytao.config.uses import Regression, Sensitivity
 from surveytao.errors import InputError
 from surveytao.opinion.uses.correlating import SCOPES, correlations
-from surveytao.opinion.uses.fits import PublishedFit
 from surveytao.opinion.uses.joining import Table, locate_in
 from surveytao.opinion.uses.regressing import Refits
 from surveytao.opinion.uses.results import Analysis
+from surveytao.posterior.fits import PublishedFit
 
 _CHOICES = ("model", "treatment", "dichotomise")
 _MOVERS = 3
