@@ -5,10 +5,11 @@ from concurrent.futures import Executor
 import numpy as np
 
 from surveytao.arrays import Floats
+from surveytao.sampling.axes import first_axes, principal_axes
 from surveytao.sampling.coordinates import Coordinates
 from surveytao.sampling.curvature import curvature
 from surveytao.sampling.density import Density
-from surveytao.sampling.straightening import Straightening, best_knees, principal_axes
+from surveytao.sampling.softplus import Softplus, best_knees
 from surveytao.sampling.whitening import whiten
 
 _POINTS_FOR_AXES = 4
@@ -16,15 +17,11 @@ _POINTS_FOR_AXES = 4
 
 def first_guess(density: Density) -> Coordinates:
     """Coordinates to begin in: near-logarithmic positives, and mostly non-centred effects."""
-    start, positive, effects = density.start, density.positive, density.effects
-    straightening = Straightening(
-        positive,
-        4 * np.exp(start[positive]),
-        effects,
-        start[effects[:, 2]],
-        np.full(len(start), 0.8),
+    start, positive = density.start, density.positive
+    return Coordinates.identity(len(start))._replace(
+        softplus=Softplus(positive, 4 * np.exp(start[positive])),
+        shrinking=first_axes(start, density.arrow, positive, density.effects),
     )
-    return Coordinates.identity(len(start))._replace(straightening=straightening)
 
 
 def learn(density: Density, points: Floats, hessians: int, pool: Executor) -> Coordinates:
@@ -40,16 +37,14 @@ def learn(density: Density, points: Floats, hessians: int, pool: Executor) -> Co
         return np.nan_to_num(sum(each) / len(draws), nan=0, posinf=0, neginf=0)
 
     plain = Coordinates.identity(points.shape[1])
-    reference = np.median(points[:, effects[:, 2]], axis=0)
     few = some(points, min(hessians, _POINTS_FOR_AXES))
-    axes, share = principal_axes(
-        mean_curvature(plain, few), few, arrow, positive, effects, reference
+    straight = plain._replace(
+        shrinking=principal_axes(mean_curvature(plain, few), few, points, arrow, positive, effects)
     )
-    in_logs = Straightening(positive[:0], np.empty(0), effects, reference, share)
-    straight = Coordinates(plain.whitening, in_logs, axes)
-    gradients = map(density.under(straight), straight.from_model(points))
-    knee = best_knees(points[:, positive], np.array([by_u[positive] for _, by_u in gradients]))
-    straight = straight._replace(straightening=in_logs._replace(positive=positive, knee=knee))
+    log_density = density.under(straight)
+    gradients = pool.map(lambda u: log_density(u)[1][positive], straight.from_model(points))
+    knee = best_knees(points[:, positive], np.array(list(gradients)))
+    straight = straight._replace(softplus=Softplus(positive, knee))
 
     u = straight.from_model(points)
     return straight._replace(

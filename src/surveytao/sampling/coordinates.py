@@ -4,22 +4,23 @@ from typing import NamedTuple
 
 from surveytao.arrays import Floats
 from surveytao.sampling.linear import LinearMap
-from surveytao.sampling.straightening import Straightening
+from surveytao.sampling.shrinking import Shrinking
+from surveytao.sampling.softplus import Softplus
 
 
 class Coordinates(NamedTuple):
     """Three maps that lead, in this order, from the sampler's z to the model's x."""
 
     whitening: LinearMap
-    straightening: Straightening
-    axes: LinearMap
+    softplus: Softplus
+    shrinking: Shrinking
 
     @classmethod
     def identity(cls, size: int) -> "Coordinates":
-        return cls(LinearMap.identity(size), Straightening.identity(), LinearMap.identity(size))
+        return cls(LinearMap.identity(size), Softplus.identity(), Shrinking.identity())
 
     def to_model(self, z: Floats) -> Floats:
-        return self.axes.apply(self.straightening.apply(self.whitening.apply(z)))
+        return self.shrinking.apply(self.softplus.apply(self.whitening.apply(z)))
 
     def from_model(self, x: Floats) -> Floats:
-        return self.whitening.invert(self.straightening.invert(self.axes.invert(x)))
+        return self.whitening.invert(self.softplus.invert(self.shrinking.invert(x)))

@@ -54,7 +54,8 @@ class Density:
         start: PyMC's initial point.
         slices: Where each free variable lies in x.
         arrow: The blocks and the border.
-        positive, effects: As in `Straightening`.
+        positive: The coordinates that hold the logarithm of a positive parameter.
+        effects: A row per varying effect: its first and end coordinates, and that of its log sd.
     """
 
     def __init__(self, target: Target) -> None:

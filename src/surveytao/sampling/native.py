@@ -15,7 +15,7 @@ from pytensor.link.numba.cache import compile_numba_function_src
 
 from surveytao.arrays import Floats
 from surveytao.digests import digest_code, digest_value
-from surveytao.sampling import linear, straightening
+from surveytao.sampling import linear, shrinking, softplus
 from surveytao.sampling.coordinates import Coordinates
 
 _DOUBLES = numba.types.CPointer(numba.float64)
@@ -28,23 +28,22 @@ _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p
 _SOURCE = """
 def log_density(size, z_pointer, gradient_pointer, value_pointer, table_pointer):
     table = numba.carray(table_pointer, {table_size}, np.int64)
-    whitening, bend, axes, data = {arrays}
-    positive, _, effects, _, share = bend
+    whitening, (positive, knee), axes, data = {arrays}
     try:
         u = linear.forward(*(numba.carray(z_pointer, size),) + whitening)
-        w, slope, log_jacobian = straightening.forward(*(u,) + bend)
-        x = linear.forward(*(w,) + axes)
-        value, by_x = model(*(x,) + data)
-        by_w = linear.backward(*(by_x,) + axes)
-        by_u = straightening.backward(by_w, u, w, slope, positive, effects, share)
-        by_z = linear.backward(*(by_u,) + whitening)
+        x, slope = softplus.forward(u, positive, knee)
+        along, shrinkage, log_jacobian = shrinking.forward(*(x,) + axes)
+        value, gradient = model(*(x,) + data)
+        shrinking.backward(*(gradient, along, shrinkage) + axes)
+        log_jacobian += softplus.backward(gradient, u, slope, positive)
+        linear.backward(*(gradient,) + whitening)
     except Exception:
         return 1
     value_pointer[0] = value.item() + log_jacobian
     is_finite = math.isfinite(value_pointer[0])
-    for i in range(len(by_z)):
-        gradient_pointer[i] = by_z[i]
-        is_finite &= math.isfinite(by_z[i])
+    for i in range(len(gradient)):
+        gradient_pointer[i] = gradient[i]
+        is_finite &= math.isfinite(gradient[i])
     return 0 if is_finite else 1
 """
 
@@ -61,7 +60,8 @@ def compile_callback(model: Any, key: str | None, data: Sequence[np.ndarray]) ->
         groups.append(f"({''.join(views)})")
     source = _SOURCE.format(table_size=at, arrays=", ".join(groups))
     modules = {
-        module.__name__.split(".")[-1]: module for module in (math, numba, linear, straightening)
+        module.__name__.split(".")[-1]: module
+        for module in (math, numba, linear, shrinking, softplus)
     }
     names = modules | {
         "__name__": __name__,

@@ -7,6 +7,7 @@ from surveytao.sampling.curvature import Arrow, inverse_root
 from surveytao.sampling.linear import LinearMap
 
 _NEGLIGIBLE_CORRELATION = 1e-4
+_NEGLIGIBLE_MOVE = 4.0  # in variances, shared among the blocks
 
 
 def whiten(points: Floats, rows: Floats, arrow: Arrow) -> LinearMap:
@@ -17,17 +18,23 @@ def whiten(points: Floats, rows: Floats, arrow: Arrow) -> LinearMap:
     border_rows = rows[arrow.width :]
     schur = border_rows[:, arrow.border]
     negligible = _NEGLIGIBLE_CORRELATION * np.sqrt(np.abs(np.diag(schur)))
-    parts = []
+    blocks = []
     for block in arrow.blocks:
         root = inverse_root(rows[: len(block), block])
         coupling = border_rows[:, block] @ root
         links = np.flatnonzero(np.linalg.norm(coupling, axis=1) > negligible)
         coupling = coupling[links]
         schur[np.ix_(links, links)] -= coupling @ coupling.T
-        parts.append((np.r_[block, arrow.border[links]], np.hstack([root, -root @ coupling.T])))
-    if len(arrow.border):
-        parts.insert(0, (arrow.border, _stretch(inverse_root(schur), points[:, arrow.border])))
-    return LinearMap.pack(points.mean(axis=0), parts)
+        blocks.append((block, root, links, coupling))
+    border_root = _stretch(inverse_root(schur), points[:, arrow.border])
+    covariance, parts = border_root @ border_root.T, [(arrow.border, border_root)]
+    for block, root, links, coupling in blocks:
+        # The border moves a block in few directions, so it is cheaper to turn the block to those.
+        moved, directions = np.linalg.eigh(coupling.T @ covariance[np.ix_(links, links)] @ coupling)
+        is_moved = moved > _NEGLIGIBLE_MOVE / len(blocks)
+        shift = np.hstack([np.eye(is_moved.sum()), -(coupling @ directions[:, is_moved]).T])
+        parts += [(np.r_[block[is_moved], arrow.border[links]], shift), (block, root @ directions)]
+    return LinearMap.pack(points.mean(axis=0), [part for part in parts if part[1].size])
 
 
 def _stretch(root: Floats, points: Floats) -> Floats:
