@@ -15,13 +15,14 @@ SD = {
     "shock": 0.18,
     "style": 0.15,
     "survey_style": 0.08,
+    "misfit": 0.8,
 }
 
 
 def simulate(rng, countries=12, years=12, items=5, samples=90, asked=3, leap=0.0):
     """Counts, and the true opinion in every country-year.
 
-    Each sample belongs to one of three programmes in its year, and asks `asked` items. In the
+    Each sample is in its year's wave of one of three programmes, which asks `asked` items. In the
     middle year, the first third of the countries really move by `leap` logits, and stay there.
     """
 
@@ -45,16 +46,21 @@ def simulate(rng, countries=12, years=12, items=5, samples=90, asked=3, leap=0.0
     wave = normal("wave", 3, years, items)
     # Programmes favour their own items, and a few items are far commoner than the rest.
     taste = rng.lognormal(0, 0.5, (3, items)) / np.arange(1, items + 1) ** 0.7
+    questionnaires = [
+        [rng.choice(items, asked, replace=False, p=own / own.sum()) for _ in range(years)]
+        for own in taste
+    ]
 
     rows = []
     chosen = rng.choice(3 * countries * years, samples, replace=False)
     for s, k, t in zip(*np.unravel_index(chosen, (3, countries, years)), strict=True):
         shock, own_style, n = normal("shock"), normal("survey_style"), rng.integers(800, 1500)
-        for q in rng.choice(items, asked, replace=False, p=taste[s] / taste[s].sum()):
-            location = a[q] * (theta[k, t] + shock - bias[k, q]) + wave[s, t, q]
+        for q in questionnaires[s][t]:
+            location = a[q] * (theta[k, t] + shock + wave[s, t, q] - bias[k, q])
             scale = np.exp(spread[k, t] + (style[k, q] + own_style) * (len(b[q]) > 1))
             share = -np.diff([1, *expit((location - b[q]) / scale), 0])
-            counts = rng.multinomial(n, rng.dirichlet(phi[q] * share))
+            closeness = phi[q] * np.exp(normal("misfit") * (len(share) >= 5))
+            counts = rng.multinomial(n, rng.dirichlet(closeness * share))
             question = f"survey{s}_{t}", f"unit{k}", 1950 + t, f"item{q}"
             rows += [(*question, r, count) for r, count in enumerate(counts, 1)]
     names = [f"unit{k}" for k in range(countries)], 1950 + np.arange(years)

@@ -5,7 +5,7 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 
-from surveytao.opinion.ordinal import SCALES, SD_TREND
+from surveytao.opinion.ordinal import MANY_RESPONSES, MAX_BINARY_PHI, SCALES, SD_TREND
 
 
 def plain_ordinal(panel):
@@ -41,22 +41,30 @@ def plain_ordinal(panel):
         trend = (pm.Normal("drift", 0, 0.1) + SD_TREND * pm.Normal("trend", shape=T)).cumsum()
         theta = walk("level", "evolve") + trend - (trend * is_seen).sum() / is_seen.sum()
         spread = walk("polarisation", "polarisation_evolve")
-        log_a = pm.Normal("log_a", 0, 0.6, shape=Q)
-        a = pt.exp(log_a - log_a[q].mean())
+        asked = np.bincount(q)
+        top = asked.argmax()
+        free = 0.6 * pm.Normal("raw_alpha", shape=Q - 1)
+        rest = -(free * np.delete(asked, top)).sum() / asked[top]
+        alpha = pt.exp(pt.concatenate([free[:top], [rest], free[top:]]))
+        difficulty = 2 * alpha * pm.Normal("raw_difficulty", shape=Q)
         rise = pm.LogNormal("rise", np.log(0.8), 1, shape=(Q, C - 1))
         b = pt.concatenate([np.zeros((Q, 1)), rise], axis=1).cumsum(axis=1)
-        b += (pm.Normal("centre", 0, 2, shape=Q) - (b * is_cut).sum(axis=1) / (sizes - 1))[:, None]
+        b -= ((b * is_cut).sum(axis=1) / (sizes - 1))[:, None]
         bias = effect("bias", pair)
-        location = a[q] * (theta[k, t] + effect("shock", sample) - bias) + effect("wave", wave)
+        distance = theta[k, t] + effect("shock", sample) + effect("wave", wave) - bias
+        location = (distance - difficulty[q]) / alpha[q]
         style = (effect("style", pair) + effect("survey_style", sample)) * (sizes[q] > 2)
         slope = pt.exp(-spread[k, t] - style)
         phi = pt.exp(pm.Normal("log_phi", np.log(100), 1) + effect("phi", np.arange(Q)))
+        phi = 1 / (1 / phi + (sizes == 2) / MAX_BINARY_PHI)
+        misfit = effect("misfit", np.arange(len(q))) * (sizes[q] >= MANY_RESPONSES)
+        total = phi[q] * pt.exp(-misfit)
 
         def above(cut):
             return pm.math.invlogit((location[j] - b[q[j], cut.clip(0, C - 1)]) * slope[j])
 
         share = pt.where(r == 1, 1, above(r - 2)) - pt.where(r == sizes[q[j]], 0, above(r - 1))
-        each, total = phi[q[j]] * (share + 1e-12), phi[q]
+        each = total[j] * (share + 1e-12)
         pm.Potential(
             "likelihood",
             (pt.gammaln(each + y) - pt.gammaln(each)).sum()
@@ -64,11 +72,12 @@ def plain_ordinal(panel):
         )
 
         anchor = items.get_loc(panel.anchor.item)
-        unit, origin = a[anchor], b[anchor, panel.anchor.cut - 1] / a[anchor]
-        pm.Deterministic("opinion", pm.math.invlogit(unit * (theta - origin))[in_span])
+        beta = difficulty[:, None] + alpha[:, None] * b
+        unit, origin = alpha[anchor], beta[anchor, panel.anchor.cut - 1]
+        pm.Deterministic("opinion", pm.math.invlogit((theta - origin) / unit)[in_span])
         pm.Deterministic("polarisation", pt.exp(spread)[in_span])
-        pm.Deterministic("alpha", unit / a)
+        pm.Deterministic("alpha", alpha / unit)
         pm.Deterministic("phi", phi)
-        pm.Deterministic("beta", (1 + unit * (b / a[:, None] - origin))[is_cut])
-        pm.Deterministic("delta", (unit * bias)[np.unique(pair, return_index=True)[1]])
+        pm.Deterministic("beta", (1 + (beta - origin) / unit)[is_cut])
+        pm.Deterministic("delta", (bias / unit)[np.unique(pair, return_index=True)[1]])
     return model

@@ -2,7 +2,8 @@
 
 For country k, year t, survey s, item q and cut c, the share above the cut is expected to be
 
-    logistic((a[q] (theta[k,t] + shock[k,t,s] - bias[k,q]) + wave[s,q] - b[q,c]) / spread)
+    logistic((distance / alpha[q] - threshold[q,c]) / spread)
+    distance = theta[k,t] + shock[k,t,s] + wave[s,q] - bias[k,q] - difficulty[q]
     log spread = log polarisation[k,t] + style[k,q] + survey_style[k,t,s]
 
 The model is sampled in the logits of an average item, and only reported on the anchor's scale. So
@@ -25,6 +26,7 @@ from surveytao.opinion.panel import Panel
 from surveytao.opinion.walks import Staircases, Walks
 from surveytao.posterior.convergence import Report
 from surveytao.sampling.target import Target
+from surveytao.tables.counts import QUESTION
 
 # The scale of each standard deviation's half-normal prior.
 SCALES = {
@@ -38,9 +40,14 @@ SCALES = {
     "sd_style": 0.3,
     "sd_survey_style": 0.3,
     "sd_phi": 1.0,
+    "sd_misfit": 1.0,
 }
 # Fixed, because the data can hardly tell a common trend from the effects of survey waves.
 SD_TREND = 0.05
+# With two responses only the effects' priors would bound phi, which makes a funnel.
+MAX_BINARY_PHI = 200
+# From this many responses, a question's shape shows how well it fits whatever its effects are.
+MANY_RESPONSES = 5
 _SAMPLE = ["country", "year", "survey"]
 
 
@@ -66,8 +73,8 @@ class _Effects:
 def prepare(panel: Panel) -> OpinionModel:
     responses, sites = OrderedResponses(panel.shares), panel.sites
     questions, cuts = responses.questions, responses.cuts
-    # With two responses, a style could not be told from a bias.
-    is_long = questions["item"].map(cuts.groupby("item").size()) > 1
+    size = questions["item"].map(cuts.groupby("item").size() + 1).to_numpy()
+    is_long = size > 2  # with two responses, a style could not be told from a bias
     is_shared = questions.groupby(["survey", "item"])["country"].transform("nunique") > 1
     item = pd.Index(cuts["item"].unique()).get_indexer(questions["item"])
 
@@ -82,25 +89,35 @@ def prepare(panel: Panel) -> OpinionModel:
             "spread", sd["sd_polarisation"], sd["sd_polarisation_evolve"]
         )
         trend, year = _trend(sites)
-        a, b = _items(cuts, item)
+        alpha, item_of = _dispersions(item), pm.Data("item_of", item)
+        difficulty = pm.Normal("difficulty", 0, 2 * alpha, dims="item")
         site = pm.Data("site", position(sites[["country", "year"]], questions))
 
-        opinion = (own + trend[year])[site] + effects.add("shock", sd["sd_shock"], _SAMPLE)
-        opinion -= effects.add("bias", sd["sd_bias"], ["country", "item"])
-        location = a[pm.Data("item_of", item)] * opinion
+        # All in units of opinion, so that what the data pin down is a plain sum.
+        distance = (own + trend[year])[site] - difficulty[item_of]
+        distance += effects.add("shock", sd["sd_shock"], _SAMPLE)
+        distance -= effects.add("bias", sd["sd_bias"], ["country", "item"])
         # One effect in two parts, so that the waves of national surveys stay out of the border.
-        location += effects.add("wave", sd["sd_wave"], ["survey", "item"], is_shared)
-        location += effects.add(
+        distance += effects.add("wave", sd["sd_wave"], ["survey", "item"], is_shared)
+        distance += effects.add(
             "own_wave", sd["sd_wave"], ["country", "survey", "item"], ~is_shared
         )
         style = effects.add("style", sd["sd_style"], ["country", "item"], is_long)
         style += effects.add("survey_style", sd["sd_survey_style"], _SAMPLE, is_long)
         log_phi = pm.Normal("log_phi", np.log(100), 1)
-        phi = pt.exp(log_phi + effects.add("item_phi", sd["sd_phi"], ["item"]))
-        responses.observe(location, pt.exp(-spread[site] - style), b, phi)
+        log_phi += effects.add("item_phi", sd["sd_phi"], ["item"])
+        phi = 1 / (pt.exp(-log_phi) + pm.Data("least_noise", ~is_long / MAX_BINARY_PHI))
+        misfit = effects.add("misfit", sd["sd_misfit"], QUESTION, size >= MANY_RESPONSES)
+        responses.observe(
+            distance / alpha[item_of],
+            pt.exp(-spread[site] - style),
+            _thresholds(cuts, pt.zeros_like(alpha)),
+            phi * pt.exp(-misfit),
+        )
 
-        kept = {"own": own, "spread": spread, "trend": trend, "a": a, "bias": model["bias"]}
-        for name, value in (kept | sd | {"phi": pt.exp(log_phi + model["item_phi"])}).items():
+        kept = {"own": own, "spread": spread, "trend": trend, "alpha": alpha, "bias": model["bias"]}
+        kept |= {"difficulty": difficulty, "phi": pt.zeros_like(alpha)[item_of].set(phi)}
+        for name, value in (kept | sd).items():
             pm.Deterministic(f"kept_{name}", value)
     groups = effects.groups | walks.groups("theta") | walks.groups("spread")
     report = _reporter(panel, cuts, effects.levels["bias"], walks)
@@ -116,19 +133,25 @@ def _trend(sites: pd.DataFrame) -> tuple[Any, Any]:
     return trend - trend[year].mean(), year
 
 
-def _items(cuts: pd.DataFrame, item: Ints) -> tuple[Any, Any]:
-    """Discriminations whose geometric mean over the questions is 1, and ordered thresholds."""
-    is_first = (cuts["cut"] == 1).to_numpy()
-    sizes = {"item": is_first.sum(), "later_cut": (~is_first).sum()}
-    pm.modelcontext(None).add_coords({name: range(size) for name, size in sizes.items()})
-    log_a = pm.Normal("log_a", 0, 0.6, dims="item")
-    a = pt.exp(log_a - (log_a * pm.Data("item_share", np.bincount(item) / len(item))).sum())
+def _dispersions(item: Ints) -> Any:
+    """One for each item. The commonest item's makes their geometric mean over the questions 1."""
+    asked = np.bincount(item)
+    top, others = asked.argmax(), len(asked) - 1
+    pm.modelcontext(None).add_coords({"item": range(len(asked)), "other_item": range(others)})
+    free = pm.LogNormal("alpha", 0, 0.6, dims="other_item", initval=np.ones(others))
+    rest = pt.exp(-(pt.log(free) * pm.Data("weight", np.delete(asked, top) / asked[top])).sum())
+    place = pm.Data("item_place", np.insert(1 + np.arange(others), top, 0))
+    return pt.concatenate([[rest], free])[place]
 
+
+def _thresholds(cuts: pd.DataFrame, zeros: Any) -> Any:
+    """In order, and averaging 0 for each item."""
+    is_first = (cuts["cut"] == 1).to_numpy()
+    pm.modelcontext(None).add_coords({"later_cut": range((~is_first).sum())})
     stairs = Staircases("cut", is_first)
-    path = stairs.climb(pt.zeros_like(a), pm.LogNormal("rise", np.log(0.8), 1, dims="later_cut"))
+    path = stairs.climb(zeros, pm.LogNormal("rise", np.log(0.8), 1, dims="later_cut"))
     share = pm.Data("cut_share", 1 / cuts.groupby("item")["cut"].transform("size").to_numpy())
-    mean = pt.zeros_like(a)[stairs.run].inc(path * share)
-    return a, path + (pm.Normal("centre", 0, 2, dims="item") - mean)[stairs.run]
+    return path - zeros[stairs.run].inc(path * share)[stairs.run]
 
 
 def _reporter(panel: Panel, cuts: pd.DataFrame, pairs: pd.DataFrame, walks: Walks) -> Report:
@@ -140,17 +163,18 @@ def _reporter(panel: Panel, cuts: pd.DataFrame, pairs: pd.DataFrame, walks: Walk
 
     def report(draws: Draws, rng: np.random.Generator) -> xr.Dataset:
         kept = {name.removeprefix("kept_"): values for name, values in draws.items()}
-        a, difficulty = kept["a"], kept["likelihood_threshold"] / kept["a"][:, cut_item]
-        unit, origin = a[:, cut_item[anchor]], difficulty[:, anchor]
+        alpha = kept["alpha"][:, cut_item]
+        difficulty = kept["difficulty"][:, cut_item] + alpha * kept["likelihood_threshold"]
+        unit, origin = alpha[:, anchor], difficulty[:, anchor]
         theta = walks.fill(kept["own"], kept["sd_evolve"], rng) + kept["trend"][:, year]
         spread = walks.fill(kept["spread"], kept["sd_polarisation_evolve"], rng)
         return template.assign(
-            opinion=(("draw", "country_year"), expit(unit * (theta - origin))),
+            opinion=(("draw", "country_year"), expit((theta - origin) / unit)),
             polarisation=(("draw", "country_year"), np.exp(spread)),
-            alpha=(("draw", "item"), unit / a),
+            alpha=(("draw", "item"), kept["alpha"] / unit),
             phi=(("draw", "item"), kept["phi"]),
-            beta=(("draw", "item_cut"), 1 + unit * (difficulty - origin)),
-            delta=(("draw", "country_item"), unit * kept["bias"]),
+            beta=(("draw", "item_cut"), 1 + (difficulty - origin) / unit),
+            delta=(("draw", "country_item"), kept["bias"] / unit),
         ).assign({name: ("draw", kept[name]) for name in SCALES})
 
     return report
