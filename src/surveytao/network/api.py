@@ -1,0 +1,53 @@
+"""Analyse a network, without a study."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from surveytao.config.network import Analysis, OnNetwork, parse_analysis
+from surveytao.errors import InputError
+from surveytao.network.graph import Network
+from surveytao.network.results import NetworkResult
+from surveytao.network.sources import load_network
+
+# Each has `run(settings)`, and is imported on use: most need neither igraph nor scikit-learn.
+_HOMES = {
+    "Build": "building.analysis",
+    "Describe": "structure.description",
+    "Census": "structure.census",
+    "Cohesion": "structure.cohesion",
+    "Communities": "communities.analysis",
+    "Cluster": "clustering.analysis",
+    "Label": "labelling.analysis",
+    "Mag": "mag.analysis",
+    "Generate": "mag.generating",
+}
+
+
+def analyse_network(
+    analysis: str, edges: Any = None, *, out: str | Path | None = None, **settings: Any
+) -> NetworkResult:
+    """Run build, describe, census, cohesion, communities, cluster, label, mag or generate.
+
+    The keywords are the options of `surveytao network ANALYSIS`. A DataFrame may stand for any
+    table, and `edges` may be a `Network`, such as an earlier result's. With `out`, the tables,
+    the figure and the GraphML are written to that folder.
+    """
+    parsed = parse_analysis(analysis, {"edges": edges, **settings})
+    result = run_analysis(parsed)
+    if out is not None:
+        written = {Path(out, name).resolve() for name in result.files}
+        for path in parsed.files:
+            if path.resolve() in written:
+                raise InputError(f"{path}: the results would replace it. Choose another folder.")
+        result.write(out)
+    return result
+
+
+def read_network(edges: Any = None, **settings: Any) -> Network:
+    """The network that an analysis with these settings would work on."""
+    return load_network(OnNetwork.parse({"edges": edges, **settings}))
+
+
+def run_analysis(settings: Analysis) -> NetworkResult:
+    return import_module(f"surveytao.network.{_HOMES[type(settings).__name__]}").run(settings)

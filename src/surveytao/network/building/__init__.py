@@ -1,0 +1,1 @@
+"""Networks of countries and of items, built on every draw."""

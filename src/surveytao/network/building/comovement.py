@@ -1,0 +1,91 @@
+"""Whether two countries' opinion moves together more than independent random walks would.
+
+Levels of independent walks correlate spuriously, so only changes are compared: those between a
+country's observed years, less its own drift. They are a projection of its yearly innovations onto
+a space that its observed years fix. If the innovations are independent normals, that projection
+points in a uniformly random direction of the space, whatever the other country did. The angle
+between them therefore has an exact t test, for any pattern of years and any step size.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from surveytao.arrays import Bools, Floats
+
+MIN_OVERLAP = 3
+_MIN_INFORMATION = 0.25
+
+
+class Scores(NamedTuple):
+    """By draw and pair of nodes. `z` is standard normal for unrelated nodes."""
+
+    value: np.ndarray
+    z: np.ndarray
+
+
+def _changes(is_observed: Bools) -> tuple[Floats, Floats]:
+    """An orthonormal basis of the innovations that a country shows, and the map from its levels."""
+    seen, years = np.flatnonzero(is_observed), len(is_observed)
+    if len(seen) < 3:
+        return np.zeros((years - 1, 0)), np.zeros((len(seen), 0))
+    root_gap = np.sqrt(np.diff(seen))
+    step = np.arange(years - 1)[:, None]
+    spread = ((step >= seen[:-1]) & (step < seen[1:])) / root_gap
+    without_drift = np.linalg.qr(root_gap[:, None], "complete").Q[:, 1:]
+    return spread @ without_drift, np.diff(np.eye(len(seen))) / root_gap @ without_drift
+
+
+class Comovement:
+    """`draws` are by draw, country and year.
+
+    Attributes:
+        overlap: For each pair, how many changes they have in common, in effect.
+    """
+
+    def __init__(self, draws: np.ndarray, is_observed: Bools) -> None:
+        bases, maps = zip(*map(_changes, is_observed), strict=True)
+        # Float32 cannot hold a change below this, so a flat or straight series has none.
+        floor = 1e-6 * np.abs(np.nan_to_num(draws[0])).max()
+        moves = [draws[:, k, seen] @ maps[k] @ bases[k].T for k, seen in enumerate(is_observed)]
+        steps = np.stack(moves, axis=1)
+        length = np.linalg.norm(steps, axis=2, keepdims=True)
+        self._steps = (steps / np.where(length > floor, length, np.inf)).astype(np.float32)
+        projectors = np.array([basis @ basis.T for basis in bases])
+        flat = projectors.reshape(len(bases), -1)
+        self.overlap = flat @ flat.T
+        self._upper = np.triu_indices(projectors.shape[1])
+        doubled = projectors * (2 - np.eye(projectors.shape[1]))
+        self._projectors = doubled[:, *self._upper].T.astype(np.float32)
+        self._rank = np.array([basis.shape[1] for basis in bases])
+
+    def scores(self, pairs: tuple[np.ndarray, np.ndarray]) -> Scores:
+        # The country with fewer changes is taken as random: the other's extra ones are only noise.
+        is_first = self._rank[pairs[0]] > self._rank[pairs[1]]
+        held, free = np.where(is_first, *pairs), np.where(is_first, *pairs[::-1])
+        is_even, size = self._rank[held] == self._rank[free], len(self._rank)
+        there, back = held * size + free, free * size + held
+        df = (self._rank[free] - 1).astype(np.float32)
+        scale = (8 * df + 1) / (8 * df + 3) * np.sqrt(df)
+        value, z = np.empty((2, len(self._steps), len(held)), np.float32)
+        for draw, steps in enumerate(self._steps):
+            product = (steps @ steps.T).take(there)
+            # How much of each country's movement lies in the space of each other's.
+            shared = (steps[:, self._upper[0]] * steps[:, self._upper[1]]) @ self._projectors
+            forth, reverse = (shared.take(way).clip(1e-6) for way in (there, back))
+            value[draw] = (product / np.sqrt(forth * reverse)).clip(-1, 1)
+            squared = product**2 / np.where(is_even, np.maximum(forth, reverse), forth)
+            # Wallace's (1959) normal deviate of t, whose 1 + t^2/df is 1 / (1 - cos^2).
+            z[draw] = np.copysign(scale * np.sqrt(-np.log1p(-squared.clip(max=0.999999))), product)
+        return Scores(value, z)
+
+
+def pool(z: np.ndarray) -> Floats:
+    """One standard normal score from those of all draws.
+
+    A posterior draw of independent walks is itself a draw of independent walks, so z has variance
+    1 in all. What is not within the posterior lies between data sets, and is the variance of the
+    posterior mean. It is floored, as it is estimated poorly where the data say little.
+    """
+    between = 1 - z.var(axis=0, ddof=1, dtype=float)
+    return z.mean(axis=0, dtype=float) / np.sqrt(between.clip(_MIN_INFORMATION))

@@ -1,0 +1,1 @@
+"""Clusters of countries' trajectories, or of any table's rows."""

@@ -1,0 +1,1 @@
+"""Partitions of a network, and its overlapping subgroups."""

@@ -1,0 +1,1 @@
+"""Labels for nodes that have none, from their neighbours and features."""

@@ -1,0 +1,82 @@
+"""Classifiers of nodes by their features, alone and with their neighbours' labels."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, hstack
+
+from surveytao.arrays import Floats, Ints
+from surveytao.network.graph import Network
+from surveytao.network.labelling.propagation import one_hot
+from surveytao.network.reading.cells import is_numeric
+
+_ROUNDS, _TOLERANCE, _FOLDS = 100, 1e-3, 3
+
+
+def feature_matrix(network: Network, features: tuple[str, ...], words: str | None) -> csr_array:
+    """Numbers are standardised, with a flag where missing. Categories and words are indicators."""
+
+    def indicators(values: pd.Series) -> csr_array:
+        values = values.dropna()
+        codes, levels = values.factorize(sort=True)
+        return csr_array((np.ones(len(codes)), (values.index, codes)), (network.size, len(levels)))
+
+    blocks = [csr_array((network.size, 0))]
+    for column in map(network.attribute, features):
+        if is_numeric(column):
+            values = column.astype(float)
+            scores = ((values - values.mean()) / (values.std() or 1)).fillna(0)
+            blocks.append(csr_array(np.c_[scores, values.isna()]))
+        else:
+            blocks.append(indicators(column))
+    if words:
+        blocks.append(indicators(network.attribute(words).astype("str").str.split().explode()))
+    return hstack(blocks, "csr")
+
+
+def _fit(features: Any, labels: Ints, count: int) -> Any:
+    """A map from features to probabilities: logistic regression, or the labels' shares."""
+    present = np.unique(labels)
+    if not features.shape[1] or len(present) < 2:
+        shares = (np.bincount(labels, minlength=count) + 1) / (len(labels) + count)
+        return lambda rows: np.tile(shares, (rows.shape[0], 1))
+    from sklearn.linear_model import LogisticRegression
+
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of rare labels
+        model = LogisticRegression(max_iter=1000).fit(features, labels)
+    return lambda rows: model.predict_proba(rows) @ one_hot(present, count)
+
+
+def features_only(features: csr_array, labels: Ints, count: int) -> Floats:
+    return _fit(features[labels >= 0], labels[labels >= 0], count)(features)
+
+
+def iterative(
+    ties: csr_array, features: csr_array, labels: Ints, start: Floats, rng: np.random.Generator
+) -> tuple[Floats, bool]:
+    """Classify by features and neighbours' labels, and repeat until the labels settle.
+
+    The second classifier sees the features through the first one's held-out predictions. Given
+    the features themselves, it would fit them so well that it would neglect the neighbours.
+    """
+    is_known, count = labels >= 0, start.shape[1]
+    local, known = start.copy(), np.flatnonzero(is_known)
+    if features.shape[1] and len(known) >= _FOLDS:
+        for held in np.array_split(rng.permutation(known), _FOLDS):
+            rest = np.setdiff1d(known, held)
+            local[held] = _fit(features[rest], labels[rest], count)(features[held])
+    local, strength = np.log(local.clip(1e-6)), ties.sum(axis=1).clip(1e-300)[:, None]
+
+    def inputs(beliefs: Floats) -> Floats:
+        return np.c_[local - local.mean(axis=0), count * (ties @ beliefs) / strength]
+
+    beliefs = np.where(is_known[:, None], one_hot(labels, count), start)
+    predict = _fit(inputs(beliefs)[is_known], labels[is_known], count)
+    for _ in range(_ROUNDS if (~is_known).any() else 0):
+        step = predict(inputs(beliefs)[~is_known]) - beliefs[~is_known]
+        beliefs[~is_known] += step / 2  # half steps, or neighbours could swap labels for ever
+        if abs(step).max() < _TOLERANCE:
+            return beliefs, True
+    return beliefs, bool(is_known.all())

@@ -1,0 +1,147 @@
+"""What the figures share: a page of panels, and a drawing of a network."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
+from matplotlib.colors import Normalize
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
+
+from surveytao.arrays import Floats
+from surveytao.figures import theme
+from surveytao.network.graph import Network, seeded_igraph
+
+MAX_DRAWN, MAX_DRAWN_TIES, MAX_NAMED = 3_000, 20_000, 260
+COLOURS = (*theme.CHAINS, "#56b4e9", "#d55e00", "#6a3d9a", "#b5a800", "#8c564b", "#17becf")
+WIDTH = 10.0
+
+
+@contextmanager
+def panels(
+    stem: Path, rows: list[list[str]], heights: Sequence[float], heading: tuple[str, str, bool]
+) -> Iterator[dict[str, Axes]]:
+    """`heading` is the title, the caption and whether the data are simulated."""
+    title, caption, is_simulated = heading
+    height = sum(heights)
+    with theme.figure(stem, WIDTH, height, title[:90], fill(caption, 128), is_simulated) as page:
+        top = height / (height + theme.HEADER_INCHES)
+        page.set_layout_engine("constrained", rect=(0.02, 0.01, 0.96, top - 0.01), hspace=0.05)
+        mosaic: Any = rows
+        yield page.subplot_mosaic(mosaic, height_ratios=heights)
+
+
+def head(axes: Axes, text: str, x: str = "", y: str = "") -> None:
+    axes.set_title(text[:70], loc="left", size=9, weight="bold")
+    axes.set(xlabel=x, ylabel=y)
+
+
+def colour(group: int) -> str:
+    """Of groups numbered from 1. Those past the palette, and 0, are grey."""
+    return COLOURS[group - 1] if 0 < group <= len(COLOURS) else theme.RULE
+
+
+def _layout(network: Network) -> Floats:
+    """Each component by itself, then packed in rows, so that isolates do not crush the rest."""
+    import igraph
+
+    graph, places = network.undirected().to_igraph(), np.zeros((network.size, 2))
+    parts = sorted(graph.connected_components(), key=len, reverse=True)
+    width = max(1.5 * np.sqrt(1.5 * network.size), 1.4 * np.sqrt(len(parts[0])) * 1.6)
+    x = y = tallest = 0.0
+    for members in parts:
+        inner, spots = graph.subgraph(members), np.zeros((1, 2))
+        if len(members) > 1:
+            lay = (
+                igraph.Graph.layout_kamada_kawai if len(members) <= 300 else igraph.Graph.layout_drl
+            )
+            with seeded_igraph(1):
+                spots = np.array(lay(inner).coords)
+            spots -= spots.mean(axis=0)
+            spots = spots @ np.linalg.svd(spots, full_matrices=False)[2].T
+            spots = (spots - spots.min(axis=0)) / np.ptp(spots) * 2.2 * (np.sqrt(len(members)) - 1)
+        wide, tall = spots.max(axis=0) + 1
+        if x and x + wide > width:
+            x, y, tallest = 0, y + tallest, 0
+        places[members] = spots * [1, -1] + [x, -y]
+        x, tallest = x + wide, max(tallest, tall)
+    return places
+
+
+def draw_network(
+    axes: Axes, network: Network, values: Any = None, key: str = "", marked: Any = None
+) -> None:
+    """Colour nodes by `values`: on a scale if floats, else as groups. Ring the `marked`."""
+    axes.set_axis_off()
+    values = pd.Series(np.ones(network.size, int) if values is None else values)
+    marked = np.zeros(network.size, bool) if marked is None else np.asarray(marked)
+    if network.size > MAX_DRAWN or network.ties > MAX_DRAWN_TIES:
+        ranks = np.argsort(np.argsort(-network.degree(), kind="stable"))
+        entering = np.sort(np.maximum(ranks[network.source], ranks[network.target]))
+        most = min([MAX_DRAWN // 3, *entering[MAX_DRAWN_TIES:][:1]])
+        network, values, marked = (
+            network.subgraph(ranks < most),
+            values[ranks < most],
+            marked[ranks < most],
+        )
+        head(axes, f"The {most:,} nodes with most ties")
+    places, is_named = _layout(network), network.size <= MAX_NAMED
+    ends = np.stack([places[network.source], places[network.target]], axis=1)
+    shades = np.where(network.weight > 0, theme.MUTED, theme.WARNING).tolist()
+    faint = float(np.clip(150 / max(network.ties, 1), 0.12, 0.5))
+    axes.add_collection(
+        LineCollection(list(ends), colors=shades, linewidths=0.6, alpha=faint, zorder=1)
+    )
+    area = np.clip(9000 / network.size, 6, 150)
+    rings = np.where(marked, theme.INK, "white").tolist()
+    axes.scatter(
+        *places.T, area, _fill(axes, values, key), edgecolors=rings, linewidths=area / 80 + 0.2
+    )
+    if is_named:
+        codes = network.nodes.get("iso3", pd.Series("", network.nodes.index)).fillna("")
+        halo = [withStroke(linewidth=1.5, foreground="white")]
+        style = {"ha": "center", "size": 8 if network.size < 50 else 6, "path_effects": halo}
+        for place, name, code in zip(places, network.ids, codes, strict=True):
+            text = code if code and network.size > 40 else str(name)[:18]
+            axes.annotate(
+                text, place, (0, np.sqrt(area) / 2 + 1), textcoords="offset points", **style
+            )
+
+
+def _fill(axes: Axes, values: pd.Series, key: str) -> Any:
+    if values.dtype.kind == "f":
+        scale = ScalarMappable(
+            Normalize(values.min(), values.max()),
+            colormaps["viridis"].with_extremes(bad=theme.RULE),
+        )
+        axes.figure.colorbar(scale, ax=axes, shrink=0.4, label=key, pad=0.01)
+        return scale.to_rgba(values.to_numpy())
+    common = values.value_counts().index[: len(COLOURS)].sort_values()
+    shades = dict(zip(common, COLOURS, strict=False))
+    if key and shades:
+        dots = [Line2D([], [], marker="o", ls="", color=shade) for shade in shades.values()]
+        names = [str(value)[:20] for value in shades]
+        axes.legend(
+            dots, names, title=key[:20], frameon=False, loc="upper left", bbox_to_anchor=(1, 1)
+        )
+    return [shades.get(value, theme.RULE) for value in values]
+
+
+def draw_degrees(axes: Axes, degree: np.ndarray) -> None:
+    values, counts = np.unique(degree[degree > 0], return_counts=True)
+    if len(values):
+        axes.loglog(
+            values, counts[::-1].cumsum()[::-1] / len(degree), "o", ms=3, color=theme.ACCENT
+        )
+        for axis in axes.xaxis, axes.yaxis:  # the default labels are formulas
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "25" else "")
+    head(axes, "Degrees", "Degree", "Share of nodes with at least this")

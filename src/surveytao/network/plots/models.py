@@ -1,0 +1,73 @@
+"""Figures of labelled nodes and of multiplicative attribute graphs."""
+
+from pathlib import Path
+
+import numpy as np
+
+from surveytao.figures import theme
+from surveytao.network.plots.drawing import draw_degrees, draw_network, head, panels
+from surveytao.network.results import NetworkResult
+
+_COLUMNS, _MOST_FEATURES = 3, 6
+
+
+def draw_label(result: NetworkResult, stem: Path, is_simulated: bool) -> None:
+    found, nodes, scores = result.findings, result.table, result.tables["validation"][::-1]
+    assert result.network
+    caption = (
+        f"{found['labelled']:,} of {len(nodes):,} labels are known. Rings mark predicted ones, and "
+        "grey nodes have nothing to predict from."
+    )
+    heading = f"Labels of {found['attribute']}", caption, is_simulated
+    with panels(stem, [["graph"], ["scores"]], [8, 1.5], heading) as on:
+        labels, is_new = nodes["predicted"].where(nodes["is_informed"]), nodes["known"].isna()
+        draw_network(on["graph"], result.network, labels, "Label", is_new & nodes["is_informed"])
+        shades = [theme.BAND, theme.BAND, theme.ACCENT]
+        on["scores"].barh(scores["classifier"], scores["accuracy"], xerr=scores["se"], color=shades)
+        on["scores"].set_xlim(0, 1)
+        head(
+            on["scores"],
+            f"Accuracy in {found['folds']}-fold cross-validation, with standard errors",
+        )
+
+
+def draw_mag(result: NetworkResult, stem: Path, is_simulated: bool) -> None:
+    features = list(result.table.groupby("feature", sort=False))[:_MOST_FEATURES]
+    comparison = result.tables.get("comparison")
+    statistics = [] if comparison is None else list(comparison.groupby("statistic", sort=False))
+    names = [f"feature {k}" for k in range(len(features))]
+    names += ["."] * (-len(names) % _COLUMNS) + [name for name, _ in statistics]
+    rows = [names[k : k + _COLUMNS] for k in range(0, len(names), _COLUMNS)]
+    heights = [2.8 if row[0].startswith("feature") else 1.7 for row in rows]
+    caption = "The affinities of each feature's values."
+    caption += " Below, simulated structure with 80% intervals; red lines are observed." * bool(
+        statistics
+    )
+    with panels(
+        stem, rows, heights, ("Multiplicative attribute graph", caption, is_simulated)
+    ) as on:
+        for k, (name, cells) in enumerate(features):
+            axes, levels = on[f"feature {k}"], [level[:12] for level in cells["source"].unique()]
+            square = cells["affinity"].to_numpy().reshape(len(levels), -1)
+            axes.figure.colorbar(axes.imshow(square, cmap="Blues", vmin=0), ax=axes, shrink=0.7)
+            size = min(8, 130 / len(levels))
+            axes.set_xticks(range(len(levels)), levels, rotation=45, ha="right", size=size)
+            axes.set_yticks(range(len(levels)), levels, size=size)
+            head(axes, str(name))
+        for k, (name, table) in enumerate(statistics):
+            axes, place = on[name], -np.arange(len(table))
+            axes.hlines(place, table["q10"], table["q90"], color=theme.BAND, lw=4)
+            axes.plot(table["mean"], place, "o", color=theme.ACCENT, ms=4)
+            axes.axvline(table["observed"].iloc[0], color=theme.WARNING, lw=1)
+            axes.set_yticks(place, table["model"] if k % _COLUMNS == 0 else [""] * len(table))
+            head(axes, name.replace("_", " ").capitalize().replace("ks", "KS distance"))
+
+
+def draw_generate(result: NetworkResult, stem: Path, is_simulated: bool) -> None:
+    assert result.network
+    caption = f"{result.network}, where {result.findings['expected_ties']:,.0f} were expected."
+    heading = "A multiplicative attribute graph", caption, True
+    with panels(stem, [["graph", "graph", "degrees"]], [4.5], heading) as on:
+        ones = result.network.nodes.drop(columns="id").sum(axis=1).astype(float)
+        draw_network(on["graph"], result.network, ones, "Attributes that are 1")
+        draw_degrees(on["degrees"], result.network.degree())

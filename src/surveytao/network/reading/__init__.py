@@ -1,0 +1,1 @@
+"""Networks from edge lists, matrices and GraphML, and their join to a fit's countries."""

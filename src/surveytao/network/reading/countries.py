@@ -1,0 +1,70 @@
+"""Join a user's ties between countries to a fit."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from surveytao.config.network import OnNetwork
+from surveytao.countries.registry import MAX_LABELS, Registry
+from surveytao.errors import InputError, listing
+from surveytao.network.graph import Network
+from surveytao.network.reading.opinion import Opinion
+
+_MOST_NAMED = 20
+
+
+class Joined(NamedTuple):
+    network: Network
+    draws: np.ndarray  # by draw and node; NaN for a node with no estimate
+    unmatched: pd.DataFrame
+
+
+def join_opinion(network: Network, settings: OnNetwork) -> Joined:
+    """Countries take the fit's names and opinion. Those that only one side has stay as nodes."""
+    network.limit("A join to a fit", "Are these countries?", nodes=MAX_LABELS)
+    levels, draws = Opinion.read(settings).levels(settings.year)
+    labels = [str(label) for label in network.ids]
+    names, strangers = _name(labels, levels, settings)
+    in_ties = levels["id"].isin(names)
+    if not in_ties.any():
+        raise InputError(
+            f"None of the nodes ({listing(labels, 5)}) is a country of {settings.fit}. Check "
+            "source_column, target_column and country_codes (--country-codes)."
+        )
+    own = network.nodes.drop(columns=levels.columns, errors="ignore").assign(id=names)
+    nodes = own.groupby("id", as_index=False).first().merge(levels, "outer", on="id")
+    place = pd.Index(nodes["id"]).get_indexer(names)
+    ends = place[network.source], place[network.target]
+    joined = Network.from_pairs(nodes, *ends, network.weights, network.is_directed)
+    joined = replace(joined, notes=network.notes, unknown=place[network.unknown])
+    gaps = {
+        "not a known country": strangers,
+        "not in the fit": sorted(set(names) - set(levels["id"]) - set(strangers)),
+        "not in the ties": levels["id"][~in_ties].tolist(),
+        "no estimate in that year": levels["id"][levels["opinion"].isna()].tolist(),
+    }
+    for cause, countries in gaps.items():
+        if countries:
+            joined = joined.noting(f"{cause.capitalize()}: {listing(countries, _MOST_NAMED)}.")
+    rows = [(country, cause) for cause, countries in gaps.items() for country in countries]
+    column = pd.Index(levels["id"]).get_indexer(nodes["id"])
+    draws = np.where(column >= 0, draws[:, column], np.nan)
+    return Joined(joined, draws, pd.DataFrame(rows, columns=["country", "cause"]))
+
+
+def _name(
+    labels: list[str], levels: pd.DataFrame, settings: OnNetwork
+) -> tuple[list[str], list[str]]:
+    """The name for each label, and the labels that mean no country."""
+    codes = dict(zip(levels["id"], levels["iso3"], strict=True))
+    spelt = {iso3: name for name, iso3 in codes.items() if iso3}
+    registry = Registry(settings.aliases, [name for name, iso3 in codes.items() if not iso3])
+    found = registry.find_all(labels, "The ties", settings.country_codes)
+    names = [
+        label if label in codes or not (country := found[label])
+        else spelt.get(country.iso3, country.name)
+        for label in labels
+    ]  # fmt: skip
+    return names, [label for label in labels if label not in codes and not found[label]]

@@ -1,0 +1,204 @@
+"""Read a network from an edge list, an adjacency matrix or GraphML, with its nodes' attributes."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surveytao.config.network import OnNetwork
+from surveytao.errors import InputError, listing, suggest
+from surveytao.network.graph import Network
+from surveytao.network.reading import cells
+from surveytao.network.reading.matrices import read_matrix
+from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse
+
+MAX_TIES = 20_000_000
+_STARTS, _ENDS = ("start_year", "begin", "start"), ("end_year", "end")
+
+
+def read_ties(settings: OnNetwork) -> Network:
+    """Every format becomes rows of source, target and weight, in which NaN is unknown."""
+    if isinstance(settings.edges, Network):
+        if settings.nodes is not None or settings.keep or settings.negative is not None:
+            raise InputError("A Network is taken as it stands, without nodes, keep or negative.")
+        return settings.edges
+    nodes, is_directed, notes = None, settings.directed, list[str]()
+    if settings.graphml:
+        from surveytao.network.reading.graphml import read_graphml
+
+        nodes, rows, is_directed = read_graphml(settings.graphml, settings.weight)
+        if settings.directed and not is_directed:
+            raise InputError(f"{settings.graphml}: its ties are undirected.")
+    elif settings.matrix is not None:
+        nodes, rows = _matrix_rows(settings.matrix, is_directed)
+    else:
+        rows = _edge_rows(settings.edges, settings, notes, is_hostile=False)
+    if settings.nodes is not None:
+        nodes = _read_nodes(settings, nodes)
+    tables = [rows]
+    if settings.negative is not None:
+        tables.append(_edge_rows(settings.negative, settings, notes, is_hostile=True))
+    network = _assemble(nodes, tables, is_directed, notes, is_open=settings.fit is not None)
+    for note in notes:
+        network = network.noting(note)
+    return network
+
+
+def _edge_rows(file: Any, settings: OnNetwork, notes: list[str], is_hostile: bool) -> pd.DataFrame:
+    ends = [settings.source_column, settings.target_column]
+    weight, keep = (None, {}) if is_hostile else (settings.weight, settings.keep)
+    table = cells.read_table(file, [*ends, *filter(None, [weight]), *keep], "the edges")
+    where = table.attrs["source"]
+    if len(table) > MAX_TIES:
+        raise InputError(f"{where}: {len(table):,} rows are over the limit of {MAX_TIES:,}.")
+    for name, wanted in keep.items():
+        values = cells.to_ids(table[name]).str.lower()
+        is_kept = values.isin([wanted.lower(), *(x.strip() for x in wanted.lower().split(","))])
+        if not is_kept.any():
+            raise InputError(
+                f"{where}: no row has {name} = {wanted}, only {listing(values.unique())}."
+            )
+        table = table[is_kept]
+    table = _in_year(table, settings, notes)
+    rows = pd.DataFrame({"source": table[ends[0]], "target": table[ends[1]]}).apply(cells.to_ids)
+    rows["weight"] = cells.finite_numbers(table[weight]) if weight else 1.0 - 2 * is_hostile
+    rows.attrs = {"source": where}
+    is_blank = (rows["source"] == "") | (rows["target"] == "")
+    if is_blank.any() and not settings.fit:
+        end = "source" if (rows["source"] == "").any() else "target"
+        refuse(rows[end], rows[end] == "", "a tie needs both ends. List isolates in --nodes")
+    if is_blank.any():  # tables of countries leave blank the states that have no code
+        notes.append(f"{where}: leaving out rows with no country: {listing(rows.index[is_blank])}.")
+    return rows[~is_blank]
+
+
+def _years(column: pd.Series) -> pd.Series:
+    """Years, or dates written YYYYMM or YYYYMMDD."""
+    years = cells.finite_numbers(column)
+    for _ in range(2):
+        years = years.mask(years > 9999, years // 100)
+    if (is_bad := years.notna() & ~years.between(MIN_YEAR, MAX_YEAR)).any():
+        refuse(column, is_bad, "it must be a year")
+    return years
+
+
+def _in_year(table: pd.DataFrame, settings: OnNetwork, notes: list[str]) -> pd.DataFrame:
+    """Dated ties are pooled only if neither a year nor a fit says that time matters."""
+    start, end = cells.find_column(table, *_STARTS), cells.find_column(table, *_ENDS)
+    if start is None or end is None:
+        start = end = cells.find_column(table, "year")
+    where, year = table.attrs["source"], settings.year
+    if start is None or end is None or table.empty:
+        if year and not settings.fit and settings.negative is None:
+            raise InputError(f"{where}: it has no year, nor start_year and end_year.")
+        return table
+    if not (year or settings.fit):
+        notes.append(f"{where}: ties of all dates are pooled. Choose one with year (--year).")
+        return table
+    first, last = _years(start), _years(end)
+    latest = int(np.nanmax([MIN_YEAR, first.max(), last.max()]))
+    if not year:
+        notes.append(f"{where}: using the ties of its last year, {(year := latest)}.")
+    elif year > latest and last.notna().all():
+        notes.append(f"{where}: it ends before {year}; using the ties of {(year := latest)}.")
+    is_current = ~((first > year) | (last < year))
+    if not is_current.any():
+        raise InputError(f"{where}: it has no ties in {year}.")
+    return table[is_current]
+
+
+def _matrix_rows(file: Any, is_directed: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+    matrix = read_matrix(file)
+    values, ids, where = matrix.to_numpy(copy=True), matrix.index, matrix.attrs["source"]
+    np.fill_diagonal(values, 0)
+    if not is_directed:
+        values = np.where(np.isnan(values), values.T, values)  # one triangle will do
+        if len(odd := np.argwhere(~np.isclose(values, values.T, equal_nan=True))):
+            raise InputError(
+                f"{where}: the tie from {ids[odd[0, 0]]} to {ids[odd[0, 1]]} differs from the one "
+                "back. If ties have a direction, say directed (--directed)."
+            )
+        values = np.triu(values)
+    source, target = np.nonzero(values)
+    rows = pd.DataFrame({"source": ids[source], "target": ids[target]})
+    rows["weight"], rows.attrs = values[source, target], {"source": where}
+    return pd.DataFrame({"id": ids}), rows.set_axis(source + 2)
+
+
+def _read_nodes(settings: OnNetwork, own: pd.DataFrame | None) -> pd.DataFrame:
+    table = cells.read_table(settings.nodes, [settings.id_column], "the nodes")
+    ids = cells.unique_ids(table.pop(settings.id_column))
+    columns = {"own_id" if name == "id" else name: cells.typed(c) for name, c in table.items()}
+    nodes = pd.DataFrame({"id": ids} | columns).reset_index(drop=True)
+    if own is None:
+        return nodes
+    own = own.drop(columns=list(columns), errors="ignore")
+    if not settings.fit and (absent := own["id"][~own["id"].isin(ids)].tolist()):
+        raise InputError(f"{table.attrs['source']}: it lacks the nodes {listing(absent)}.")
+    return nodes.merge(own, "outer" if settings.fit else "left", on="id")
+
+
+def _assemble(
+    nodes: pd.DataFrame | None,
+    tables: list[pd.DataFrame],
+    is_directed: bool,
+    notes: list[str],
+    is_open: bool,
+) -> Network:
+    """If it `is_open`, ties may name nodes that are not listed, as another spelling may match."""
+    columns = [rows[end] for rows in tables for end in ("source", "target")]
+    codes, named = pd.concat(columns).factorize()
+    if nodes is None:
+        order = named.astype(int).argsort() if cells.are_whole(named) else named.argsort()
+        nodes = pd.DataFrame({"id": named[order]})
+        if len(alike := named[named.str.lower().duplicated(keep=False)]) and not is_open:
+            notes.append(f"These are different nodes, by their letter case: {listing(alike)}.")
+    elif is_open:
+        more = pd.DataFrame({"id": named.difference(nodes["id"])})
+        nodes = pd.concat([nodes, more], ignore_index=True)
+    if nodes.empty:
+        raise InputError(f"{tables[0].attrs['source']}: there are no ties and no nodes.")
+    places = pd.Index(nodes["id"]).get_indexer(named)[codes]
+    ends = np.split(places, np.cumsum([len(column) for column in columns])[:-1])
+    for column, place in zip(columns, ends, strict=True):
+        if (place < 0).any():
+            hint = suggest(column[place < 0].iloc[0], nodes["id"][:5000]).rstrip("?")
+            refuse(column, place < 0, f"it is not among the nodes{'.' * bool(hint)}{hint}")
+    if cells.are_whole(nodes["id"]):
+        nodes = nodes.astype({"id": int})
+    network, *hostile = (
+        _simplify(nodes, rows, ends[2 * k], ends[2 * k + 1], is_directed, notes)
+        for k, rows in enumerate(tables)
+    )
+    return _overlay(network, hostile[0]) if hostile else network
+
+
+def _simplify(
+    nodes: pd.DataFrame,
+    rows: pd.DataFrame,
+    source: np.ndarray,
+    target: np.ndarray,
+    is_directed: bool,
+    notes: list[str],
+) -> Network:
+    weight, where = rows["weight"].to_numpy(float), rows.attrs["source"]
+    if (is_loop := source == target).any():
+        notes.append(f"{where}: leaving out self-ties, in rows {listing(rows.index[is_loop], 5)}.")
+    is_unknown = np.isnan(weight)
+    is_tie = ~is_unknown & ~is_loop & (weight != 0)
+    weights = None if (weight[is_tie] == 1).all() else weight[is_tie]
+    network = Network.from_pairs(nodes, source[is_tie], target[is_tie], weights, is_directed)
+    if repeats := is_tie.sum() - network.ties:
+        hint = "" if is_directed else " If ties have a direction, say directed (--directed)."
+        notes.append(f"{where}: {repeats:,} rows repeat a tie, and are merged with it.{hint}")
+    return replace(network, unknown=np.c_[source, target][is_unknown & ~is_loop])
+
+
+def _overlay(friendly: Network, hostile: Network) -> Network:
+    keys = [each.source * each.size + each.target for each in (friendly, hostile)]
+    is_kept = np.r_[~np.isin(*keys), np.ones(hostile.ties, bool)]
+    pairs = np.divmod(np.concatenate(keys)[is_kept], friendly.size)
+    weight = np.r_[friendly.weight, hostile.weight][is_kept]
+    both = Network.from_pairs(friendly.nodes, *pairs, weight, friendly.is_directed)
+    return replace(both, unknown=friendly.unknown)

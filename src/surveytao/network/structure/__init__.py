@@ -1,0 +1,1 @@
+"""Censuses, degrees, paths and cohesion."""
