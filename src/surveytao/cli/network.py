@@ -10,7 +10,7 @@ import click
 
 from surveytao.cli.use_options import PATH, show
 
-_STUDY_ONLY = "url", "sha256"
+_STUDY_ONLY = "url", "sha256", "units"
 _FILES = "edges", "matrix", "graphml", "nodes", "negative", "counts", "respondents", "data"
 _METAVARS = dict.fromkeys([*_FILES, "potentials"], "FILE") | {"fit": "DIR"}
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from surveytao.config.base import Settings
-from surveytao.config.cells import AnyCase, Names, Pairs
+from surveytao.config.cells import AnyCase, List, Names, Pairs
 from surveytao.errors import InputError, listing, suggest
 
 # A file or, from Python, a DataFrame.
@@ -28,10 +28,20 @@ class Analysis(Settings):
         """Whether it has nothing else to work on."""
         return False
 
+    def choose_fit(self, models: list[str]) -> str | None:
+        """The name of the study's opinion model that it uses. Raises ValueError if in doubt."""
+        if (fit := getattr(self, "fit", None)) is not None:
+            if str(fit) not in models:
+                raise ValueError(f"{str(fit)!r} is not among the opinion models: {listing(models)}")
+            return str(fit)
+        if self.needs_fit and len(models) != 1:
+            raise ValueError(f"say under fit which opinion model to use: {listing(models)}")
+        return models[0] if self.needs_fit else None
+
 
 class OnFit(Analysis):
     fit: Path | None = None
-    """A fit's folder. In a study, an opinion model's name; by default its only one."""
+    """A fit's folder. In a study, the name of an opinion model."""
     dimension: int | None = Field(default=None, ge=1)
     """Which dimension of a fit that has several."""
     first_year: Year = None
@@ -75,6 +85,8 @@ class OnNetwork(OnFit):
     """In a study, where to download the file of ties."""
     sha256: Annotated[str | None, AnyCase] = Field(default=None, pattern="^[0-9a-f]{64}$")
     """In a study, that file's checksum."""
+    units: List = ()
+    """Units of your own that the aliases mean and the fit lacks."""
     ties: Annotated[Literal["levels", "comovement", "items"] | None, AnyCase] = None
     """With no file of ties, build them: levels (the default), comovement or items."""
     rule: Annotated[Literal["threshold", "nearest", "signed"], AnyCase] = "threshold"
@@ -83,8 +95,8 @@ class OnNetwork(OnFit):
     """The widest gap in levels, or the weakest correlation, that makes a tie."""
     neighbours: int = Field(default=4, ge=1)
     """How many ties each node chooses under the rule nearest."""
-    alpha: float = Field(default=0.05, gt=0, lt=1)
-    """The two-sided level at which a correlation is more than chance."""
+    alpha: float = Field(default=0.025, gt=0, le=0.5)
+    """The chance that two unrelated countries, or items, are tied."""
     relative: bool = False
     """For comovement, first take away the mean movement of all countries."""
     counts: Table = None
@@ -109,6 +121,8 @@ class OnNetwork(OnFit):
             raise ValueError(f"give only one of {listing(given)}")
         if (self.url or self.sha256) and self.tie_file is None:
             raise ValueError("with url or sha256, say under edges where to keep the file")
+        if self.url and not self.sha256:
+            raise ValueError("a url needs a sha256, so that a changed file is noticed")
         if self.edges is None and (self.keep or self.negative is not None):
             raise ValueError("keep and negative go with edges")
         if self.ties != "items" and not (self.counts is None and self.respondents is None):
@@ -283,7 +297,14 @@ def _entry(values: Any) -> Any:
     if not isinstance(values, dict | None):
         return values
     values = dict(values or {})
-    return parse_analysis(str(values.pop("analysis", "build")).lower(), values)
+    try:
+        analysis = parse_analysis(str(values.pop("analysis", "build")).lower(), values)
+    except InputError as error:  # so that the message gains the file and the entry's name
+        raise ValueError(str(error).removesuffix(".")) from None
+    for name, field in type(analysis).model_fields.items():
+        if field.annotation is Any and not isinstance(getattr(analysis, name), Path | None):
+            raise ValueError(f"{name} must be the name of a file")
+    return analysis
 
 
-Entry = Annotated[Analysis, BeforeValidator(_entry)]
+Entry = Annotated[SerializeAsAny[Analysis], BeforeValidator(_entry)]

@@ -57,10 +57,11 @@ class NetworkResult:
         from surveytao.network.reading.graphml import write_graphml
 
         plots = import_module(f"surveytao.network.plots.{_FIGURES[self.analysis]}")
+        summary = self.summary | {"files": self.files}
         with staged(Path(folder)) as staging:
             for name, table in self.tables.items():
                 write_csv(table, staging / f"{name}.csv", DIGITS)
-            (staging / "summary.json").write_text(to_json(self.summary), encoding="utf-8")
+            (staging / "summary.json").write_text(to_json(summary), encoding="utf-8")
             if self.network:
                 write_graphml(self.network, staging / "network.graphml")
             getattr(plots, f"draw_{self.analysis}")(self, staging / self.analysis, is_simulated)

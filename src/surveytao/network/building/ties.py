@@ -114,24 +114,25 @@ def _correlated(
     findings: dict[str, Any],
 ) -> Ensemble:
     """Under every rule, a tie must first be more than chance."""
-    critical = -ndtri(settings.alpha / 2)
+    is_signed = settings.rule == "signed"
+    critical = -ndtri(settings.alpha / (1 + is_signed))
 
     def decide(value: np.ndarray, z: np.ndarray) -> np.ndarray:
         is_strong = abs(value) >= (settings.threshold or 0)
         signs = ((z > critical) & is_strong).astype(np.int8)
-        if settings.rule == "signed":
+        if is_signed:
             signs -= (z < -critical) & is_strong
         elif settings.rule == "nearest":
             signs &= nearest(z, pairs, len(nodes), settings.neighbours)
         return signs
 
     figures = intervals(scores.value)
-    figures["p_value"] = p = 2 * ndtr(-abs(pooled))
+    figures["p_value"] = p = 2 * ndtr(-abs(pooled)) if is_signed else ndtr(-pooled)
     order = np.argsort(-p)  # Benjamini and Hochberg's false discovery rate
     rates = np.minimum.accumulate(p[order] * len(p) / np.arange(len(p), 0, -1))
     figures["q_value"] = rates[np.argsort(order)]
     declared = decide(figures["mean"].to_numpy()[None], pooled[None])[0]
-    chance = len(p) * settings.alpha / (1 if settings.rule == "signed" else 2)
+    chance = len(p) * settings.alpha
     findings |= {"alpha": settings.alpha, "threshold": settings.threshold, "ties_by_chance": chance}
     return _assemble(nodes, pairs, decide(*scores), declared, figures, settings, findings)
 

@@ -116,7 +116,7 @@ def _prepare(points: Floats, settings: Cluster) -> Floats:
     if settings.method != "k-modes":
         return points
     if (points % 1).any():  # measurements become low, middle and high
-        points = np.digitize(points, np.quantile(points, np.arange(1, _CLASSES) / _CLASSES))
+        points = 1.0 * np.digitize(points, np.quantile(points, np.arange(1, _CLASSES) / _CLASSES))
     return np.transpose([np.unique(column, return_inverse=True)[1] for column in points.T]) * 1.0
 
 

@@ -43,7 +43,7 @@ def k_modes(codes: Floats, k: int, rng: np.random.Generator) -> Ints:
     """Each column holds categories, numbered from 0."""
     count, width = int(codes.max()) + 1, codes.shape[1]
 
-    def modes(rows: Floats) -> Floats:
+    def modes(rows: Floats) -> np.ndarray:
         cells = (rows + count * np.arange(width)).astype(int).ravel()
         return np.bincount(cells, minlength=count * width).reshape(width, count).argmax(axis=1)
 

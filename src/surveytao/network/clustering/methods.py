@@ -14,6 +14,7 @@ from surveytao.network.clustering.mixtures import fit_mixture
 LINKAGES = "ward", "single", "complete", "average", "centroid"
 MIXTURES, BY_DENSITY = ("gaussian", "t"), ("dbscan", "optics", "hdbscan", "grid")
 _METRICS = {"k-medians": "cityblock", "k-modes": "hamming"}
+_STEEP = 0.2  # the fall in reachability that opens an OPTICS cluster; 0.05 splits plain blobs
 _VARIANCE_KEPT, _MOST_COMPONENTS, _SPECTRAL_NEIGHBOUR = 0.95, 5, 7
 
 
@@ -115,7 +116,10 @@ class Clusterer:
             model = DBSCAN(self.radius, min_samples=least, **given)
         elif self._settings.method == "optics":
             model = OPTICS(
-                min_samples=least, min_cluster_size=max(least, len(self.points) // 10), **given
+                min_samples=least,
+                xi=_STEEP,
+                min_cluster_size=max(least, len(self.points) // 10),
+                **given,
             )
         else:
             model = HDBSCAN(least, copy=True, **given)

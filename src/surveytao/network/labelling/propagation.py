@@ -70,7 +70,7 @@ def propagate(
             beliefs += [np.bincount(receiver, row, size) for row in step]
         if change < tolerance:
             break
-    return _normalised(beliefs).T, not ties or change < tolerance
+    return _normalised(beliefs).T * (priors > 0), not ties or change < tolerance
 
 
 def learn_potentials(source: Ints, target: Ints, labels: Ints, count: int) -> Floats:
@@ -81,6 +81,6 @@ def learn_potentials(source: Ints, target: Ints, labels: Ints, count: int) -> Fl
     """
     is_known = (labels[source] >= 0) & (labels[target] >= 0)
     cells = labels[source[is_known]] * count + labels[target[is_known]]
-    pairs = np.bincount(cells, minlength=count**2).reshape(count, count)
-    pairs = pairs + pairs.T + 1 + count * np.eye(count)
+    seen = np.bincount(cells, minlength=count**2).reshape(count, count)
+    pairs = seen + seen.T + 1 + count * np.eye(count)
     return pairs * pairs.sum() / np.outer(pairs.sum(axis=1), pairs.sum(axis=0))

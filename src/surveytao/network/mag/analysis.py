@@ -1,5 +1,7 @@
 """The `mag` analysis."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
@@ -80,7 +82,7 @@ def _compare(network: Network, codes: np.ndarray, fit: Affinities, settings: Mag
     rng, plain = np.random.default_rng(settings.seed), network.undirected()
     degrees = np.sort(plain.degree())
 
-    def measure(graph: Network) -> dict[str, float]:
+    def measure(graph: Network) -> dict[str, Any]:
         degree, grid = graph.degree(), np.arange(plain.size)
         shares = (np.searchsorted(x, grid, "right") / len(x) for x in (np.sort(degree), degrees))
         components = connected_components(graph.adjacency(), directed=False)[1]

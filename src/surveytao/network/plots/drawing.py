@@ -14,7 +14,6 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
-from matplotlib.patheffects import withStroke
 
 from surveytao.arrays import Floats
 from surveytao.figures import theme
@@ -103,12 +102,11 @@ def draw_network(
     area = np.clip(9000 / network.size, 6, 150)
     rings = np.where(marked, theme.INK, "white").tolist()
     axes.scatter(
-        *places.T, area, _fill(axes, values, key), edgecolors=rings, linewidths=area / 80 + 0.2
+        *places.T, s=area, c=_fill(axes, values, key), edgecolors=rings, linewidths=area / 80 + 0.2
     )
     if is_named:
         codes = network.nodes.get("iso3", pd.Series("", network.nodes.index)).fillna("")
-        halo = [withStroke(linewidth=1.5, foreground="white")]
-        style = {"ha": "center", "size": 8 if network.size < 50 else 6, "path_effects": halo}
+        style: Any = {"ha": "center", "size": 8 if network.size < 50 else 6, "in_layout": False}
         for place, name, code in zip(places, network.ids, codes, strict=True):
             text = code if code and network.size > 40 else str(name)[:18]
             axes.annotate(

@@ -1,6 +1,7 @@
 """Figures of built networks and of clusters."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -93,7 +94,7 @@ def draw_cluster(result: NetworkResult, stem: Path, is_simulated: bool) -> None:
         for group in groups:
             axes, members = on[str(group)], nodes[nodes["cluster"] == group]
             lines = wide.loc[members.index]
-            style = {"marker": "o" if len(x) == 1 else "", "color": colour(group)}
+            style: Any = {"marker": "o" if len(x) == 1 else "", "color": colour(group)}
             axes.plot(x, lines[:_MOST_LINES].T, lw=0.6, alpha=0.5, **style)
             for name in members.index[members["is_outlier"]][:5]:
                 axes.plot(x, wide.loc[name], "--", lw=0.8, color=theme.INK)

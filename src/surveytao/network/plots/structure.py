@@ -78,6 +78,7 @@ def draw_describe(result: NetworkResult, stem: Path, is_simulated: bool) -> None
         on["central"].barh(
             range(len(top)), top["betweenness"], color=theme.ACCENT, tick_label=names
         )
+        on["central"].xaxis.set_major_locator(MaxNLocator(3))
         head(on["central"], "Most central", "Betweenness")
 
 

@@ -72,12 +72,13 @@ def finite_numbers(column: pd.Series) -> pd.Series:
 
 def typed(column: pd.Series) -> pd.Series:
     """Numbers if every cell is one, and otherwise text. Empty cells are missing."""
-    if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
-        return column
-    text = column.astype("str").fillna("").str.strip()
+    has_numbers = column.dtype.kind in "iuf"
+    text = column if has_numbers else column.astype("str").fillna("").str.strip()
     try:
         numbers = finite_numbers(text)
     except InputError:
+        if has_numbers:
+            raise
         # NA is also Namibia and North America, so it is missing only in a column with no blanks.
         empty = [""] if (text == "").any() else ["NA", "NaN", "#N/A"]
         text = text.mask(text.isin(empty))

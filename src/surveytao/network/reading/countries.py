@@ -26,7 +26,7 @@ def join_opinion(network: Network, settings: OnNetwork) -> Joined:
     network.limit("A join to a fit", "Are these countries?", nodes=MAX_LABELS)
     levels, draws = Opinion.read(settings).levels(settings.year)
     labels = [str(label) for label in network.ids]
-    names, strangers = _name(labels, levels, settings)
+    names, codes, strangers = _name(labels, levels, settings)
     in_ties = levels["id"].isin(names)
     if not in_ties.any():
         raise InputError(
@@ -35,6 +35,7 @@ def join_opinion(network: Network, settings: OnNetwork) -> Joined:
         )
     own = network.nodes.drop(columns=levels.columns, errors="ignore").assign(id=names)
     nodes = own.groupby("id", as_index=False).first().merge(levels, "outer", on="id")
+    nodes["iso3"] = nodes["id"].map(codes)
     place = pd.Index(nodes["id"]).get_indexer(names)
     ends = place[network.source], place[network.target]
     joined = Network.from_pairs(nodes, *ends, network.weights, network.is_directed)
@@ -56,15 +57,17 @@ def join_opinion(network: Network, settings: OnNetwork) -> Joined:
 
 def _name(
     labels: list[str], levels: pd.DataFrame, settings: OnNetwork
-) -> tuple[list[str], list[str]]:
-    """The name for each label, and the labels that mean no country."""
+) -> tuple[list[str], dict[str, str], list[str]]:
+    """The name for each label, the ISO code of each name, and the labels that mean no country."""
     codes = dict(zip(levels["id"], levels["iso3"], strict=True))
     spelt = {iso3: name for name, iso3 in codes.items() if iso3}
-    registry = Registry(settings.aliases, [name for name, iso3 in codes.items() if not iso3])
+    units = [*settings.units, *(name for name, iso3 in codes.items() if not iso3)]
+    registry = Registry(settings.aliases, units)
     found = registry.find_all(labels, "The ties", settings.country_codes)
     names = [
         label if label in codes or not (country := found[label])
         else spelt.get(country.iso3, country.name)
         for label in labels
     ]  # fmt: skip
-    return names, [label for label in labels if label not in codes and not found[label]]
+    strangers = [label for label in labels if label not in codes and not found[label]]
+    return names, {c.name: c.iso3 for c in found.values() if c} | codes, strangers

@@ -197,7 +197,7 @@ def _simplify(
 
 def _overlay(friendly: Network, hostile: Network) -> Network:
     keys = [each.source * each.size + each.target for each in (friendly, hostile)]
-    is_kept = np.r_[~np.isin(*keys), np.ones(hostile.ties, bool)]
+    is_kept = np.r_[~np.isin(keys[0], keys[1]), np.ones(hostile.ties, bool)]
     pairs = np.divmod(np.concatenate(keys)[is_kept], friendly.size)
     weight = np.r_[friendly.weight, hostile.weight][is_kept]
     both = Network.from_pairs(friendly.nodes, *pairs, weight, friendly.is_directed)

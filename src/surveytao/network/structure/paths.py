@@ -42,7 +42,7 @@ def measure_paths(network: Network, sources: Ints) -> Paths:
     for first in range(0, len(sources) if network.ties else 0, 64):
         batch, seen = sources[first : first + 64], np.zeros(size, np.uint64)
         seen[batch] = np.uint64(1) << np.arange(len(batch), dtype=np.uint64)
-        found, depth = [], 0
+        found, depth = list[np.ndarray](), 0
         while (not found or found[-1].any()) and depth <= _DEEPEST:
             news = np.bitwise_or.reduceat(seen[inward.indices], inward.indptr[heard]) & ~seen[heard]
             seen[heard] |= news

@@ -31,7 +31,7 @@ def fit_power_law(degree: Ints) -> dict[str, float] | None:
         tail = zeta(alpha[k], np.r_[values[k:], values[k:] + 1]) / zeta(alpha[k], values[k])
         return abs(tail - np.r_[above[k:], above[k:] - counts[k:]] / above[k]).max()
 
-    best = min(starts, key=distance)
+    best = min(starts.tolist(), key=distance)
     tail = degree[degree >= values[best]]
     excess = tail - values[best]
     stop = 1 / (1 + excess.mean())
