@@ -13,7 +13,7 @@ def test_the_commands_page_runs_as_written(root, tmp_path):
         r"```(\w+)\n(.*?)```", (root / "docs/commands.md").read_text("utf-8"), re.DOTALL
     )
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    assert len(blocks) == 4
+    assert len(blocks) == 5
     for language, code in blocks:
         subprocess.run(
             [language, "-c", code], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True

@@ -117,12 +117,12 @@ def test_edits_to_code_rerun_only_what_they_affect(study, package):
     assert planned() == set()
     edit(package / "surveytao/figures/theme.py", "#17518c", "#000000")
     assert planned() == {"plot", "plot_mrp"}
+    every_fit = {"fit_mrp", "publish_mrp", "fit", "publish"}
     for module, old, new, expected in [
-        ("opinion/results.py", "DIGITS = 6", "DIGITS = 5", {"publish"}),
+        ("posterior/summaries.py", "_BATCH = 256", "_BATCH = 128", {"publish", "publish_mrp"}),
         ("opinion/dcpo.py", "1.7**2", "1.6**2", {"fit", "publish"}),
-        # Whether the opinion model follows is known only once the adjusted counts are.
-        ("mrp/results.py", "DIGITS = 7", "DIGITS = 6", {"publish_mrp"}),
-        ("sampling/special.py", "= 6.0", "= 7.0", {"fit_mrp", "publish_mrp"}),
+        ("mrp/model.py", "2.5, 5.0", "2.0, 5.0", every_fit),
+        ("sampling/special.py", "= 6.0", "= 7.0", every_fit),
     ]:
         edit(package / "surveytao" / module, old, new)
         assert planned() == {*expected, "plot", "plot_mrp"}

@@ -7,7 +7,7 @@ from surveytao.digests import digest_code
 from surveytao.errors import SurveytaoError
 from surveytao.study.layout import COUNTS, HARMONISED, MRP, MRP_FOLDERS, OPINION, RESPONDENTS, WORK
 from surveytao.study.mrp_plan import mrp_folders
-from surveytao.study.plan import Plan, adjustments, fit_folder
+from surveytao.study.plan import Plan
 from surveytao.study.stamps import PENDING, STAMPS, stamp
 
 if config:
@@ -33,18 +33,12 @@ def wait_for_harmonising():
         checkpoints.harmonise.get()
 
 
-def wait_for_counts(name):
-    wait_for_harmonising()
-    for entry in adjustments(plan.study, name):
-        checkpoints.publish_mrp.get(entry=entry)
-
-
 def current_posterior(wildcards):
-    wait_for_counts(wildcards.name)
-    return fit_folder(plan.study, wildcards.name) / "posterior.nc"
+    wait_for_harmonising()
+    return plan.fit_folder(wildcards.name) / "posterior.nc"
 
 
 def published(wildcards):
     # Without waiting for the checkpoint, Snakemake would redraw figures after every harmonising.
-    wait_for_counts(wildcards.name)
+    wait_for_harmonising()
     return STAMPS / "publish" / wildcards.name

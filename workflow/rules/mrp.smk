@@ -9,7 +9,7 @@ def mrp_stamps(entry):
 
 
 def mrp_tables(entry):
-    return ["estimates.csv", "counts.csv", "counts.parquet"] * plan.study.mrp[entry].adjusts
+    return ["estimates.csv", "counts.csv"] * plan.study.mrp[entry].adjusts
 
 
 def current_mrp_posteriors(wildcards):
@@ -22,7 +22,7 @@ def current_mrp_posteriors(wildcards):
 
 def published_mrp(wildcards):
     wait_for_harmonising()
-    return checkpoints.publish_mrp.get(entry=wildcards.entry).output
+    return STAMPS / "publish_mrp" / wildcards.entry
 
 
 MRP_TABLES = ["estimates.csv", "effects.csv", "parameters.csv", "draws.parquet", "posterior.nc"]
@@ -37,6 +37,7 @@ rule mrp:
 
 
 # As with opinion models, the digest is the only reason to run again, and the gate comes after.
+# Opinion models are named by this digest too: Snakemake can skip a checkpoint that follows another.
 rule fit_mrp:
     output:
         WORK / "mrp/{entry}/{digest}/posteriors.json",
@@ -47,8 +48,7 @@ rule fit_mrp:
         "{STEP} fit_mrp {wildcards.entry:q} {output:q} {threads}"
 
 
-# A checkpoint, so that opinion models are fitted again only if the adjusted counts have changed.
-checkpoint publish_mrp:
+rule publish_mrp:
     input:
         current_mrp_posteriors,
     output:

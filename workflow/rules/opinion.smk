@@ -21,6 +21,8 @@ rule opinion:
 # The digest covers the counts, settings and code, so the rule has no other reason to run again.
 # It succeeds even if the chains have not converged, so that their draws are not thrown away.
 rule fit:
+    input:
+        lambda wildcards: [ancient(each / "posteriors.json") for each in plan.adjustments(wildcards.name)],
     output:
         WORK / "opinion/{name}/{digest}/posterior.nc",
     threads: lambda wildcards: plan.study.opinion[wildcards.name].sampling.chains

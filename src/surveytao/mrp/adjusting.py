@@ -3,12 +3,15 @@
 from pathlib import Path
 
 import pandas as pd
+import xarray as xr
 
 from surveytao.config.mrp import Mrp
 from surveytao.countries.registry import Registry
 from surveytao.errors import InputError
+from surveytao.mrp.counts import effective_counts
 from surveytao.mrp.design import Design
 from surveytao.mrp.problem import load_problem
+from surveytao.posterior.gate import judge, rank_table
 from surveytao.tables.census import name_cells
 
 _SAMPLE = ["country", "year"]
@@ -46,6 +49,12 @@ def harmonised_design(
                 "census or of complete respondents. Leave them out under `exclude`."
             )
     return Design(problem)
+
+
+def converged_counts(design: Design, posterior: xr.DataTree) -> pd.DataFrame | None:
+    draws, diverging = posterior["posterior"].to_dataset(), posterior["sample_stats"]["diverging"]
+    verdict = judge(rank_table(draws), diverging.to_numpy(), design.problem.settings.sampling)
+    return None if verdict.failures else effective_counts(design, draws)
 
 
 def adjusted_counts(

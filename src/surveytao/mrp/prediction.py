@@ -8,19 +8,37 @@ import xarray as xr
 
 from surveytao.arrays import Floats
 from surveytao.mrp.census import SIZE
-from surveytao.mrp.design import Design, number, spelt
+from surveytao.mrp.design import INTERCEPT, Design, number, spelt
 from surveytao.posterior.population import Population
 from surveytao.sampling.two_sided import first_rows
+from surveytao.tables.codes import is_number, to_code
 
 # The estimates and shares that the posterior holds, and the gate therefore sees.
 MAX_KEPT = 5_000
 _VALUES_AT_ONCE = 2**22
 
 
+def _plain(column: pd.Series) -> pd.Series:
+    """Levels as text, or as numbers where that loses nothing, as it would of the code 01."""
+    if column.dtype == "category":
+        if not all(is_number(level) and to_code(level) == level for level in column.unique()):
+            return column.astype("str")
+        column = column.astype("str").astype(float)
+    return column if (column % 1).any() else column.astype("int64")
+
+
+def _name(term: str, column: str, level: str) -> str:
+    if term == "fixed":
+        return column
+    return f"{term} {level}" if column == INTERCEPT else f"{term} {column} {level}"
+
+
 class Prediction:
-    """
+    """The estimates that a vector of effects implies.
+
     Attributes:
         groups: The levels of `by`, a group to a row.
+        named_groups: The same, under the user's names and in plain types.
         labels: `term, column, level`, for each effect.
     """
 
@@ -28,16 +46,14 @@ class Prediction:
         problem, self._census = design.problem, design.census
         self._outcome, group = problem.outcome, number(problem.cells, problem.by)
         self.groups = problem.cells[list(problem.by)].iloc[first_rows(group)].reset_index(drop=True)
+        named = {typed: _plain(self.groups[name]) for name, typed in problem.by.items()}
+        self.named_groups = pd.DataFrame(named, self.groups.index)
         self.population = Population(group, problem.cells[SIZE].to_numpy())
         self.labels = pd.concat([block.labels for block in design.blocks], ignore_index=True)
         self._is_ordinal = self._outcome.family == "ordinal"
         self._width = 1 + self._is_ordinal * len(self._outcome.scores)
         self._kept = range(min(len(self.groups), MAX_KEPT // self._width))
-        words = self.labels[["term", "column", "level"]].to_numpy()
-        names = [
-            " ".join(w for w in row if w and row[0] != "fixed" and w != "(Intercept)") or row[1]
-            for row in words
-        ]
+        names = [_name(*row) for row in self.labels[["term", "column", "level"]].to_numpy()]
         kept = [name or "all" for name in spelt(self.groups[: len(self._kept)], " ")]
         self._coords = {"effect_name": names, "group": kept}
 

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xarray as xr
 
-from surveytao.errors import ConvergenceError, InputError
+from surveytao.errors import ConvergenceError
+from surveytao.mrp.counts import effective_counts
 from surveytao.mrp.design import Design
 from surveytao.mrp.direct import direct_estimates
 from surveytao.mrp.prediction import Prediction
@@ -19,21 +20,11 @@ from surveytao.posterior.diagnosis import diagnose_draws
 from surveytao.posterior.files import write_posterior
 from surveytao.posterior.gate import advice, judge, rank_table
 from surveytao.posterior.summaries import summarise
-from surveytao.tables.codes import is_number, to_code
 from surveytao.tables.writing import staged, to_json, write_csv
 
 DIGITS = 7
 _ROWS_AT_ONCE = 1_000_000
 _FIGURES = ["mean", "sd", "q10", "q90"]
-
-
-def _plain(column: pd.Series) -> pd.Series:
-    """Levels as text, or as numbers where that loses nothing, as it would of the code 01."""
-    if column.dtype == "category":
-        if not all(is_number(level) and to_code(level) == level for level in column.unique()):
-            return column.astype("str")
-        column = column.astype("str").astype(float)
-    return column if (column % 1).any() else column.astype("int64")
 
 
 class MrpFit:
@@ -54,10 +45,7 @@ class MrpFit:
         self._gate = self.problem.settings.sampling
         diverging = self._statistics["diverging"].to_numpy()
         self.verdict = judge(rank_table(self._draws), diverging, self._gate)
-        self._groups = pd.DataFrame(
-            {self.problem.by[str(name)]: _plain(c) for name, c in self._prediction.groups.items()},
-            self._prediction.groups.index,
-        )
+        self._groups = self._prediction.named_groups
 
     def require_convergence(self, kept_in: Path | None = None) -> None:
         if failures := self.verdict.failures:
@@ -121,25 +109,9 @@ class MrpFit:
         return table.assign(parameter=self._draws["name"].to_numpy())[["parameter", *_FIGURES]]
 
     def counts(self) -> pd.DataFrame:
-        """Each group's shares as `r`, `n` and `n_effective`, for an outcome in categories.
-
-        The size is that of a simple random sample whose mean response would be as uncertain. It
-        never exceeds the group's own respondents: what a group borrows from the others is counted
-        with them. Groups without respondents are therefore left out.
-        """
-        scores, mean = np.array(self.problem.outcome.scores), self.estimates["mean"].to_numpy()
-        if not len(scores):
-            raise InputError("A continuous outcome has no counts.")
-        if self.shares is None:
-            shares = np.c_[1 - mean, mean]
-        else:
-            shares = self.shares["mean"].to_numpy().reshape(len(mean), -1)
-        variance = (shares * (scores - mean[:, None]) ** 2).sum(axis=1)
-        size = np.fmin(variance / self.estimates["sd"] ** 2, self.estimates["n"]).to_numpy()
-        n = shares * size[:, None]
-        table = self._groups.merge(pd.DataFrame({"r": 1 + np.arange(n.shape[1])}), "cross")
-        table = table.assign(n=n.ravel(), n_effective=size.repeat(n.shape[1]))
-        return table[table["n_effective"] > 0].reset_index(drop=True)
+        """Each group's shares as `r`, `n` and `n_effective`, as an opinion model takes them."""
+        self.require_convergence()
+        return effective_counts(self._design, self._draws)
 
     @property
     def diagnostics(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ the surveys sheet: it is fitted to each of their items, and its counts replace t
 import hashlib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from surveytao.config.mrp import Mrp
 from surveytao.config.sheets import Survey
 from surveytao.config.study import CONFIG_FILE, Study
 from surveytao.digests import digest_file, digest_value
-from surveytao.errors import InputError, suggest
+from surveytao.errors import InputError, listing, suggest
 from surveytao.formula.syntax import Name
 from surveytao.mrp.formula import Specification
 from surveytao.study.layout import MRP, MRP_FOLDERS, RESPONDENTS
@@ -65,6 +65,10 @@ def refuse_faults(study: Study, surveys: Sequence[Survey]) -> None:
     raw = [survey.row.survey for survey in surveys if survey.row.has_respondents]
     for name, settings in study.mrp.items():
         causes = []
+        try:
+            Specification(settings.formula)
+        except InputError as fault:
+            faults.append(f"{CONFIG_FILE}: mrp.{name}: {fault}")
         if settings.adjusts:
             if not any(survey.row.mrp == name for survey in surveys):
                 causes.append(
@@ -90,62 +94,64 @@ def mrp_jobs(
     settings = study.mrp[name]
     if settings.data:
         return [MrpJob(settings, settings.data, MRP / name)]
-    spec = Specification(settings.formula)
-    sizes = {row.item: len(row.values) for survey in surveys for row in survey.items}
-
-    def read(sources: Sequence[Survey], items: Sequence[str]) -> pd.DataFrame:
-        named = [
-            item
-            for item in sizes
-            if column_key(item) in [*spec.variables, *map(column_key, settings.by)]
-        ]
-        traits = [row.demographic for survey in sources for row in survey.demographics]
-        columns = ["survey", "country", "iso3", "year", "weight", *traits, *named, *items]
-        ids = [survey.row.survey for survey in sources]
-        table = pd.read_parquet(
-            respondents, columns=list(dict.fromkeys(columns)), filters=[("survey", "in", ids)]
-        )
-        table.attrs = {"source": f"the respondents of {', '.join(ids)}"}
-        return table
-
-    def scaled(item: str, **changes: object) -> Mrp:
-        """The sheet knows the whole scale, whichever responses were given."""
-        values = settings.values or tuple(str(r + 1) for r in range(sizes[item]))
-        return settings.model_copy(update={"values": values, **changes})
-
+    entry = _Entry(settings, surveys, respondents)
     if not settings.adjusts:
-        outcomes = spec.outcome_columns.names
-        items = [item for item in sizes if column_key(item) in outcomes]
-        chosen = [
-            s for s in surveys if s.row.survey.casefold() in map(str.casefold, settings.surveys)
-        ]
-        chosen = chosen or [
-            s for s in surveys if s.row.has_respondents and set(items) <= {q.item for q in s.items}
-        ]
-        if not chosen:
-            raise InputError(f"mrp.{name}: no survey has respondents to {spec.formula.left}.")
-        is_item = items and isinstance(spec.formula.left, Name)
-        return [MrpJob(scaled(items[0]) if is_item else settings, read(chosen, items), MRP / name)]
+        return [entry.pooled(MRP / name)]
+    marked = [survey for survey in surveys if survey.row.mrp == name]
+    return [job for survey in marked for job in entry.by_item(survey, MRP / name)]
 
-    jobs = []
-    for survey in (survey for survey in surveys if survey.row.mrp == name):
-        items = list(dict.fromkeys(row.item for row in survey.items))
-        table = read([survey], items)
+
+class _Entry:
+    """An entry that reads the study's respondents."""
+
+    def __init__(self, settings: Mrp, surveys: Sequence[Survey], respondents: Path) -> None:
+        self._settings, self._respondents = settings, respondents
+        self._surveys = [survey for survey in surveys if survey.row.has_respondents]
+        self._spec = Specification(settings.formula)
+        self._sizes = {row.item: len(row.values) for s in self._surveys for row in s.items}
+        self._terms = self._items_among([*self._spec.variables, *map(column_key, settings.by)])
+
+    def pooled(self, folder: Path) -> MrpJob:
+        settings, items = self._settings, self._items_among(self._spec.outcome_columns.names)
+        named = set(map(str.casefold, settings.surveys))
+        chosen = [s for s in self._surveys if s.row.survey.casefold() in named]
+        chosen = chosen or [s for s in self._surveys if set(items) <= {q.item for q in s.items}]
+        if not chosen:
+            raise InputError(f"mrp.{folder.name}: no survey has all of {listing(items)}.")
+        if items and isinstance(self._spec.formula.left, Name):
+            settings = self._for_item(items[0])
+        return MrpJob(settings, self._read(chosen, items), folder)
+
+    def by_item(self, survey: Survey, folder: Path) -> Iterator[MrpJob]:
+        """Each job has only the samples that were asked its item, and no other item's answers."""
+        name, items = survey.row.survey, list(dict.fromkeys(row.item for row in survey.items))
+        table, terms = self._read([survey], items), self._settings.formula.strip().lstrip("~ ")
         for item in items:
-            # Only the samples that were asked the item, and no other item's answers.
             is_asked = table.groupby(["country", "year"])[item].transform("count") > 0
-            others = [
-                other
-                for other in items
-                if other != item and column_key(other) not in spec.variables
-            ]
-            outcome = item.replace("`", "'")
-            data = table[is_asked].drop(columns=others).rename(columns={item: outcome})
-            formula = f"{Name(outcome)} ~ {settings.formula.strip().removeprefix('~').strip()}"
-            own = scaled(item, formula=formula, by=("country", "year"))
-            folder = MRP / name / survey.row.survey / _folder_name(item)
-            jobs += [MrpJob(own, data, folder, survey.row.survey, item)] * bool(is_asked.any())
-    return jobs
+            others, outcome = set(items) - {item, *self._terms}, item.replace("`", "'")
+            data = table[is_asked].drop(columns=list(others)).rename(columns={item: outcome})
+            formula = f"{Name(outcome)} ~ {terms}"
+            settings = self._for_item(item, formula=formula, by=("country", "year"))
+            if is_asked.any():
+                yield MrpJob(settings, data, folder / name / _folder_name(item), name, item)
+
+    def _items_among(self, keys: Sequence[str]) -> list[str]:
+        return [item for item in self._sizes if column_key(item) in keys]
+
+    def _for_item(self, item: str, **changes: object) -> Mrp:
+        """The sheet knows the whole scale, whichever responses were given."""
+        values = self._settings.values or tuple(str(r + 1) for r in range(self._sizes[item]))
+        return self._settings.model_copy(update={"values": values, **changes})
+
+    def _read(self, surveys: Sequence[Survey], items: Sequence[str]) -> pd.DataFrame:
+        traits = [row.demographic for survey in surveys for row in survey.demographics]
+        columns = ["survey", "country", "iso3", "year", "weight", *traits, *self._terms, *items]
+        ids = [survey.row.survey for survey in surveys]
+        table = pd.read_parquet(
+            self._respondents, columns=list(dict.fromkeys(columns)), filters=[("survey", "in", ids)]
+        )
+        table.attrs = {"source": f"the respondents of {listing(ids)}"}
+        return table
 
 
 def _folder_name(item: str) -> str:

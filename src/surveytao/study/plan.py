@@ -12,10 +12,10 @@ from surveytao.config.opinion import Opinion
 from surveytao.config.sheets import Sheets, Survey
 from surveytao.config.study import CONFIG_FILE, Study, load_study
 from surveytao.digests import digest_code, digest_file, digest_value, file_stamp
-from surveytao.errors import InputError
+from surveytao.errors import ConvergenceError, InputError
 from surveytao.example.programmes import FILES
 from surveytao.harmonise.checks.sheets import check_sheets
-from surveytao.study.layout import COUNTS, FILES_READ, INGESTED, MRP, RESPONDENTS, SIMULATED, WORK
+from surveytao.study.layout import COUNTS, FILES_READ, INGESTED, RESPONDENTS, SIMULATED, WORK
 from surveytao.study.mrp_plan import MrpJob, mrp_jobs, refuse_faults
 
 # A new version of one of these may change the draws.
@@ -80,6 +80,31 @@ class Plan:
         digest = digest_value([files, [str(job.folder) for job in jobs], rest])
         return list(zip(files, jobs, strict=True)), WORK / "mrp" / name / digest[:16]
 
+    def adjustments(self, name: str) -> list[Path]:
+        """The folders of the MRP fits whose counts an opinion model reads."""
+        if fit_data(self.study.opinion[name]) != COUNTS:
+            return []
+        return [self.mrp_fits(entry)[1] for entry, own in self.study.mrp.items() if own.adjusts]
+
+    def model_data(self, name: str) -> Path | pd.DataFrame:
+        """What an opinion model is fitted to. MRP's counts replace those of its surveys."""
+        if not (files := [folder / COUNTS.name for folder in self.adjustments(name)]):
+            return fit_data(self.study.opinion[name])
+        for entry in (file.parents[1].name for file in files if not file.exists()):
+            raise ConvergenceError(f"opinion.{name} needs mrp.{entry}, which has not converged.")
+        adjusted, counts = pd.concat(map(pd.read_parquet, files)), pd.read_parquet(COUNTS)
+        return pd.concat([counts[~counts["source"].isin(adjusted["source"])], adjusted])
+
+    def fit_folder(self, name: str) -> Path:
+        """A folder named by all that the draws depend on, so that nothing else causes a refit."""
+        settings = self.study.opinion[name]
+        code = digest_code("surveytao.opinion.fitting", settings.module, f"{settings.module}_panel")
+        files = [digest_file(path) for path in (fit_data(settings), *settings.files)]
+        files += [folder.as_posix() for folder in self.adjustments(name)]
+        choices = settings.model_dump(mode="json", exclude={"crossvalidate"})
+        digest = digest_value([files, choices, code, _libraries()])
+        return WORK / "opinion" / name / digest[:16]
+
 
 def has_surveys(study: Study) -> bool:
     """A study may go without a surveys sheet if each of its models has its own `data`."""
@@ -94,32 +119,6 @@ def _libraries() -> list[str]:
 
 def fit_data(settings: Opinion) -> Path:
     return settings.data or (RESPONDENTS if settings.model == "dgirt" else COUNTS)
-
-
-def adjustments(study: Study, name: str) -> list[str]:
-    """The `mrp` entries whose counts an opinion model reads."""
-    reads_counts = fit_data(study.opinion[name]) == COUNTS
-    return [entry for entry, settings in study.mrp.items() if reads_counts and settings.adjusts]
-
-
-def model_data(study: Study, name: str) -> Path | pd.DataFrame:
-    """What an opinion model is fitted to. MRP's counts replace those of the surveys it adjusts."""
-    if not (entries := adjustments(study, name)):
-        return fit_data(study.opinion[name])
-    adjusted = pd.concat(pd.read_parquet(MRP / entry / COUNTS.name) for entry in entries)
-    counts = pd.read_parquet(COUNTS)
-    return pd.concat([counts[~counts["source"].isin(adjusted["source"])], adjusted])
-
-
-def fit_folder(study: Study, name: str) -> Path:
-    """A folder named by all that the draws depend on, so that nothing else causes a refit."""
-    settings = study.opinion[name]
-    code = digest_code("surveytao.opinion.fitting", settings.module, f"{settings.module}_panel")
-    adjusted = [MRP / entry / COUNTS.name for entry in adjustments(study, name)]
-    files = [digest_file(path) for path in (fit_data(settings), *settings.files, *adjusted)]
-    choices = settings.model_dump(mode="json", exclude={"crossvalidate"})
-    digest = digest_value([files, choices, code, _libraries()])
-    return WORK / "opinion" / name / digest[:16]
 
 
 def forget_older_fits(latest: Path) -> None:

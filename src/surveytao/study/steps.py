@@ -8,7 +8,7 @@ from surveytao.config.sheets import Survey, load_surveys
 from surveytao.config.study import Study, load_study
 from surveytao.errors import InputError
 from surveytao.study import layout
-from surveytao.study.plan import Plan, fit_folder, forget_older_fits, model_data
+from surveytao.study.plan import Plan, forget_older_fits
 
 
 def simulate() -> None:
@@ -50,11 +50,11 @@ def fit(name: str, posterior: str, cores: str) -> None:
     from surveytao.posterior.files import write_posterior
     from surveytao.tables.writing import staged
 
-    target, study = Path(posterior), load_study()
-    if fit_folder(study, name) != target.parent:
+    target, plan = Path(posterior), Plan()
+    if plan.fit_folder(name) != target.parent:
         raise InputError(f"The settings or code of {name} changed during the run. Run it again.")
-    settings = study.opinion[name]
-    tree = sample_opinion(load_panel(model_data(study, name), settings), settings, int(cores))
+    settings = plan.study.opinion[name]
+    tree = sample_opinion(load_panel(plan.model_data(name), settings), settings, int(cores))
     with staged(target.parent) as staging:
         write_posterior(tree, staging / target.name)
     forget_older_fits(target)
@@ -74,9 +74,9 @@ def crossvalidate(name: str, cores: str) -> None:
     from surveytao.opinion.crossvalidation import crossvalidate_panel
     from surveytao.opinion.fitting import load_panel
 
-    study = load_study()
-    settings = study.opinion[name]
-    panel = load_panel(model_data(study, name), settings)
+    plan = Plan()
+    settings = plan.study.opinion[name]
+    panel = load_panel(plan.model_data(name), settings)
     crossvalidate_panel(panel, settings, int(cores)).write(layout.OPINION / name)
 
 
