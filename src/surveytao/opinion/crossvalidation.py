@@ -1,4 +1,4 @@
-"""Score a model on held-out data. All folds share one compiled model and its coordinates."""
+"""Score a model on held-out data. All folds share one compiled model and one warm-up."""
 
 import logging
 import threading
@@ -93,8 +93,7 @@ class Folds:
         self._expanding = threading.Lock()
         self._sampler = Sampler(Density(model.target), CHAINS, settings.seed, cores)
         self._sampler.warm_up()
-        self.settled = self._sampler.draw(_SETTLING_DRAWS, settings.target_accept)
-        self._sampler.adapt()
+        self._sampler.draw(_SETTLING_DRAWS, settings.target_accept)
 
     def score(self, scheme: CrossValidation) -> CrossValidated:
         seed = self._settings.seed if scheme.fold_seed is None else scheme.fold_seed

@@ -25,7 +25,7 @@ PILOT = (
     (Run(20, 20, max_depth=5), 6),
     (Run(30, 30, max_depth=6), 12),
 )
-TUNE = 100
+TUNE, _FORK_TUNE, _FORK_HESSIANS = 100, 50, 3
 MAX_RESTARTS = 5
 _JITTER = 0.3
 _MAX_REMEMBERED = 1600
@@ -42,7 +42,7 @@ class Sampler:
         self.density = density
         self.coordinates = adaptation.first_guess(density)
         self.restarts: list[str] = []
-        self._cores = cores
+        self._cores, self._tune = cores, TUNE
         self._rngs = np.random.default_rng(seed).spawn(chains)
         self._recent = density.start[None]
         self._positions = np.array([self._fresh_start(rng) for rng in self._rngs])
@@ -56,10 +56,12 @@ class Sampler:
                 self.adapt(hessians)
 
     def fork(self, density: Density, chains: int, seed: Sequence[int]) -> "Sampler":
-        """Chains on one core and slightly other data, begun near these and in their coordinates."""
+        """Chains on one core and slightly other data, begun from these and their draws."""
         other = copy.copy(self)
         other.density, other.restarts, other._cores = density, [], 1
-        other._rngs = np.random.default_rng(seed).spawn(chains)
+        other._rngs, other._tune = np.random.default_rng(seed).spawn(chains), _FORK_TUNE
+        # What has lost its data is now much wider than the old coordinates expect.
+        other.adapt(_FORK_HESSIANS)
         other._positions = np.array([self._fresh_start(rng) for rng in other._rngs])
         return other
 
@@ -76,11 +78,11 @@ class Sampler:
         self, draws: int, target_accept: float = 0.8, *, is_quiet: bool = False
     ) -> list[Chain]:
         """Continue each chain, after a short tuning of its step size. Points are values of x."""
-        run = Run(TUNE, draws, 8 if target_accept <= 0.8 else 10, target_accept)
+        run = Run(self._tune, draws, 8 if target_accept <= 0.8 else 10, target_accept)
         if is_quiet:
             return self._advance(run, lambda: None)
         label = f"Sampling {len(self._rngs)} chains of {draws} draws"
-        with progress_bar(label, len(self._rngs) * (TUNE + draws)) as advance:
+        with progress_bar(label, len(self._rngs) * (run.tune + draws)) as advance:
             return self._advance(run, advance)
 
     @contextmanager
