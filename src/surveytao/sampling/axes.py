@@ -12,6 +12,9 @@ _FIRST_SHARE = 0.8
 # Following costs time, so an effect may misplace this much variance when its sd moves as usual.
 _UNFOLLOWED = 0.6
 _LEAST_VARIANCE_OF_LOG_SD = 1e-3
+# An effect that rests on its prior, and whose sd wanders, follows no other: it would be dragged
+# into the wall of its own funnel.
+_LOOSE_SHARE, _LOOSE_MOVE = 0.3, 0.3**2
 
 
 def _groups(
@@ -50,33 +53,35 @@ def principal_axes(
     precisions = [rows[: len(block), block] for block in arrow.blocks]
     precisions.append(rows[arrow.width :, arrow.border])
     usual_move = np.maximum(log_sds.var(axis=0), _LEAST_VARIANCE_OF_LOG_SD)
-    allowed = _UNFOLLOWED / usual_move / (effects[:, 1] - effects[:, 0])
+    allowed = _UNFOLLOWED / usual_move / np.maximum(effects[:, 1] - effects[:, 0], 1)
 
     groups = []
     for place, is_kept, group, owns in _groups(arrow, positive, effects):
         precision = precisions[place][np.ix_(is_kept, is_kept)] + np.diag(to_reference[group])
-        root, found = inverse_root(precision), []
+        root, found, is_loose = inverse_root(precision), [], np.zeros(len(group), bool)
         for k, own in owns.items():
-            covariance = root[own] @ root.T
-            variances, directions = np.linalg.eigh(covariance[:, own])
+            held_by_prior = np.mean(np.exp(-2 * reference[k]) / np.diag(precision)[own])
+            is_loose[own] = held_by_prior > _LOOSE_SHARE and usual_move[k] > _LOOSE_MOVE
+        for k, own in owns.items():
+            variances, directions = np.linalg.eigh(root[own] @ root[own].T)
             share = np.clip(variances * np.exp(-2 * reference[k]), 0, 1)
-            followers = directions.T @ covariance / variances[:, None]
-            followers[:, own] = 0
             stiffness = np.einsum("ij,ij->j", directions, precision[own, own] @ directions)
             error = (variances * stiffness - 1) * share**2
             order = np.argsort(-error)
-            directions, followed = directions.T[order], order[error[order] > allowed[k]]
+            directions = directions.T[order]
+            followers = directions[error[order] > allowed[k]] @ _regression(root, own, is_loose)
             centre = directions @ mean[group[own]]
             found.append(
-                Axes(
-                    own,
-                    effects[k, 2],
-                    reference[k],
-                    share[order],
-                    centre,
-                    directions,
-                    followers[followed],
-                )
+                Axes(own, effects[k, 2], reference[k], share[order], centre, directions, followers)
             )
         groups.append((group, found))
     return Shrinking.pack(groups)
+
+
+def _regression(root: Floats, own: slice, is_still: Bools) -> Floats:
+    """How the other coordinates follow each of `own`, while some stay still."""
+    is_own = np.zeros(len(root), bool)
+    is_own[own] = True
+    is_given = is_own | is_still
+    covariance = root[is_given] @ root.T
+    return np.linalg.solve(covariance[:, is_given], covariance)[is_own[is_given]] * ~is_given
