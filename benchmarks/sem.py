@@ -25,7 +25,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from surveytao.sem.api import invariance, sem
+from surveytao.sem.api import fit_sem, invariance
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.sem.simulated_surveys import CUTS, factor_model, simulate_clusters, simulate_countries
@@ -84,7 +84,7 @@ def timed(task: Callable[[], float], runs: int) -> tuple[float, float]:
 
 
 def fit_single(model: str, data: pd.DataFrame, options: dict) -> float:
-    result = sem(model, data, **options)
+    result = fit_sem(model, data, **options)
     assert len(result.parameters)
     return result.fit.get("chisq.scaled", result.fit["chisq"])
 

@@ -1,5 +1,5 @@
 # The default study. Its surveys are SIMULATED: no figure from it describes any real country.
-# To study real data, remove `simulate` and `mrp`, and list your files in the sheets beside this.
+# To study real data, list your files in the sheets beside this, remove `simulate`, and edit the rest.
 title: Support for democracy (simulated)
 simulate: true
 
@@ -19,3 +19,12 @@ opinion:
     model: dcpo
     anchor: best4:2
     min_years: 3
+
+# Do the four questions that sim_panel asks together measure one thing, and the same everywhere?
+sem:
+  support:
+    model: support =~ best4 + prefer3 + leader5 + army2
+invariance:
+  countries:
+    model: support =~ best4 + prefer3 + leader5 + army2
+    group: country

@@ -2,6 +2,7 @@
 
 `tabulate`, `fit_mrp`, `fit` and `diagnose` each do one step.
 `regress`, `correlate`, `sensitivity` and `export` use a fit's folder.
+`fit_sem`, `invariance`, `efa` and `irt` test a measure on respondents.
 `init`, `search`, `check` and `run` act on a study.
 """
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from surveytao.opinion.uses.api import correlate, regress, sensitivity
     from surveytao.opinion.uses.exporting import export
     from surveytao.posterior.api import diagnose
+    from surveytao.sem.api import compare_models, fit_sem, invariance
+    from surveytao.sem.dimensions.api import efa, irt
     from surveytao.study.api import init, run
     from surveytao.study.checking import check
 
@@ -31,14 +34,19 @@ __all__ = [
     "check",
     "compare_coders",
     "compare_marginals",
+    "compare_models",
     "correlate",
     "crossvalidate",
     "diagnose",
+    "efa",
     "export",
     "fit",
     "fit_mrp",
+    "fit_sem",
     "import_dcpotools",
     "init",
+    "invariance",
+    "irt",
     "poststratify",
     "regress",
     "run",
@@ -58,6 +66,11 @@ _HOMES = {
     "sensitivity": "opinion.uses.api",
     "export": "opinion.uses.exporting",
     "diagnose": "posterior.api",
+    "fit_sem": "sem.api",
+    "invariance": "sem.api",
+    "compare_models": "sem.api",
+    "efa": "sem.dimensions.api",
+    "irt": "sem.dimensions.api",
     "init": "study.api",
     "run": "study.api",
     "check": "study.checking",

@@ -6,6 +6,10 @@ import json
 import sys
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _PACKAGE = Path(__file__).parent
 
@@ -13,6 +17,14 @@ _PACKAGE = Path(__file__).parent
 def digest_file(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def digest_table(table: "pd.DataFrame") -> str:
+    """Of its columns' names and its rows, in order."""
+    from pandas.util import hash_pandas_object
+
+    rows = hash_pandas_object(table, index=False).to_numpy()
+    return digest_value([list(table), hashlib.sha256(rows.tobytes()).hexdigest()])
 
 
 def file_stamp(path: Path) -> str:

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 
-from surveytao.sem.api import sem
+from surveytao.sem.api import fit_sem
 
 _OPTIONS = {
     "std.lv": "std_lv",
@@ -31,7 +31,7 @@ def fit_case(folder, case):
     if "sample.cov" in options:
         options["cov"] = matrix(options.pop("sample.cov"))
     data = folder / case["data"] if case["data"] else None
-    return sem(case["model"], data, growth=case["fn"] == "growth", **options)
+    return fit_sem(case["model"], data, growth=case["fn"] == "growth", **options)
 
 
 def keyed(table):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from surveytao.sem.api import sem
+from surveytao.sem.api import fit_sem
 from surveytao.sem.fitting.blocks import Freedom
 from surveytao.sem.fitting.structure import Point
 from tests.sem.simulated_surveys import CUTS, factor_model, simulate_clusters, simulate_countries
@@ -29,7 +29,7 @@ SCALAR = {"group": "country", "equal": "loadings,intercepts"}
     ids=["ML", "GLS", "FIML", "two levels", "delta", "theta"],
 )
 def test_derivatives_away_from_the_solution(model, data, options):
-    fit = sem(model, data, **options).require_estimates()
+    fit = fit_sem(model, data, **options).require_estimates()
     objective, structure, rng = (
         fit.evidence.objective,
         fit.layout.structure,
@@ -70,14 +70,14 @@ def test_a_regression_is_least_squares_with_whites_errors():
     x, y = np.column_stack([DATA[["q2", "q3"]], np.ones(len(DATA))]), DATA.q1.to_numpy()
     slopes = np.linalg.lstsq(x, y)[0]
     influence = np.linalg.pinv(x) * (y - x @ slopes)
-    table = sem("q1 ~ q2 + q3", DATA, estimator="MLR").parameters.query("op == '~'")
+    table = fit_sem("q1 ~ q2 + q3", DATA, estimator="MLR").parameters.query("op == '~'")
     np.testing.assert_allclose(table.est, slopes[:2], atol=1e-8)
     np.testing.assert_allclose(table.se, np.sqrt((influence**2).sum(1))[:2], rtol=1e-6)
 
 
 def test_units_do_not_matter():
     rescaled = DATA.assign(q1=DATA.q1 * 1e6 + 1e8, q5=DATA.q5 * -1e-5)
-    first, second = (sem(MODEL, data, **SCALAR) for data in (DATA, rescaled))
+    first, second = (fit_sem(MODEL, data, **SCALAR) for data in (DATA, rescaled))
     assert second.fit["chisq"] == pytest.approx(first.fit["chisq"], abs=1e-5)
     np.testing.assert_allclose(second.r_squared.r2, first.r_squared.r2, atol=1e-6)
 
@@ -86,7 +86,7 @@ def test_a_bound_that_binds_is_a_fixed_value_and_a_slack_one_is_nothing():
     model = "f =~ q1 + {}q2 + q3\ng =~ q4 + q5 + q6\n{}"
 
     def chisq(*words):
-        return sem(model.format(*words), DATA).fit["chisq"]
+        return fit_sem(model.format(*words), DATA).fit["chisq"]
 
     assert chisq("a*", "a < 0.5") == pytest.approx(chisq("0.5*", ""), abs=1e-6)
     assert chisq("upper(0.5)*", "") == pytest.approx(chisq("0.5*", ""), abs=1e-6)
@@ -97,10 +97,10 @@ def test_a_bound_that_binds_is_a_fixed_value_and_a_slack_one_is_nothing():
 @pytest.mark.parametrize("estimator", ["ML", "MLR", "MLM", "GLS"])
 def test_a_group_that_lacks_an_item_is_fitted_on_the_rest(estimator):
     data = DATA.assign(q1=DATA.q1.mask(DATA.country == "C2"))
-    together = sem(factor_model(2, 3), data, group="country", estimator=estimator)
+    together = fit_sem(factor_model(2, 3), data, group="country", estimator=estimator)
     models = {"C1": factor_model(2, 3), "C2": factor_model(2, 3).replace("q1 + ", "")}
     apart = [
-        sem(m, data[data.country == g], estimator=estimator, meanstructure=True)
+        fit_sem(m, data[data.country == g], estimator=estimator, meanstructure=True)
         for g, m in models.items()
     ]
     for name in {"chisq", "df", "npar", "baseline.chisq", "logl"} & set(together.fit):
@@ -112,13 +112,13 @@ def test_a_group_that_lacks_an_item_is_fitted_on_the_rest(estimator):
 
 def test_fiml_counts_no_moment_for_items_never_asked_together():
     split = DATA.assign(q1=DATA.q1.mask(DATA.index % 2 == 0), q4=DATA.q4.mask(DATA.index % 2 == 1))
-    result = sem(factor_model(2, 3), split, missing="fiml")
+    result = fit_sem(factor_model(2, 3), split, missing="fiml")
     assert (result.fit["df"], result.nobs) == (7, [600])
 
 
 def test_two_levels_recover_the_slopes_and_the_factors():
     data = simulate_clusters(300)
-    result = sem(LEVELS, data, cluster="cluster", estimator="MLR")
+    result = fit_sem(LEVELS, data, cluster="cluster", estimator="MLR")
     slopes = result.parameters.query("op == '~'")
     assert (np.abs(slopes.est - [0.5, 0.3]) < 3 * slopes.se).all()
     scores = result.scores()
@@ -130,7 +130,7 @@ def test_two_levels_recover_the_slopes_and_the_factors():
 def test_2sls_errors_of_a_difference_allow_for_the_covariance_between_equations():
     model = "f =~ q1 + a*q2 + b*q3 + q4\nd := a - b"
     tables = [
-        sem(model, simulate_countries(1, 400, 1, 4, seed), estimator="2SLS").parameters
+        fit_sem(model, simulate_countries(1, 400, 1, 4, seed), estimator="2SLS").parameters
         for seed in range(120)
     ]
     defined = np.array([table.iloc[-1][["est", "se"]] for table in tables], float)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from surveytao.errors import InputError
-from surveytao.sem.api import sem
+from surveytao.sem.api import fit_sem
 from surveytao.sem.model.syntax import parse_model, read_model
 from tests.sem.simulated_surveys import simulate_countries
 
@@ -72,7 +72,7 @@ def test_arithmetic_has_the_usual_precedence():
 )
 def test_errors_name_the_line(line, cause):
     with pytest.raises(InputError, match=f"the model, line 3: {cause}"):
-        sem(f"f =~ q1 + q2 + q3\n\n{line}", DATA)
+        fit_sem(f"f =~ q1 + q2 + q3\n\n{line}", DATA)
 
 
 def test_labels_equalities_and_lavaans_own_names_agree():
@@ -83,7 +83,7 @@ def test_labels_equalities_and_lavaans_own_names_agree():
         "f =~ q1 + q2 + equal('f =~ q2')*q3 + q4",
         "f =~ q1 + q2 + q3 + q4; .p2. == .p3.",
     )
-    first, *rest = (sem(model, DATA) for model in models)
+    first, *rest = (fit_sem(model, DATA) for model in models)
     assert first.fit["df"] == 3
     for other in rest:
         assert other.fit["df"] == 3
@@ -94,6 +94,6 @@ def test_labels_equalities_and_lavaans_own_names_agree():
 
 def test_group_blocks_go_by_name():
     model = "group: C2\nf =~ q1 + q2 + q3 + q4\ngroup: C1\nf =~ q1 + q2 + q3"
-    result = sem(model, DATA, group="country")
-    alone = sem("f =~ q1 + q2 + q3 + q4", DATA.query("country == 'C2'"))
+    result = fit_sem(model, DATA, group="country")
+    alone = fit_sem("f =~ q1 + q2 + q3 + q4", DATA.query("country == 'C2'"))
     assert (result.fit["df"], result.fit["chisq"]) == (2, pytest.approx(alone.fit["chisq"]))

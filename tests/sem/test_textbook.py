@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from surveytao.sem.api import sem
+from surveytao.sem.api import fit_sem
 
 # Lower triangles, row by row: Holzinger and Swineford (1939), and Bollen (1989).
 ABILITIES = """
@@ -48,7 +48,7 @@ def check(result, indices, estimates, errors):
 
 def test_three_abilities():
     model = "visual =~ x1 + x2 + x3; textual =~ x4 + x5 + x6; speed =~ x7 + x8 + x9"
-    result = sem(model, cov=covariances(ABILITIES, [f"x{k}" for k in range(1, 10)]), n=301)
+    result = fit_sem(model, cov=covariances(ABILITIES, [f"x{k}" for k in range(1, 10)]), n=301)
     check(
         result,
         """21 85.306 24 0 918.852 36 .931 .896 -3737.745 -3695.092 7517.490 7595.339 7528.739
@@ -71,7 +71,7 @@ def test_industrialisation_and_democracy():
         y1 ~~ y5; y2 ~~ y4 + y6; y3 ~~ y7; y4 ~~ y8; y6 ~~ y8
     """
     names = [*(f"y{k}" for k in range(1, 9)), "x1", "x2", "x3"]
-    result = sem(model, cov=covariances(DEMOCRACY, names), n=75)
+    result = fit_sem(model, cov=covariances(DEMOCRACY, names), n=75)
     check(
         result,
         """31 38.125 35 .329 730.654 55 .995 .993 -1547.791 -1528.728 3157.582 3229.424 3131.720

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from surveytao.errors import ConvergenceError, InputError
-from surveytao.sem.api import compare_models, sem
+from surveytao.sem.api import compare_models, fit_sem
 from tests.sem.simulated_surveys import CUTS, factor_model, simulate_countries
 
 DATA = simulate_countries(2, 300, 2, 4)
@@ -25,7 +25,7 @@ def correlations(ab, ac, bc):
     ],
 )
 def test_an_unidentified_model_has_no_estimates(model, options, cause):
-    result = sem(model, DATA, **options)
+    result = fit_sem(model, DATA, **options)
     assert not (result.identified or result.admissible) and set(result.fit) == {"npar", "df"}
     assert result.verdict.startswith("No estimates.")
     with pytest.raises(InputError, match=cause):
@@ -33,25 +33,25 @@ def test_an_unidentified_model_has_no_estimates(model, options, cause):
 
 
 def test_the_rank_check_names_only_the_parameters_at_fault():
-    message = sem(MODEL.replace("q1", "NA*q1"), DATA).trouble[0].message
+    message = fit_sem(MODEL.replace("q1", "NA*q1"), DATA).trouble[0].message
     assert "f1 ~~ f2" in message and "q5" not in message and "q1 ~~ q1" not in message
 
 
 def test_a_fit_that_drifts_says_what_drifts():
-    result = sem("f =~ a + b + c", cov=correlations(0.3, 0.3, 0), n=100)
+    result = fit_sem("f =~ a + b + c", cov=correlations(0.3, 0.3, 0), n=100)
     with pytest.raises(ConvergenceError, match=r"a ~~ a, f ~~ f kept drifting.*sample is small"):
         _ = result.parameters
 
 
 def test_a_negative_variance_is_no_good_fit():
-    result = sem("f =~ a + b + c", cov=correlations(0.8, 0.8, 0.5), n=500)
+    result = fit_sem("f =~ a + b + c", cov=correlations(0.8, 0.8, 0.5), n=500)
     assert result.parameters.est[3] == pytest.approx((1 - 0.64 / 0.5) * 499 / 500)
     assert not result.admissible
     assert "inadmissible" in result.verdict and "a ~~ a is negative" in result.verdict
 
 
 def test_factors_that_correlate_beyond_one():
-    result = sem("f =~ q1 + q2\ng =~ q3 + q4\nq1 ~~ 0.7*q1\nq2 ~~ 0.7*q2", DATA)
+    result = fit_sem("f =~ q1 + q2\ng =~ q3 + q4\nq1 ~~ 0.7*q1\nq2 ~~ 0.7*q2", DATA)
     assert "f, g correlate more than is possible" in result.verdict
 
 
@@ -78,32 +78,32 @@ def test_factors_that_correlate_beyond_one():
 )
 def test_bad_data_and_settings(change, options, cause):
     with pytest.raises(InputError, match=cause):
-        sem(MODEL, DATA.assign(**change), **options)
+        fit_sem(MODEL, DATA.assign(**change), **options)
 
 
 def test_impossible_covariances():
     with pytest.raises(InputError, match="covariances of a, b, c are impossible together"):
-        sem("f =~ a + b + c", cov=correlations(0.9, 0.9, 0), n=100)
+        fit_sem("f =~ a + b + c", cov=correlations(0.9, 0.9, 0), n=100)
 
 
 def test_rows_that_are_left_out_leave_a_trace():
     data = DATA.assign(
         q1=DATA.q1.mask(DATA.index < 5, 99), country=DATA.country.mask(DATA.index > 596)
     )
-    result = sem(MODEL, data, group="country", nonresponse="99", reference="c2")
+    result = fit_sem(MODEL, data, group="country", nonresponse="99", reference="c2")
     assert (result.groups, result.nobs) == (["C2", "C1"], [297, 295])
     assert [note[:8] for note in result.notes] == ["3 of 600", "5 of 600"]
 
 
 def test_codes_that_look_like_non_response_are_pointed_out():
     data = simulate_countries(1, 300, 2, 4, cuts=CUTS)
-    assert sem(MODEL, data).notes == []
+    assert fit_sem(MODEL, data).notes == []
     data.loc[:3, "q2"] = [-1, 98, 99, 99]
-    assert sem(MODEL, data).notes[0].startswith("The values -1, 98, 99 of q2 count as answers.")
+    assert fit_sem(MODEL, data).notes[0].startswith("The values -1, 98, 99 of q2 count as answers.")
 
 
 def test_only_nested_models_of_the_same_rows_are_compared():
     with pytest.raises(InputError, match="same rows"):
-        compare_models(sem(MODEL, DATA), sem(MODEL, DATA[1:], orthogonal=True))
+        compare_models(fit_sem(MODEL, DATA), fit_sem(MODEL, DATA[1:], orthogonal=True))
     with pytest.raises(InputError, match="Neither model is nested"):
-        compare_models(sem(MODEL, DATA), sem(MODEL, DATA, std_lv=True))
+        compare_models(fit_sem(MODEL, DATA), fit_sem(MODEL, DATA, std_lv=True))

@@ -40,7 +40,7 @@ def chisq(result):
 def test_json_has_fit_and_parameters(run, data):
     options = "--group", "Country", "--equal", "loadings,intercepts", "--estimator", "mlr"
     printed = json.loads(run("sem", "--data", data, *options, "--std-lv", "--json").stdout)
-    result = api.sem(
+    result = api.fit_sem(
         MODEL, DATA, group="country", equal=["loadings", "intercepts"], estimator="MLR", std_lv=True
     )
     assert printed["fit"]["chisq.scaled"] == pytest.approx(result.fit["chisq.scaled"])

@@ -13,6 +13,8 @@ import pytest
 
 import surveytao
 
+SEM = {"fit_sem", "publish_sem"}
+
 
 def run(study, *arguments, package=None):
     """Return the exit code, the rules that ran or would run, and the output."""
@@ -37,7 +39,8 @@ def finished(tmp_path_factory):
     surveytao.init(study)
     code, rules, output = run(study)
     mrp = {"fit_mrp", "publish_mrp", "plot_mrp"}
-    assert (code, rules) == (0, {"simulate", "harmonise", *mrp, "fit", "publish", "plot"}), output
+    opinion = {"fit", "publish", "plot"}
+    assert (code, rules) == (0, {"simulate", "harmonise", *mrp, *opinion, *SEM}), output
     return study
 
 
@@ -99,6 +102,52 @@ def test_adjusting_the_online_sample_moves_the_estimates_toward_the_truth(finish
     assert 0.5 < worth.min() < worth.max() <= 1
 
 
+def test_the_panels_items_form_one_factor_whose_means_follow_the_truth(finished):
+    results = finished / "results"
+    loadings = pd.read_csv(results / "sem/support/parameters.csv").query("op == '=~'")
+    assert len(loadings) == 4 and (loadings["std_all"] > 0.5).all()
+    respondents = pd.read_parquet(results / "respondents.parquet").query("survey == 'sim_panel'")
+    truth = pd.read_csv(results / "simulated/truth.csv").merge(respondents[["country", "year"]])
+    means = pd.read_csv(results / "sem/countries/means.csv").set_index("group")["mean"]
+    assert means.corr(truth.groupby("country")["opinion"].mean()) > 0.9
+
+
+def test_measurement_entries_use_weights_and_waves_and_publish_no_respondent(study):
+    config, folder = study / "config/config.yaml", study / "results/sem"
+    edit(config, "group: country", "group: wave\n    search: false")
+    edit(config, "\nsem:\n  support:\n    model: support =~ best4 + prefer3 + leader5 + army2", "")
+    with config.open("a") as stream:
+        stream.write("efa:\n  support: {surveys: sim_panel}\nirt:\n  scale: {surveys: SIM_PANEL}\n")
+    code, rules, output = run(study, "sem")
+    assert (code, rules) == (0, {"sem", *SEM}), output
+    assert (
+        pd.read_csv(folder / "countries/groups.csv")["group"].str.startswith("sim_panel 20").all()
+    )
+    assert not (folder / "support/diagram.png").exists()
+    assert not list(study.glob("results/**/scores.csv"))
+    people = pd.read_parquet(study / "results/respondents.parquet").query("survey == 'sim_panel'")
+    items = ["leader5", "army2", "best4", "prefer3"]
+    direct = surveytao.irt(people, items=items, weight="weight").tables
+    for name in direct.keys() - {"scores"}:
+        published = pd.read_csv(folder / f"scale/{name}.csv").select_dtypes("float")
+        expected = direct[name][published.columns].astype(float).reset_index(drop=True)
+        pd.testing.assert_frame_equal(published, expected, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("new", "cause"),
+    [
+        ("best4 + prefer", "'prefer' is not an item or a demographic of its surveys"),
+        ("important10 + prefer3", "no survey asked all of"),
+        ("best4 + + *", "line 1"),
+    ],
+)
+def test_check_names_a_model_that_cannot_run(study, new, cause):
+    edit(study / "config/config.yaml", "best4 + prefer3", new)
+    errors = surveytao.check(study).query("severity == 'error'")["message"]
+    assert len(errors) == 2 and errors.str.contains(cause, regex=False).all()
+
+
 def test_a_second_run_does_nothing(finished):
     code, rules, output = run(finished)
     assert (code, rules) == (0, set())
@@ -116,7 +165,8 @@ def test_edits_to_code_rerun_only_what_they_affect(study, package):
     )
     assert planned() == set()
     edit(package / "surveytao/figures/theme.py", "#17518c", "#000000")
-    assert planned() == {"plot", "plot_mrp"}
+    assert planned() == {"plot", "plot_mrp", *SEM}
+    edit(package / "surveytao/figures/theme.py", "#000000", "#17518c")
     every_fit = {"fit_mrp", "publish_mrp", "fit", "publish"}
     for module, old, new, expected in [
         ("posterior/summaries.py", "_BATCH = 256", "_BATCH = 128", {"publish", "publish_mrp"}),

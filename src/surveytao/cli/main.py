@@ -10,14 +10,18 @@ from surveytao.cli.compare import compare
 from surveytao.cli.correlate import correlate
 from surveytao.cli.crossvalidate import crossvalidate
 from surveytao.cli.diagnose import diagnose
+from surveytao.cli.efa import efa
 from surveytao.cli.export import export
 from surveytao.cli.fit import fit
 from surveytao.cli.import_dcpotools import import_dcpotools
 from surveytao.cli.init import init
+from surveytao.cli.invariance import invariance
+from surveytao.cli.irt import irt
 from surveytao.cli.mrp import mrp
 from surveytao.cli.regress import regress
 from surveytao.cli.run import run
 from surveytao.cli.search import search
+from surveytao.cli.sem import sem
 from surveytao.cli.sensitivity import sensitivity
 from surveytao.cli.step import step
 from surveytao.cli.tabulate import tabulate
@@ -52,6 +56,10 @@ class _Verbs(click.Group):
         correlate,
         sensitivity,
         export,
+        sem,
+        invariance,
+        efa,
+        irt,
         step,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

@@ -103,7 +103,7 @@ def sem(
     inputs = [path.resolve() for path in (model, options["data"], options["cov"]) if path]
     if scores and scores.resolve() in inputs:
         raise click.BadParameter("it would overwrite an input.", param_hint="--scores")
-    result = api.sem(model, **options)
+    result = api.fit_sem(model, **options)
     if out:
         result.write(out)
     if as_json and not result.has_estimates:

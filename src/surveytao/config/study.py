@@ -7,6 +7,7 @@ import yaml
 from pydantic import field_validator, model_validator
 
 from surveytao.config.base import Name, Settings
+from surveytao.config.measurement import EfaEntry, InvarianceEntry, IrtEntry, Measurement, SemEntry
 from surveytao.config.mrp import Mrp
 from surveytao.config.opinion import Opinion
 from surveytao.config.uses import Correlation, Regression, Sensitivity, Use
@@ -15,6 +16,7 @@ from surveytao.errors import InputError
 CONFIG_FILE = Path("config/config.yaml")
 _DEMOGRAPHICS = Path("config/demographics.csv")
 MAX_CONFIG_BYTES = 1_000_000
+_MEASURING = "sem", "invariance", "efa", "irt"
 
 
 class Countries(Settings):
@@ -51,6 +53,26 @@ class Study(Settings):
     """Correlations with indicators or held-out items. Each writes `results/correlation/NAME`."""
     sensitivity: dict[Name, Sensitivity] = {}
     """Comparisons of fits. Each writes `results/sensitivity/NAME`."""
+    sem: dict[Name, SemEntry] = {}
+    """Factor analyses and structural equation models. Each writes `results/sem/NAME`."""
+    invariance: dict[Name, InvarianceEntry] = {}
+    """Tests of measurement invariance. Each writes `results/sem/NAME`."""
+    efa: dict[Name, EfaEntry] = {}
+    """Exploratory factor analyses. Each writes `results/sem/NAME`."""
+    irt: dict[Name, IrtEntry] = {}
+    """Item response models of respondents. Each writes `results/sem/NAME`."""
+
+    @property
+    def measurements(self) -> dict[str, tuple[str, Measurement]]:
+        """The kind and settings of each entry that writes under `results/sem`."""
+        return {name: (k, entry) for k in _MEASURING for name, entry in getattr(self, k).items()}
+
+    @model_validator(mode="after")
+    def _measurements_have_their_own_folders(self) -> Self:
+        names = [name.casefold() for kind in _MEASURING for name in getattr(self, kind)]
+        for name in (name for name in names if names.count(name) > 1):
+            raise ValueError(f"two entries would write results/sem/{name}, so rename one")
+        return self
 
     @property
     def uses(self) -> dict[str, Use]:
@@ -67,7 +89,7 @@ class Study(Settings):
                 raise ValueError(f"{entry.replace('/', '.')}: {error}") from None
         return self
 
-    @field_validator("opinion", "sensitivity", mode="before")
+    @field_validator("opinion", "sensitivity", "efa", "irt", mode="before")
     @classmethod
     def _bare_names_take_defaults(cls, entries: Any) -> Any:
         if isinstance(entries, dict):

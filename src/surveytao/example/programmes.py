@@ -124,6 +124,20 @@ PANEL = Programme(
         Question(
             "army_rule", "army2", "Should the army govern?", {"yes": "", "no": ""}, {"unsure": ""}
         ),
+        Question(
+            "dem_best",
+            "best4",
+            WORLD.questions[0].wording,
+            dict.fromkeys((1, 2, 3, 4), ""),
+            {-1: ""},
+        ),
+        Question(
+            "dem_prefer",
+            "prefer3",
+            "Is democracy always preferable?",
+            dict.fromkeys((3, 2, 1), ""),
+            {-1: ""},
+        ),
     ),
 )
 # Only its tables were "published".

@@ -33,7 +33,7 @@ def _split(options: dict[str, Any]) -> tuple[dict[str, Any], ReadOptions]:
     return given, FileFormat.parse(reading).read_options
 
 
-def sem(
+def fit_sem(
     model: str | Path,
     data: Data | None = None,
     *,

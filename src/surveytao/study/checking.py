@@ -20,6 +20,7 @@ from surveytao.study.api import require_folder
 from surveytao.study.mrp_plan import mrp_jobs, refuse_faults
 from surveytao.study.mrp_steps import load_design
 from surveytao.study.plan import fit_data, has_surveys
+from surveytao.study.sem_plan import sem_job
 
 
 def check(
@@ -36,6 +37,7 @@ def check(
                 counts = _check_surveys(study, folders, cores or available_cores(), findings)
         else:
             _check_mrp(study, [], None, findings)
+            _check_sem(study, [], findings)
         for name, settings in study.opinion.items():
             # dgirt's respondents exist only after a run.
             data = settings.data or (counts if fit_data(settings) == layout.COUNTS else None)
@@ -70,7 +72,14 @@ def _check_surveys(
     whole = result if result.combined and not has_errors(findings) else None
     if not sheets.faults:
         _check_mrp(study, sheets.used, whole, findings)
+        _check_sem(study, sheets.used, findings)
     return result.combined.counts if whole and result.combined else None
+
+
+def _check_sem(study: Study, surveys: Sequence[Survey], findings: list[Finding]) -> None:
+    for name, (kind, _) in study.measurements.items():
+        with noting(findings, f"{kind}.{name}"):
+            sem_job(study, surveys, name)
 
 
 def _check_mrp(

@@ -11,6 +11,7 @@ MRP = RESULTS / "mrp"
 MRP_FOLDERS = "fits.json"  # in an entry's folder, the list of its fits' folders
 OPINION = RESULTS / "opinion"
 RESPONDENTS = RESULTS / "respondents.parquet"
+SEM = RESULTS / "sem"
 WORK = RESULTS / ".work"
 FILES_READ = WORK / "files_read"  # a digest of the stamps of the files last harmonised
 SOURCES = WORK / "surveys"

@@ -4,7 +4,6 @@ An entry whose formula has an outcome is one fit. One without adjusts the survey
 the surveys sheet: it is fitted to each of their items, and its counts replace theirs.
 """
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -16,7 +15,7 @@ import pandas as pd
 from surveytao.config.mrp import Mrp
 from surveytao.config.sheets import Survey
 from surveytao.config.study import CONFIG_FILE, Study
-from surveytao.digests import digest_file, digest_value
+from surveytao.digests import digest_file, digest_table, digest_value
 from surveytao.errors import InputError, listing, suggest
 from surveytao.formula.syntax import Name
 from surveytao.mrp.formula import Specification
@@ -38,11 +37,8 @@ class MrpJob:
     item: str = ""
 
     def digest(self, study: Study) -> str:
-        if isinstance(self.data, Path):
-            data: object = None  # among the settings' files
-        else:
-            rows = pd.util.hash_pandas_object(self.data, index=False).to_numpy()
-            data = [list(self.data), hashlib.sha256(rows.tobytes()).hexdigest()]
+        # A file of respondents is among the settings' files.
+        data = None if isinstance(self.data, Path) else digest_table(self.data)
         files = list(map(digest_file, self.settings.files))
         choices = [self.settings.model_dump(mode="json"), study.countries.model_dump()]
         return digest_value([data, files, choices])[:16]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from surveytao.config.measurement import Measurement
 from surveytao.config.mrp import Mrp
 from surveytao.config.opinion import Opinion
 from surveytao.config.sheets import Sheets, Survey
@@ -108,7 +109,8 @@ class Plan:
 
 def has_surveys(study: Study) -> bool:
     """A study may go without a surveys sheet if each of its models has its own `data`."""
-    entries: list[Opinion | Mrp] = [*study.opinion.values(), *study.mrp.values()]
+    entries: list[Opinion | Mrp | Measurement] = [*study.opinion.values(), *study.mrp.values()]
+    entries += [entry for _, entry in study.measurements.values()]
     is_supplied = bool(entries) and all(entry.data for entry in entries)
     return not is_supplied or "surveys" in study.model_fields_set or study.surveys.exists()
 

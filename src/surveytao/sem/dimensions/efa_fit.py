@@ -7,7 +7,7 @@ from surveytao.sem.dimensions.correlations import Correlations
 from surveytao.sem.dimensions.extraction import degrees_of_freedom
 from surveytao.sem.dimensions.inference import Linearisation, scale_and_shift
 from surveytao.sem.inference.fit import p_value
-from surveytao.sem.inference.indices import _incremental, _rmsea
+from surveytao.sem.inference.indices import incremental_indices, rmsea_indices
 from surveytao.sem.summary import CUT_OFFS, grade, preferred
 
 
@@ -51,7 +51,12 @@ def fit_measures(
 def _indices(chisq: float, df: int, null: float, null_df: int, n: int) -> dict[str, float]:
     test = {"chisq": chisq, "pvalue": p_value(chisq, df)}
     baseline = {"baseline.chisq": null, "baseline.df": null_df}
-    return test | baseline | _incremental(chisq, df, null, null_df) | _rmsea(chisq, df, n)
+    return (
+        test
+        | baseline
+        | incremental_indices(chisq, df, null, null_df)
+        | rmsea_indices(chisq, df, n)
+    )
 
 
 def verdict(fit: dict[str, float]) -> str:

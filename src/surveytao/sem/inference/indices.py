@@ -23,22 +23,26 @@ def fit_indices(fit: Fit, baseline: Fit, is_brief: bool = False) -> Indices:
         "fmin": fit.discrepancy / (n if method.discrepancy == "ML" else total) / 2,
     }
     found |= _tests(test, "", fit) | _tests(null, "baseline.", fit)
-    found |= _incremental(test.chisq, df, null.chisq, null.df)
-    found |= _rmsea(test.chisq, df, n / groups)
+    found |= incremental_indices(test.chisq, df, null.chisq, null.df)
+    found |= rmsea_indices(test.chisq, df, n / groups)
     found |= {"rmsea.ci.level": LEVEL, "rmsea.close.h0": CLOSE, "rmsea.notclose.h0": NOT_CLOSE}
     if method.is_scaled:
-        found |= _suffixed(_incremental(test.corrected, df, null.corrected, null.df), "scaled")
+        found |= _suffixed(
+            incremental_indices(test.corrected, df, null.corrected, null.df), "scaled"
+        )
         is_shifted = method.test == "scaled.shifted" or not df
         chisq, mean = (test.corrected, df) if is_shifted else (test.chisq, test.trace)
-        found |= _suffixed(_rmsea(chisq, mean, n / groups), "scaled")
+        found |= _suffixed(rmsea_indices(chisq, mean, n / groups), "scaled")
     # The robust indices of ordinal items are blind to thresholds, so invariance does without them.
     robust = None if is_brief and evidence.sample.categories else robust_tests(fit, baseline)
     if robust:
         (own, other), size = robust, total if evidence.sample.categories else n
-        incremental = _incremental(own.chisq, own.df, other.chisq, other.df, own.scale, other.scale)
+        incremental = incremental_indices(
+            own.chisq, own.df, other.chisq, other.df, own.scale, other.scale
+        )
         found |= {f"{name}.robust": incremental[name] for name in ("cfi", "tli", "nnfi", "rni")}
         size /= groups * (own.scale if own.df else 1)
-        found |= _suffixed(_rmsea(own.corrected, own.df, size), "robust")
+        found |= _suffixed(rmsea_indices(own.corrected, own.df, size), "robust")
     if method.discrepancy == "ML":
         found |= _likelihood(fit, round(total))
     found["ntotal"] = round(total)
@@ -69,7 +73,7 @@ def _tests(test: ChiSquare, prefix: str, fit: Fit) -> Indices:
     return {prefix + name: value for name, value in found.items()}
 
 
-def _incremental(
+def incremental_indices(
     chisq: float, df: int, null: float, null_df: int, scale: float = 1, null_scale: float = 1
 ) -> Indices:
     chisq, null = np.float64(chisq), np.float64(null)
@@ -101,7 +105,7 @@ def _noncentralities(chisq: float, df: float) -> list[float]:
     return [max(chisq - df, 0), *(chndtrinc(chisq, df, p) if central > p else 0 for p in tails)]
 
 
-def _rmsea(chisq: float, df: float, n: float) -> Indices:
+def rmsea_indices(chisq: float, df: float, n: float) -> Indices:
     value, lower, upper = np.sqrt(np.array(_noncentralities(chisq, df)) / (n * (df or 1)))
     close, far = (chndtr(chisq, df, n * df * h0**2) if df else np.nan for h0 in (CLOSE, NOT_CLOSE))
     return {

@@ -53,7 +53,7 @@ def read_column(reader: Reader, k: int) -> tuple[Any, Variable]:
     missing = [*declared.missing, *_labelled_missing(declared)]
     is_date = not is_text and values.dtype.kind == "M"
     if is_text:
-        missing += _within(list(map(to_code, texts)), declared)
+        missing += _within(list(map(to_code, texts)), declared) if declared.missing_ranges else []
     elif not is_date:
         for low, high in declared.missing_ranges:
             missing += map(to_code, np.unique(values[(values >= low) & (values <= high)]).tolist())

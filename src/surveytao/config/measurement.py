@@ -1,0 +1,46 @@
+"""The entries under `sem` in a study's config: an analysis, and the respondents that it reads."""
+
+from pathlib import Path
+from typing import Any
+
+from surveytao.config.base import Settings
+from surveytao.config.cells import Names
+from surveytao.config.dimensions import Efa, Irt
+from surveytao.config.sem import Invariance, Sem
+
+
+class _Respondents(Settings):
+    surveys: Names = ()
+    """Whose harmonised respondents are used. By default, those of all that asked every item."""
+    data: Path | None = None
+    """A file to read instead."""
+
+
+class _WithModel(_Respondents):
+    model: str
+    """In lavaan's syntax, or the path of a file that holds it."""
+
+
+class SemEntry(Sem, _WithModel):
+    pass
+
+
+class InvarianceEntry(Invariance, _WithModel):
+    pass
+
+
+class EfaEntry(Efa, _Respondents):
+    pass
+
+
+class IrtEntry(Irt, _Respondents):
+    pass
+
+
+type Measurement = SemEntry | InvarianceEntry | EfaEntry | IrtEntry
+
+
+def analysis_settings(entry: Measurement) -> dict[str, Any]:
+    """What the user set, less what chooses the respondents and gives the model."""
+    own = _WithModel if isinstance(entry, _WithModel) else _Respondents
+    return entry.model_dump(include=entry.model_fields_set - set(own.model_fields))

@@ -1,0 +1,129 @@
+"""What the workflow must know of a `sem`, `invariance`, `efa` or `irt` entry before it runs."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from surveytao.config.measurement import EfaEntry, IrtEntry, Measurement
+from surveytao.config.sheets import Survey
+from surveytao.config.study import CONFIG_FILE, Study
+from surveytao.digests import digest_code, digest_file, digest_table, digest_value
+from surveytao.errors import InputError, listing, suggest
+from surveytao.example import programmes
+from surveytao.sem.model.syntax import Syntax, read_model
+from surveytao.study.layout import RESPONDENTS, SEM, SIMULATED, WORK
+from surveytao.tables.text_table import column_key
+
+FILES = "files.json"  # in an entry's folder, the list of what its last run wrote
+WAVE = "wave"  # a column for grouping: the survey and the year
+_MOST_ORDINAL_RESPONSES = 5  # longer scales do well enough as numbers (Rhemtulla and others 2012)
+_SIMULATED = [SIMULATED / name for name in programmes.FILES]
+_SAMPLE = ["survey", "country", "iso3", "year", "weight"]
+
+
+@dataclass(frozen=True)
+class SemJob:
+    """An entry, with the surveys and the items of theirs that it reads."""
+
+    settings: Measurement
+    surveys: list[Survey]
+    items: list[str]
+
+    @property
+    def is_weighted(self) -> bool:
+        return any(survey.row.weight or survey.row.weight_overrides for survey in self.surveys)
+
+    @property
+    def ordinal(self) -> list[str]:
+        sizes = {row.item: len(row.values) for survey in self.surveys for row in survey.items}
+        return [item for item in self.items if sizes[item] <= _MOST_ORDINAL_RESPONSES]
+
+    def respondents(self, file: Path = RESPONDENTS) -> pd.DataFrame:
+        """Those who answered any of the items, with countries in alphabetical order."""
+        ids = [survey.row.survey for survey in self.surveys]
+        traits = [row.demographic for survey in self.surveys for row in survey.demographics]
+        columns = list(dict.fromkeys([*_SAMPLE, *traits, *self.items]))
+        table = pd.read_parquet(file, columns=columns, filters=[("survey", "in", ids)])
+        table = table[table[self.items].notna().any(axis=1)]
+        table = table.astype({"survey": "str", "country": "str"})
+        table = table.sort_values(["country", "year"], kind="stable", ignore_index=True)
+        if WAVE not in table:
+            table[WAVE] = table["survey"] + " " + table["year"].astype("str")
+        table.attrs = {"source": f"the respondents of {listing(ids)}"}
+        return table
+
+
+def sem_job(study: Study, surveys: Sequence[Survey], name: str) -> SemJob:
+    """Refuses all that can be seen in the config and the sheets alone."""
+    kind, settings = study.measurements[name]
+    try:
+        if isinstance(settings, EfaEntry | IrtEntry):
+            named = list(settings.items)
+        else:
+            named = _variables(read_model(settings.model))
+        if not settings.data:
+            return _choose(settings, named, [s for s in surveys if s.row.has_respondents])
+        for path in filter(None, [settings.data, getattr(settings, "setup", None)]):
+            if not (path.is_file() or (study.simulate and path in _SIMULATED)):
+                raise InputError(f"there is no file {path}.")
+        return SemJob(settings, [], [])
+    except InputError as fault:
+        raise InputError(f"{CONFIG_FILE}: {kind}.{name}: {fault}") from None
+
+
+def _variables(syntax: Syntax) -> list[str]:
+    factors = {term.lhs for term in syntax.terms if term.op == "=~"}
+    names = dict.fromkeys(name for term in syntax.terms for name in term.names)
+    return [name for name in names if name not in factors]
+
+
+def _choose(settings: Measurement, named: list[str], surveys: list[Survey]) -> SemJob:
+    if not surveys:
+        raise InputError("the study has no respondents, so give `data`.")
+    by_id = {survey.row.survey.casefold(): survey for survey in surveys}
+    for each in (each for each in settings.surveys if each.casefold() not in by_id):
+        raise InputError(f"no survey {each!r} has respondents and items.{suggest(each, by_id)}")
+    chosen = [by_id[each.casefold()] for each in settings.surveys]
+    known = {column_key(row.item): row.item for s in chosen or surveys for row in s.items}
+    others = [*_SAMPLE, *(row.demographic for s in chosen or surveys for row in s.demographics)]
+    for each in (
+        each for each in named if column_key(each) not in {*known, *map(column_key, others)}
+    ):
+        hint = suggest(each, [*known.values(), *others])
+        raise InputError(f"{each!r} is not an item or a demographic of its surveys.{hint}")
+    keys = map(column_key, named) if named else known
+    items = [known[key] for key in keys if key in known]
+    chosen = chosen or [s for s in surveys if set(items) <= {row.item for row in s.items}]
+    if not (chosen and items):
+        raise InputError(
+            f"no survey asked all of {listing(items)}. Choose items, or name the `surveys`."
+            if items
+            else "it names no item."
+        )
+    return SemJob(settings, chosen, items)
+
+
+def sem_folder(study: Study, job: SemJob, name: str) -> Path:
+    """Named by all that the results depend on, so that other surveys' changes refit nothing."""
+    settings = job.settings
+    paths = settings.data, getattr(settings, "setup", None)
+    data = [digest_file(path) for path in paths if path]
+    if not settings.data:
+        data.append(digest_table(job.respondents()))
+    model = None if isinstance(settings, EfaEntry | IrtEntry) else read_model(settings.model)
+    own = type(settings).__name__, settings.model_dump(mode="json", exclude_unset=True)
+    code = digest_code("surveytao.sem.api", "surveytao.sem.dimensions.api")
+    digest = digest_value(
+        [own, repr(model), data, code, job.is_weighted, job.ordinal, study.simulate]
+    )
+    return WORK / "sem" / name / digest[:16]
+
+
+def sem_files(name: str) -> list[Path]:
+    try:
+        return [SEM / name / file for file in json.loads((SEM / name / FILES).read_bytes())]
+    except (OSError, ValueError, TypeError):
+        return [SEM / name / FILES / "unreadable"]
