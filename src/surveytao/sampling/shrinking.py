@@ -61,7 +61,10 @@ class Shrinking(NamedTuple):
         return cls(
             np.concatenate([np.empty(0, np.int64), *(group for group, _ in groups)]),
             np.array(parts, np.int64).reshape(-1, 7),
-            *map(joined, ["reference", "share", "mean", "directions"]),
+            joined("reference"),
+            joined("share"),
+            joined("mean"),
+            joined("directions"),
             np.concatenate(followers),
             np.concatenate(units),
         )

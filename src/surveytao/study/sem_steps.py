@@ -35,7 +35,8 @@ def _analyse(job: SemJob) -> Any:
     if isinstance(entry, InvarianceEntry):
         return api.invariance(entry.model, data, **settings)
     analyse = efa if isinstance(entry, EfaEntry) else irt
-    result = analyse(data, **settings | {"items": entry.items or job.items})
+    settings["items"] = entry.items or job.items
+    result = analyse(data, **settings)
     result.tables.pop("scores", None)  # a row for each respondent has no place in results
     return result
 
