@@ -115,15 +115,18 @@ def statistics_table(draws: pd.DataFrame) -> pd.DataFrame:
 
 def _mean_distance(size: int, source: Ints, target: Ints) -> float:
     """Over connected pairs. The search starts from all nodes at once, each as one bit."""
-    nodes = np.arange(size)
-    heads, tails = np.r_[nodes, source, target], np.r_[nodes, target, source]
-    order = np.argsort(heads, kind="stable")
-    tails, starts = tails[order], np.searchsorted(heads[order], nodes)
-    reached = np.zeros((-(-size // 64), size), np.uint64)
-    reached[nodes // 64, nodes] = np.uint64(1) << (nodes % 64).astype(np.uint64)
+    nodes, heads, tails = np.arange(size), np.r_[source, target], np.r_[target, source]
+    order, degree = (
+        np.argsort(heads.astype(np.uint16), kind="stable"),
+        np.bincount(heads, None, size),
+    )
+    around = np.tile(nodes, (degree.max() + 1, 1))  # a column of neighbours, padded with the node
+    around.T[np.arange(len(around)) < degree[:, None]] = tails[order]
+    reached = np.zeros((size, -(-size // 64)), np.uint64)
+    reached[nodes, nodes // 64] = np.uint64(1) << (nodes % 64).astype(np.uint64)
     counts = [size]
     while len(counts) < 2 or counts[-1] > counts[-2]:
-        reached = np.bitwise_or.reduceat(reached.take(tails, axis=1), starts, axis=1)
+        reached = np.bitwise_or.reduce(reached.take(around, axis=0))
         counts.append(int(np.bitwise_count(reached).sum()))
     return ratio(np.diff(counts) @ np.arange(1, len(counts)), counts[-1] - size)
 

@@ -15,7 +15,7 @@ from surveytao.network.building.ensemble import Ensemble, intervals, nearest
 from surveytao.network.graph import Network
 from surveytao.network.reading.opinion import Opinion
 
-MAX_PAIR_DRAWS = 100_000_000
+MAX_COUNTRIES, MAX_PAIR_DRAWS = 1_000, 100_000_000
 _SHARE_TIED = 0.1
 _LOGISTIC_MODELS = "ordinal", "dcpo", "claassen", "claassen5"
 
@@ -30,6 +30,8 @@ def build_ties(settings: OnNetwork) -> Ensemble:
 def _all_pairs(size: int, draws: int) -> Any:
     if size < 2:
         raise InputError("A network needs two or more countries with estimates.")
+    if size > MAX_COUNTRIES:
+        raise InputError(f"{size:,} countries are over the limit of {MAX_COUNTRIES:,}.")
     if size * (size - 1) // 2 * draws > MAX_PAIR_DRAWS:
         raise InputError(
             f"{size:,} countries by {draws:,} draws are over the limit of {MAX_PAIR_DRAWS:,} pairs "

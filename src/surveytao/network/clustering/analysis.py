@@ -17,7 +17,7 @@ from surveytao.network.results import NetworkResult
 from surveytao.tables.numbers import refuse
 
 MAX_POINTS, MAX_COUNTRIES = 5_000, 1_000
-_CLASSES, _FAR_OUT = 3, 3
+_MOST_LEVELS, _FAR_OUT = 5, 3
 
 
 class _Points(NamedTuple):
@@ -113,11 +113,14 @@ def _prepare(points: Floats, settings: Cluster) -> Floats:
         points = points - points.mean(axis=1, keepdims=True)
     if settings.standardise:
         points = (points - points.mean(axis=0)) / points.std(axis=0).clip(1e-300)
-    if settings.method != "k-modes":
-        return points
-    if (points % 1).any():  # measurements become low, middle and high
-        points = 1.0 * np.digitize(points, np.quantile(points, np.arange(1, _CLASSES) / _CLASSES))
-    return np.transpose([np.unique(column, return_inverse=True)[1] for column in points.T]) * 1.0
+    return np.apply_along_axis(_categories, 0, points) if settings.method == "k-modes" else points
+
+
+def _categories(column: Floats) -> Floats:
+    """Numbered from 0. Measurements become low, middle and high."""
+    is_measured = (column % 1).any() and len(np.unique(column)) > _MOST_LEVELS
+    cuts = np.quantile(column, [1 / 3, 2 / 3]) if is_measured else np.unique(column)[1:]
+    return np.digitize(column, cuts).astype(float)
 
 
 def _choose(

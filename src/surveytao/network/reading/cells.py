@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 from surveytao.errors import InputError, suggest
 from surveytao.tables.codes import is_number
 from surveytao.tables.numbers import EMPTY_WORDS, refuse, to_numbers
 from surveytao.tables.text_table import column_key, read_text_table
+
+_QUICK_BYTES = range(10_000, 200_000_000)
 
 
 def read_table(table: Any, required: Sequence[str], what: str) -> pd.DataFrame:
@@ -35,6 +39,30 @@ def read_table(table: Any, required: Sequence[str], what: str) -> pd.DataFrame:
     return table
 
 
+def read_numbered_pairs(path: Any, names: Sequence[str]) -> pd.DataFrame | None:
+    """A quick way through the usual large file: just these two columns, of plain whole numbers."""
+    if not (isinstance(path, Path) and path.is_file() and path.stat().st_size in _QUICK_BYTES):
+        return None
+    first, _, body = path.read_bytes().partition(b"\n")
+    if first.rstrip().replace(b'"', b"") != ",".join(names).encode():
+        return None
+    types = pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.int64()), null_values=[])
+    header = pa.csv.ReadOptions(use_threads=False, column_names=names)
+    rows = pa.csv.ParseOptions(ignore_empty_lines=False)
+    try:
+        table = pa.csv.read_csv(pa.BufferReader(body), header, rows, types)
+    except pa.ArrowInvalid:
+        return None
+    values = np.array([column.to_numpy() for column in table.columns])
+    # Any sign, blank or leading zero would make the text longer than the numbers' digits.
+    digits = values.size + sum((values >= 10**k).sum() for k in range(1, len(str(values.max()))))
+    if digits != len(body.translate(None, b",\r\n")):
+        return None
+    pairs = pd.DataFrame(values.T, pd.RangeIndex(2, len(table) + 2), ["source", "target"])
+    pairs.attrs = {"source": str(path)}
+    return pairs
+
+
 def find_column(table: pd.DataFrame, *names: str) -> pd.Series | None:
     """The first of these that the table has."""
     own = {column_key(name): name for name in table}
@@ -44,7 +72,9 @@ def find_column(table: pd.DataFrame, *names: str) -> pd.Series | None:
 def to_ids(column: pd.Series) -> pd.Series:
     """Text, in which 7 and 7.0 are the same node."""
     text = column.astype("str").fillna("").str.strip()
-    if text.str.endswith("0").any() and text.str.contains(r"[.,]0").any():
+    if not text.str.isascii().all():  # macOS keeps accents as characters of their own
+        text = text.str.normalize("NFC")
+    if text.str.contains(r"[.,]0").any():
         text = text.str.replace(r"^(-?[0-9]+)[.,]0{1,2}$", r"\1", regex=True)
     return text
 
@@ -93,7 +123,9 @@ def is_numeric(column: pd.Series) -> bool:
     if pd.api.types.is_numeric_dtype(column):
         return True
     values = [value for value in column.dropna().unique() if value.lower() not in EMPTY_WORDS]
-    if len(values) > 10 and np.mean([is_number(value) for value in values[:1000]]) > 0.8:
+    numbers = [value for value in values[:1000] if is_number(value)]
+    is_measured = len(numbers) > 10 or not all(value.isdigit() for value in numbers)
+    if is_measured and 2 * len(numbers) > len(values[:1000]):
         slip = next((value for value in values if not is_number(value)), values[0])
         raise InputError(f"{column.name} holds numbers, but also {slip[:60]!r}.")
     return False

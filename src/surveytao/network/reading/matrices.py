@@ -32,6 +32,8 @@ def read_matrix(file: Any) -> pd.DataFrame:
         ids = pd.Index(cells.unique_ids(table.iloc[:, 0]))
         for prefix in "XV":  # R puts a letter before a column name that is a number
             names = ids if (prefix + ids).equals(names) else names
+        if ids.str.lower().equals(names.str.lower()):
+            names = ids
         if len(odd := ids.symmetric_difference(names)):
             raise InputError(f"{where}: these name only a row or only a column: {listing(odd)}.")
     # One column of all cells, so that they settle the decimal mark together.

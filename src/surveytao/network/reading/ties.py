@@ -48,6 +48,9 @@ def read_ties(settings: OnNetwork) -> Network:
 def _edge_rows(file: Any, settings: OnNetwork, notes: list[str], is_hostile: bool) -> pd.DataFrame:
     ends = [settings.source_column, settings.target_column]
     weight, keep = (None, {}) if is_hostile else (settings.weight, settings.keep)
+    is_plain = not (weight or keep or settings.year or settings.negative is not None)
+    if is_plain and (pairs := cells.read_numbered_pairs(file, ends)) is not None:
+        return pairs.assign(weight=1.0)
     table = cells.read_table(file, [*ends, *filter(None, [weight]), *keep], "the edges")
     where = table.attrs["source"]
     if len(table) > MAX_TIES:
@@ -128,6 +131,8 @@ def _matrix_rows(file: Any, is_directed: bool) -> tuple[pd.DataFrame, pd.DataFra
 
 def _read_nodes(settings: OnNetwork, own: pd.DataFrame | None) -> pd.DataFrame:
     table = cells.read_table(settings.nodes, [settings.id_column], "the nodes")
+    if not len(table):
+        raise InputError(f"{table.attrs['source']}: it lists no nodes.")
     ids = cells.unique_ids(table.pop(settings.id_column))
     columns = {"own_id" if name == "id" else name: cells.typed(c) for name, c in table.items()}
     nodes = pd.DataFrame({"id": ids} | columns).reset_index(drop=True)
@@ -149,6 +154,7 @@ def _assemble(
     """If it `is_open`, ties may name nodes that are not listed, as another spelling may match."""
     columns = [rows[end] for rows in tables for end in ("source", "target")]
     codes, named = pd.concat(columns).factorize()
+    named = named.astype("str")
     if nodes is None:
         order = named.astype(int).argsort() if cells.are_whole(named) else named.argsort()
         nodes = pd.DataFrame({"id": named[order]})
@@ -163,6 +169,7 @@ def _assemble(
     ends = np.split(places, np.cumsum([len(column) for column in columns])[:-1])
     for column, place in zip(columns, ends, strict=True):
         if (place < 0).any():
+            column = column.astype("str")
             hint = suggest(column[place < 0].iloc[0], nodes["id"][:5000]).rstrip("?")
             refuse(column, place < 0, f"it is not among the nodes{'.' * bool(hint)}{hint}")
     if cells.are_whole(nodes["id"]):
