@@ -19,7 +19,7 @@ def plain_ordinal(panel):
     wave = questions.groupby(["survey", "item"]).ngroup().to_numpy()
     pair = questions.groupby(["country", "item"]).ngroup().to_numpy()
     sizes = rows.groupby("item")["r"].max().to_numpy()
-    K, T, Q, C = len(countries), t.max() + 1, len(items), sizes.max() - 1
+    K, T, Q, C = len(countries), int(t.max()) + 1, len(items), int(sizes.max()) - 1
     is_seen = np.zeros((K, T), bool)
     is_seen[k, t] = True
     in_span = (is_seen.cumsum(1) > 0) & (is_seen[:, ::-1].cumsum(1)[:, ::-1] > 0)
@@ -31,7 +31,7 @@ def plain_ordinal(panel):
         sd = {name: pm.HalfNormal(name, scale) for name, scale in SCALES.items()}
 
         def effect(name, index):
-            return sd[f"sd_{name}"] * pm.Normal(f"raw_{name}", shape=index.max() + 1)[index]
+            return sd[f"sd_{name}"] * pm.Normal(f"raw_{name}", shape=int(index.max()) + 1)[index]
 
         def walk(level, step):
             path = (sd[f"sd_{step}"] * pm.Normal(f"raw_{step}", shape=(K, T))).cumsum(axis=1)
