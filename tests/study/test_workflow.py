@@ -144,7 +144,7 @@ def test_measurement_entries_use_weights_and_waves_and_publish_no_respondent(stu
 )
 def test_check_names_a_model_that_cannot_run(study, new, cause):
     edit(study / "config/config.yaml", "best4 + prefer3", new)
-    errors = surveytao.check(study).query("severity == 'error'")["message"]
+    errors = surveytao.check(study).query("level == 'error'")["message"]
     assert len(errors) == 2 and errors.str.contains(cause, regex=False).all()
 
 
