@@ -41,6 +41,17 @@ def simulate_countries(
     return pd.concat(tables, ignore_index=True)
 
 
+def simulate_causes(size=600, seed=1):
+    """Ordinal items q1 to q4 of a factor that sex and age explain, and two outcomes of it."""
+    rng = np.random.default_rng(seed)
+    female, age = np.arange(size) % 2, rng.integers(18, 90, size)
+    factor = 0.6 * female + 0.02 * (age - 65) + rng.normal(size=size)
+    latent = np.outer(factor, [0.9, -0.8, 0.7, 0.6, 0.5, 0.5]) + 0.7 * rng.normal(size=(size, 6))
+    table = pd.DataFrame(np.searchsorted(CUTS, latent[:, :4]), columns=["q1", "q2", "q3", "q4"])
+    table = table.assign(voted=(latent[:, 4] > 0) * 1, trust=latent[:, 5], female=female, age=age)
+    return table.assign(country=rng.choice(["A", "B"], size, p=[0.7, 0.3]), w=rng.gamma(4, 1, size))
+
+
 def simulate_clusters(clusters, seed=1):
     """One factor at each level, with slopes of 0.5 on x within and 0.3 on z between."""
     rng = np.random.default_rng(seed)

@@ -143,3 +143,11 @@ def test_a_wrong_structure_licenses_nothing():
 def test_one_group_is_refused():
     with pytest.raises(InputError, match="needs two groups, and country has only C1"):
         invariance(MODEL, CLEAN[:600])
+
+
+@pytest.mark.parametrize(("country", "item"), [("C1", "q1"), ("C4", "q3")])
+def test_an_item_coded_backwards_in_one_country_is_pointed_out(country, item):
+    result = invariance(MODEL, changed(CLEAN, country, [item], lambda answers: -answers))
+    assert [note.partition(".")[0] for note in result.notes] == [
+        f"{item} runs the other way in {country}"
+    ]

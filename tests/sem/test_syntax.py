@@ -45,6 +45,20 @@ def test_modifiers():
     ]
 
 
+def test_modifiers_that_r_would_work_out():
+    written = "f =~ 1/4*a + sqrt(4)*b + rep('k', 2)*c + c(0, rep(k, 2))*d + 2^-1*e; a ~ ~ b"
+    plain = "f =~ 0.25*a + 2*b + c(k, k)*c + c(0, k, k)*d + 0.5*e; a ~~ b"
+    assert spelt(parse_model(written)) == spelt(parse_model(plain))
+
+
+def test_an_interaction_is_the_product_of_its_columns():
+    data = DATA.assign(q3=DATA.q3.mask(DATA.index < 9))
+    ours = fit_sem("q1 ~ q2 + k*q2:q3", data).parameters
+    theirs = fit_sem("q1 ~ q2 + k*both", data.assign(both=data.q2 * data.q3)).parameters
+    assert ours.rhs[1] == "q2:q3"
+    np.testing.assert_allclose(ours[["est", "se"]], theirs[["est", "se"]])
+
+
 def test_arithmetic_has_the_usual_precedence():
     formula = parse_model("y ~ a*x\nd := -a^2 + 2^-1 * (a - 1 - 1) / sqrt(4) + exp(0)").formulas[0]
     assert formula.expression.at({"a": np.float64(3)}) == -9 + 0.25 + 1
@@ -57,7 +71,12 @@ def test_arithmetic_has_the_usual_precedence():
         ("g =~ q4 +", "expected a variable's name and found nothing"),
         ("g q4", "expected an operator"),
         ("g <~ q4", "composites"),
-        ("q4 ~ q1:q2", "interactions"),
+        ("q4 ~ f:q5", "interactions of factors"),
+        ("q4 ~ q5:nope", "nope is no factor and no column"),
+        ("g =~ 0", "give a phantom factor any item"),
+        ("q4 ~ rep(a, b)*q5", "expected the number of times"),
+        ("q4 ~ rep(rep(1, 999), 999)*q5", "a modifier may have 1,000 values"),
+        ("q4 ~ 1/0*q5", "a fixed value must be a finite number"),
         ("q4 ~ q4", "q4 is on both sides"),
         ("q4 | cut", "thresholds are named"),
         ("level: 3", "a level is 1"),

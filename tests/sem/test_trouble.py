@@ -107,3 +107,17 @@ def test_only_nested_models_of_the_same_rows_are_compared():
         compare_models(fit_sem(MODEL, DATA), fit_sem(MODEL, DATA[1:], orthogonal=True))
     with pytest.raises(InputError, match="Neither model is nested"):
         compare_models(fit_sem(MODEL, DATA), fit_sem(MODEL, DATA, std_lv=True))
+
+
+def test_a_group_is_one_however_its_accents_are_stored():
+    data = simulate_countries(1, 300, 2, 4).assign(country=["Per\u00fa", "Peru\u0301"] * 150)
+    assert fit_sem(MODEL, data, group="country").groups == ["Per\u00fa"]
+
+
+def test_a_lack_of_rows_is_put_down_to_its_cause_alone():
+    data = simulate_countries(1, 300, 2, 4).assign(w=1)
+    with pytest.raises(InputError, match=r"no row can be used.*they have no country\.$"):
+        fit_sem(MODEL, data.assign(country=""), group="country", weight="w")
+    data.loc[0, "country"] = "Total"
+    with pytest.raises(InputError, match=r"in Total are too few for 8 variables\.$"):
+        fit_sem(MODEL, data, group="country")

@@ -3,30 +3,19 @@ from typing import Any
 
 import click
 
+from surveytao.cli.options import together
+from surveytao.cli.sem import file_options, quick_imports
 from surveytao.cli.use_options import PATH, show
 
-
-def item_options(verb: Any) -> Any:
-    """What `efa` and `irt` share."""
-    options = [
-        click.argument("data", type=PATH, metavar="FILE"),
-        click.option("--items", metavar="A,B", help="Columns, or a run as q1:q9. By default, all."),
-        click.option("--reverse", metavar="A,B", help="Items that run the other way."),
-        click.option("--nonresponse", metavar="CODES", help="Codes for no answer, such as 8,9."),
-        click.option("--weight", metavar="COLUMN", help="Sampling weights."),
-        click.option("--encoding", help="The file's, if it does not say and is not UTF-8."),
-        click.option(
-            "--member", metavar="NAME", help="Which sheet, R data frame or file of a zip."
-        ),
-        click.option(
-            "--setup", type=PATH, metavar="FILE", help="An SPSS, SAS or Stata setup file."
-        ),
-        click.option("--out", type=PATH, metavar="DIR", help="Also write tables and figures here."),
-        click.option("--json", "as_json", is_flag=True, help="Print one object, with the fit."),
-    ]
-    for option in reversed(options):
-        verb = option(verb)
-    return verb
+item_options = together(
+    click.argument("data", type=PATH, metavar="FILE"),
+    click.option("--items", metavar="A,B", help="Columns, or a run as q1:q9. By default, all."),
+    click.option("--reverse", metavar="A,B", help="Items that run the other way."),
+    click.option("--nonresponse", metavar="CODES", help="Codes for no answer, such as 8,9."),
+    click.option("--weight", metavar="COLUMN", help="Sampling weights."),
+    file_options,
+    click.option("--json", "as_json", is_flag=True, help="Print one object, with the fit."),
+)
 
 
 @click.command()
@@ -43,6 +32,7 @@ def efa(data: Path, as_json: bool, **options: Any) -> None:
 
     FILE has a row for each respondent. Prints CSV with each item's standardised loadings.
     """
-    from surveytao.sem.dimensions import api
+    with quick_imports():
+        from surveytao.sem.dimensions import api
 
     show(api.efa(data, **options), as_json)

@@ -3,7 +3,8 @@ from typing import Any
 
 import click
 
-from surveytao.cli.sem import PATH, estimation_options, load_api, show
+from surveytao.cli.sem import estimation_options, quick_imports, show
+from surveytao.cli.use_options import PATH
 
 
 @click.command()
@@ -24,7 +25,10 @@ def invariance(model: Path, out: Path | None, as_json: bool, summary: bool, **op
     Prints CSV with a row for each model: configural, metric, scalar, strict, and their partial
     versions. What may be compared goes to standard error.
     """
-    result = load_api().invariance(model, **options)
+    with quick_imports():
+        from surveytao.sem import api
+
+    result = api.invariance(model, **options)
     if out:
         result.write(out)
     show(result, result.table, result.warnings, as_json, summary)

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from surveytao.cli.efa import item_options
+from surveytao.cli.sem import quick_imports
 from surveytao.cli.use_options import show
 
 
@@ -15,6 +16,7 @@ def irt(data: Path, as_json: bool, **options: Any) -> None:
 
     FILE has a row for each respondent. Prints CSV with each item's discrimination and difficulties.
     """
-    from surveytao.sem.dimensions import api
+    with quick_imports():
+        from surveytao.sem.dimensions import api
 
     show(api.irt(data, **options), as_json)

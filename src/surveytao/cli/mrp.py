@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 import surveytao
+from surveytao.cli.options import sampling_options
 from surveytao.cli.use_options import PATH
 
 
@@ -51,12 +52,7 @@ from surveytao.cli.use_options import PATH
 @click.option("--weight", metavar="COLUMN", help="Survey weights; by default, weight.")
 @click.option("--fit-weights", is_flag=True, help="Use the weights in the model too.")
 @click.option("--encoding", help="The survey's, if it does not say and is not UTF-8.")
-@click.option("--seed", type=int, help="The same seed gives the same draws, on any cores.")
-@click.option("--chains", type=int, help="Four by default.")
-@click.option("--draws", type=int, help="Draws per chain before the gate is first tried.")
-@click.option("--max-draws", type=int, help="Draws per chain at which an unconverged fit fails.")
-@click.option("--target-accept", type=float, help="NUTS's target acceptance rate at first.")
-@click.option("--cores", type=click.IntRange(1), help="All by default.")
+@sampling_options
 @click.option("--out", type=PATH, metavar="DIR", help="Also write tables, draws and a plot here.")
 @click.option("--json", "as_json", is_flag=True, help="Print one object, with the notes.")
 def mrp(survey: Path, as_json: bool, **options: Any) -> None:

@@ -2,8 +2,21 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """One decorator for several options, which the help lists in this order."""
+
+    def decorate(verb: Any) -> Any:
+        for option in reversed(options):
+            verb = option(verb)
+        return verb
+
+    return decorate
+
 
 directory_option = click.option(
     "--directory",
@@ -34,7 +47,19 @@ def recoding_options[Verb: Callable[..., None]](verb: Verb) -> Verb:
     )(verb)
 
 
-_MODEL_OPTIONS = [
+sampling_options = together(
+    click.option("--seed", type=int, help="The same seed gives the same draws."),
+    click.option("--chains", type=int, help="Four by default."),
+    click.option("--draws", type=int, help="Draws per chain before convergence is first checked."),
+    click.option(
+        "--max-draws", type=int, help="Draws per chain at which an unconverged fit fails."
+    ),
+    click.option("--target-accept", type=float, help="NUTS's target acceptance rate at first."),
+    click.option(
+        "--cores", type=click.IntRange(1), help="All by default. The results do not depend on it."
+    ),
+)
+model_options = together(
     click.option(
         "--model",
         metavar="NAME",
@@ -87,21 +112,5 @@ _MODEL_OPTIONS = [
         help="indicator: a series that is the baseline. Repeatable.",
     ),
     click.option("--link", metavar="NAME", help="indicator: ratio (the default) or difference."),
-    click.option("--seed", type=int, help="The same seed gives the same draws."),
-    click.option("--chains", type=int, help="Four by default."),
-    click.option("--draws", type=int, help="Draws per chain before convergence is first checked."),
-    click.option(
-        "--max-draws", type=int, help="Draws per chain at which an unconverged fit fails."
-    ),
-    click.option("--target-accept", type=float, help="NUTS's target acceptance rate at first."),
-    click.option(
-        "--cores", type=click.IntRange(1), help="All by default. The results do not depend on it."
-    ),
-]
-
-
-def model_options[Verb: Callable[..., None]](verb: Verb) -> Verb:
-    """The settings of an opinion model and of its sampler."""
-    for option in reversed(_MODEL_OPTIONS):
-        verb = option(verb)
-    return verb
+    sampling_options,
+)

@@ -1,14 +1,23 @@
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
-PATH = click.Path(path_type=Path)
+from surveytao.cli.options import together
+from surveytao.cli.use_options import PATH
 
-_ESTIMATION_OPTIONS = [
+file_options = together(
+    click.option("--encoding", help="The data's, if they do not say and are not UTF-8."),
+    click.option("--member", metavar="NAME", help="Which sheet, R data frame or file of a zip."),
+    click.option("--setup", type=PATH, metavar="FILE", help="An SPSS, SAS or Stata setup file."),
+    click.option("--out", type=PATH, metavar="DIR", help="Also write tables and figures here."),
+)
+estimation_options = together(
     click.option(
         "--estimator",
         metavar="NAME",
@@ -29,39 +38,31 @@ _ESTIMATION_OPTIONS = [
     click.option("--switch-marker/--keep-marker", default=True, help="If a first item is poor."),
     click.option("--fixed-x/--random-x", default=True, help="Condition on covariates, or not."),
     click.option("--parameterization", metavar="NAME", help="Ordinal items: delta or theta."),
-    click.option("--encoding", help="The data's, if they do not say and are not UTF-8."),
-    click.option("--member", metavar="NAME", help="Which sheet, R data frame or file of a zip."),
-    click.option("--setup", type=PATH, metavar="FILE", help="The layout of fixed-width data."),
-    click.option("--out", type=PATH, metavar="DIR", help="Also write tables and figures here."),
+    file_options,
     click.option("--summary", is_flag=True, help="Print a readable summary instead of CSV."),
     click.option("--json", "as_json", is_flag=True, help="Print one object."),
-]
+)
 
 
-def estimation_options(verb: Any) -> Any:
-    for option in reversed(_ESTIMATION_OPTIONS):
-        verb = option(verb)
-    return verb
-
-
-def load_api() -> Any:
-    """Importing takes longer than fitting, and a third of it is needless collecting of garbage."""
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Importing takes longer than fitting, and much of it is needless in a process of our own."""
     is_fresh = "pandas" not in sys.modules
-    if is_fresh:  # the matrices are small, and threads only wait for each other
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if is_fresh:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # small matrices only make threads wait
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it reads every package's files
     gc.disable()
     try:
-        from surveytao.sem import api
+        yield
     finally:
         if is_fresh:
             gc.freeze()
         gc.enable()
-    return api
 
 
 def show(result: Any, table: Any, warnings: list[str], as_json: bool, summary: bool) -> None:
     """The verdict and warnings go to standard error, unless the summary has them."""
-    from surveytao.sem.results import write_table
+    from surveytao.sem.writing import write_table
     from surveytao.tables.writing import to_json
 
     if summary and not as_json:
@@ -96,9 +97,10 @@ def sem(
     Prints the estimates as CSV. A model that is not identified or does not converge has none, and
     the command fails with the cause.
     """
-    api = load_api()
-    from surveytao.sem.results import write_table
-    from surveytao.tables.writing import staged, to_json
+    with quick_imports():
+        from surveytao.sem import api
+        from surveytao.sem.writing import write_table
+        from surveytao.tables.writing import staged, to_json
 
     inputs = [path.resolve() for path in (model, options["data"], options["cov"]) if path]
     if scores and scores.resolve() in inputs:

@@ -38,6 +38,19 @@ class Settings(BaseModel):
                 "\n".join(_explain(fault, where) for fault in error.errors()[:20])
             ) from None
 
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
+        """Settings as a command or a function takes them, with any sampler's among the rest."""
+        plain = {k: v.tolist() if hasattr(v, "tolist") else v for k, v in keywords.items()}
+        given = {name: value for name, value in plain.items() if value not in (None, ())}
+        if field := cls.model_fields.get("sampling"):
+            names = type(field.default).model_fields
+            if loose := {name: given.pop(name) for name in names if name in given}:
+                if "sampling" in given:
+                    raise InputError(f"Give {', '.join(loose)} under sampling too, or all apart.")
+                given["sampling"] = loose
+        return cls.parse(given)
+
 
 def _explain(fault: Any, where: str) -> str:
     key = ".".join(str(part) for part in fault["loc"] if part != "[key]")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
@@ -95,13 +95,6 @@ class MrpModel(Settings):
     @classmethod
     def _as_codes_are_written(cls, value: Any) -> Any:
         return parse_codes(band_as_range(str(value))) if isinstance(value, str | int) else value
-
-    @classmethod
-    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
-        """Settings as a command or a function takes them, with the sampler's among the rest."""
-        given = {name: value for name, value in keywords.items() if value not in (None, ())}
-        sampling = {name: given.pop(name) for name in Sampling.model_fields if name in given}
-        return cls.parse(given | {"sampling": sampling})
 
 
 class Mrp(MrpModel):

@@ -1,8 +1,7 @@
 """The settings of one opinion model."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -77,13 +76,6 @@ class Opinion(Dgirt, Modgirt, Indicator, Recoding):
     """The sampler and the convergence gate."""
     crossvalidate: CrossValidation | None = None
     """Also score the model on held-out data."""
-
-    @classmethod
-    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
-        """Settings as a command or a function takes them, with the sampler's among the rest."""
-        given = {name: value for name, value in keywords.items() if value not in (None, ())}
-        sampling = {name: given.pop(name) for name in Sampling.model_fields if name in given}
-        return cls.parse(given | {"sampling": sampling})
 
     @property
     def module(self) -> str:

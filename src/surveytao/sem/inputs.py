@@ -1,21 +1,18 @@
 """Read what a model needs: respondents' rows, or a covariance matrix and its sample size."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
-from surveytao.arrays import Floats
 from surveytao.config.sem import Sem
-from surveytao.errors import InputError, listing, suggest
+from surveytao.errors import InputError, suggest
+from surveytao.sem.covariances import read_covariances
 from surveytao.sem.fitting.method import Method, choose_method
 from surveytao.sem.fitting.sample import MAX_VARIABLES, Sample, split_rows
 from surveytao.sem.model.roles import find_roles, unique
 from surveytao.sem.model.syntax import Syntax
 from surveytao.sem.rows import Data, read_rows
-from surveytao.tables.numbers import to_numbers
 from surveytao.tables.survey_files import ReadOptions
-from surveytao.tables.text_table import column_key, read_text_table
+from surveytao.tables.text_table import column_key
 
 _MOST_ORDINAL_VALUES = 11  # a scale from 0 to 10
 
@@ -34,8 +31,14 @@ def observed_names(syntax: Syntax) -> list[str]:
     return names
 
 
+def observed_columns(syntax: Syntax) -> list[str]:
+    """What the data must have: an interaction needs its parts."""
+    return unique(*(syntax.products.get(name, [name]) for name in observed_names(syntax)))
+
+
 def _line(syntax: Syntax, name: str) -> int:
-    return next(term.line for term in syntax.terms if name in term.names)
+    names = {name, *(product for product, parts in syntax.products.items() if name in parts)}
+    return next(term.line for term in syntax.terms if not names.isdisjoint(term.names))
 
 
 def _with_lines(error: InputError, syntax: Syntax, names: list[str]) -> InputError:
@@ -55,17 +58,19 @@ def read_table(
     data: Data, syntax: Syntax, settings: Sem, options: ReadOptions | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """The columns that the model and settings name, and which variables are ordinal."""
-    names = observed_names(syntax)
+    names, columns = observed_names(syntax), observed_columns(syntax)
     labels = list(filter(None, [settings.group, settings.cluster]))
-    numeric = [*names, *filter(None, [settings.weight])]
+    numeric = [*columns, *filter(None, [settings.weight])]
     if clash := [name for name in labels if column_key(name) in map(column_key, numeric)]:
         raise InputError(f"{clash[0]} cannot be both a variable of the model and its grouping.")
     try:
         table = read_rows(
-            data, numeric, labels, options, settings.nonresponse, keep=numeric[len(names) :]
+            data, numeric, labels, options, settings.nonresponse, keep=numeric[len(columns) :]
         )
     except InputError as error:
-        raise _with_lines(error, syntax, names) from None
+        raise _with_lines(error, syntax, columns) from None
+    for name, parts in syntax.products.items():
+        table[name] = table[parts].prod(axis=1, skipna=False)
 
     covariates = find_roles(syntax.terms).covariates
     items = [name for name in names if name not in covariates]
@@ -107,9 +112,7 @@ def sample_of_covariances(
         raise InputError("A covariance matrix has no means or thresholds to fit. Give the rows.")
     names = observed_names(syntax)
     try:
-        table = cov if isinstance(cov, pd.DataFrame) else read_text_table(Path(cov), names)
-        source = table.attrs.get("source", "cov")
-        matrix = _square(table, names, source)
+        matrix, source = read_covariances(cov, names)
     except InputError as error:
         raise _with_lines(error, syntax, names) from None
     if not len(names) < n < 1e12:
@@ -121,45 +124,3 @@ def sample_of_covariances(
     return Sample(
         source, names, [""], np.array([n], float), present, notes=notes, cov=matrix
     ), method
-
-
-def _square(table: pd.DataFrame, names: list[str], source: str) -> Floats:
-    columns = [column_key(name) for name in table.columns]
-    for name in names:
-        if column_key(name) not in columns:
-            hint = suggest(name, map(str, table.columns))
-            raise InputError(f"{source}: there is no column {name!r}.{hint}")
-    # Rows go by their names, if they have any, and else in the order of the columns.
-    wanted = [column_key(name) for name in names]
-    for labels in table.iloc[:, 0], table.index:
-        if set(wanted) <= set(rows := [column_key(label) for label in labels]):
-            break
-    else:
-        rows = columns
-        if len(table) != len(columns):
-            raise InputError(
-                f"{source}: a covariance matrix is square, and this has {len(table)} rows and "
-                f"{len(columns)} columns ({listing(table.columns, 5)})."
-            )
-    block = table.iloc[[rows.index(key) for key in wanted]]
-    matrix = np.column_stack([_column(block.iloc[:, columns.index(key)]) for key in wanted])
-    matrix = np.where(np.isnan(matrix), matrix.T, matrix)
-    for i, j in np.argwhere(~np.isfinite(matrix)):
-        raise InputError(f"{source}, row {block.index[i]}: {names[j]} is empty or not finite.")
-    for i in np.flatnonzero(matrix.diagonal() <= 0):
-        raise InputError(f"{source}, row {block.index[i]}: a variance must be above zero.")
-    order = np.argsort([columns.index(key) for key in wanted])
-    in_file = matrix[np.ix_(order, order)]
-    if not (np.triu(in_file, 1).any() and np.tril(in_file, -1).any()):  # zeros fill a triangle
-        matrix = matrix + matrix.T - np.diag(matrix.diagonal())
-    sds = np.sqrt(matrix.diagonal())
-    for i, j in np.argwhere(np.abs(matrix - matrix.T) > 1e-3 * np.outer(sds, sds)):
-        raise InputError(
-            f"{source}, row {block.index[i]}: the covariance of {names[i]} and {names[j]} is "
-            f"{matrix[i, j]:g} here and {matrix[j, i]:g} in row {block.index[j]}."
-        )
-    return (matrix + matrix.T) / 2
-
-
-def _column(column: pd.Series) -> Floats:
-    return to_numbers(column).to_numpy(float, na_value=np.nan)

@@ -10,17 +10,19 @@ import numpy as np
 
 from surveytao.arrays import Floats, Ints
 from surveytao.errors import InputError
-from surveytao.sem.polychoric import Margins, Polychoric, Polyserial, margins
+from surveytao.sem.margins import Margins, margins
+from surveytao.sem.polychoric import Polychoric, RowByRow
 
 _BLOCK_CELLS = 2_000_000  # rows are taken in blocks, so memory does not grow with them
 
-type _Families = list[tuple[Ints, Polychoric | Polyserial]]  # each with its pairs' places
+type _Families = list[tuple[Ints, Polychoric | RowByRow]]  # each with its pairs' places
 
 
 @dataclass(frozen=True)
 class OrdinalMoments:
     """`statistics` is in lavaan's order: for each variable, its thresholds or else minus its mean;
-    the variances of the continuous ones; then `covariance` below its diagonal, column by column.
+    the variances of the continuous ones; any slopes, variable by variable; then `covariance` below
+    its diagonal, column by column. With covariates, the rest hold where those are all zero.
     """
 
     thresholds: list[Floats]  # empty for a continuous variable
@@ -37,14 +39,19 @@ def ordinal_moments(
     *,
     names: Sequence[str] | None = None,
     clusters: Ints | None = None,
+    covariates: Floats | None = None,
 ) -> OrdinalMoments:
     """From (row, variable) data with NaN for missing answers, which are deleted pairwise.
 
     A column with `categories` K is coded 0 to K - 1, each of which must occur; K = 0 is continuous.
     Weights are used as given, and should average one. `names` serve in messages. With `clusters`,
     a number for each row, Gamma allows for them; lavaan still weights by the unclustered Gamma.
+    `covariates`, which must be complete, make these the statistics of regressions on them.
     """
-    step_one, families, correlation = _estimate(data, categories, weights, names)
+    x = data[:, :0] if covariates is None else covariates
+    centre, spread = x.mean(0), x.std(0)
+    standard = np.ascontiguousarray(((x - centre) / spread).T)
+    step_one, families, correlation = _estimate(data, categories, weights, names, standard)
     is_continuous = step_one.categories == 0
     scale = np.where(is_continuous, step_one.sds, 1)
     covariance = correlation * np.outer(scale, scale)
@@ -52,9 +59,20 @@ def ordinal_moments(
     thresholds = [cuts[1:size] for cuts, size in zip(step_one.cuts, categories, strict=True)]
     statistics = np.concatenate(
         [cuts if cuts.size else [-mean] for cuts, mean in zip(thresholds, means, strict=True)]
-        + [scale[is_continuous] ** 2, covariance[np.triu_indices(len(scale), 1)]]
+        + [scale[is_continuous] ** 2, step_one.slopes.ravel()]
+        + [covariance[np.triu_indices(len(scale), 1)]]
     )
     gamma = _gamma(step_one, families, scale, clusters) * len(data)
+    if x.size:
+        for j, at in enumerate(_places(step_one)):  # back to the covariates' own origins and units
+            change, located = np.eye(len(at)), max(categories[j] - 1, 1)
+            change[:located, -len(centre) :] = centre / spread
+            change[-len(centre) :] /= spread[:, None]
+            statistics[at], gamma[at] = change @ statistics[at], change @ gamma[at]
+            gamma[:, at] = gamma[:, at] @ change.T
+        shifts = step_one.slopes @ (centre / spread)
+        thresholds = [cuts + shift for cuts, shift in zip(thresholds, shifts, strict=True)]
+        means = means - shifts * is_continuous
     return OrdinalMoments(thresholds, means, covariance, statistics, gamma)
 
 
@@ -66,16 +84,20 @@ def latent_correlations(
     names: Sequence[str] | None = None,
 ) -> Floats:
     """The correlations of `ordinal_moments` alone, without the cost of Gamma."""
-    return _estimate(data, categories, weights, names)[2]
+    return _estimate(data, categories, weights, names, data.T[:0])[2]
 
 
 def _estimate(
-    data: Floats, categories: Ints, weights: Floats | None, names: Sequence[str] | None
+    data: Floats,
+    categories: Ints,
+    weights: Floats | None,
+    names: Sequence[str] | None,
+    covariates: Floats,
 ) -> tuple[Margins, _Families, Floats]:
     categories = np.asarray(categories)
     names = names or [f"column {j + 1}" for j in range(len(categories))]
     weights = np.ones(len(data)) if weights is None else weights
-    step_one = margins(data, categories, weights, names)
+    step_one = margins(data, categories, weights, names, covariates)
     overlap = (step_one.seen * weights) @ step_one.seen.T
     if not overlap.all():
         i, j = np.argwhere(overlap == 0)[0]
@@ -85,7 +107,8 @@ def _estimate(
     first, second = np.where(categories[pairs[1]] == 0, pairs[::-1], pairs)  # continuous first
     families: _Families = []
     correlation = np.eye(len(categories))
-    for kind, chosen in (Polychoric, categories[first] > 0), (Polyserial, categories[first] == 0):
+    has_table = (categories[first] > 0) & (not len(covariates))
+    for kind, chosen in (Polychoric, has_table), (RowByRow, ~has_table):
         if chosen.any():
             i, j = first[chosen], second[chosen]
             family = kind(step_one, i, j, pearson[i, j])
@@ -94,12 +117,14 @@ def _estimate(
     return step_one, families, correlation
 
 
-def _places(categories: Ints) -> list[Ints]:
+def _places(step_one: Margins) -> list[Ints]:
     """Where each variable's own parameters are among the statistics."""
+    categories, shape = step_one.categories, step_one.slopes.shape
     starts = np.concatenate([[0], np.maximum(categories - 1, 1).cumsum()])
     variances = starts[-1] + np.cumsum(categories == 0) - 1
+    slopes = variances[-1] + 1 + np.arange(step_one.slopes.size).reshape(shape)
     return [
-        np.arange(starts[j], starts[j + 1]) if size else np.array([starts[j], variances[j]])
+        np.array([*range(starts[j], starts[j + 1]), *[variances[j]] * int(not size), *slopes[j]])
         for j, size in enumerate(categories)
     ]
 
@@ -108,7 +133,7 @@ def _weighted_scores(
     step_one: Margins, families: _Families, size: int
 ) -> Iterator[tuple[slice, Floats]]:
     """Blocks of rows, and their (statistic, row) scores."""
-    places, block = _places(step_one.categories), max(_BLOCK_CELLS // size, 1000)
+    places, block = _places(step_one), max(_BLOCK_CELLS // size, 1000)
     for start in range(0, len(step_one.weights), block):
         rows = slice(start, start + block)
         scores = np.empty((size, len(step_one.weights[rows])))
@@ -133,7 +158,7 @@ def _meat(blocks: Iterator[tuple[slice, Floats]], size: int, clusters: Ints | No
 
 def _gamma(step_one: Margins, families: _Families, scale: Floats, clusters: Ints | None) -> Floats:
     """The covariance of the statistics: that of the scores, mapped to their influence."""
-    places, weights = _places(step_one.categories), step_one.weights
+    places, weights = _places(step_one), step_one.weights
     own = sum(map(len, places))
     size = own + len(scale) * (len(scale) - 1) // 2
     meat = _meat(_weighted_scores(step_one, families, size), size, clusters)

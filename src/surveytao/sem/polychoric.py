@@ -4,23 +4,18 @@ Each kind of pair is a class that holds all pairs of that kind and solves them a
 `rho`, it gives the scores from which `ordinal_moments` builds the asymptotic covariance.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
-from scipy.special import ndtr, ndtri, owens_t
+from scipy.special import ndtr, owens_t
 
-from surveytao.arrays import Bools, Floats, Ints
-from surveytao.errors import InputError
+from surveytao.arrays import Floats, Ints
+from surveytao.sem.margins import FAR, Margins, density
 
 LARGEST = 0.999  # no correlation is estimated beyond this
-_FAR = 12.0  # stands for an infinite threshold
 _IMPOSSIBLE = np.sqrt(np.finfo(float).eps)  # as in lavaan, a cell this unlikely has no say
 _MAX_STEPS, _SETTLED = 100, 1e-9
-
-
-def _density(z: Floats) -> Floats:
-    return np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
+_SIGNS = np.array([[1], [-1]])  # of an upper and a lower limit
 
 
 def bivariate_normal_cdf(h: Floats, k: Floats, rho: Floats) -> Floats:
@@ -29,64 +24,6 @@ def bivariate_normal_cdf(h: Floats, k: Floats, rho: Floats) -> Floats:
     root = np.sqrt(1 - rho**2)
     wedges = owens_t(h, (k / h - rho) / root) + owens_t(k, (h / k - rho) / root)
     return (ndtr(h) + ndtr(k) - (h * k < 0)) / 2 - wedges
-
-
-@dataclass(frozen=True)
-class Margins:
-    """Step one. Arrays over answers are (variable, row), and hold zero where one is missing.
-
-    A variable's parameters are its thresholds, or else its mean and variance, padded to `width`.
-    """
-
-    categories: Ints
-    weights: Floats
-    seen: Bools
-    codes: Ints
-    z: Floats  # standardised answers, or codes
-    means: Floats
-    sds: Floats
-    cuts: Floats  # (variable, width + 2), from far below to far above
-
-    @property
-    def width(self) -> int:
-        return self.cuts.shape[1] - 2
-
-    def scores(self, variable: int, rows: slice = slice(None)) -> Floats:
-        """(parameter, row): derivatives of the variable's own log-likelihood."""
-        if size := self.categories[variable]:
-            cuts = self.cuts[variable, : size + 1]
-            signs = np.eye(size - 1, size) - np.eye(size - 1, size, 1)
-            table = signs * _density(cuts[1:-1, None]) / np.diff(ndtr(cuts))
-            return table[:, self.codes[variable, rows]] * self.seen[variable, rows]
-        z = self.z[variable, rows]
-        return self.moment_scores(variable, -z, rows) * self.seen[variable, rows]
-
-    def moment_scores(self, variable: int, by_z: Floats, rows: slice = slice(None)) -> Floats:
-        """Turn a log-density's derivative in z into those in the mean and the variance."""
-        sd = self.sds[variable]
-        return -np.array([by_z / sd, (1 + by_z * self.z[variable, rows]) / (2 * sd**2)])
-
-
-def margins(data: Floats, categories: Ints, weights: Floats, names: Sequence[str]) -> Margins:
-    seen = ~np.isnan(np.ascontiguousarray(data.T))
-    values = np.where(seen, np.ascontiguousarray(data.T), 0)
-    codes = np.where(categories[:, None] > 0, values, 0).astype(np.int64)
-    cuts = np.full((len(categories), max(int(categories.max()), 3) + 1), _FAR)
-    cuts[:, 0] = -_FAR
-    for j, size in enumerate(categories):
-        given = values[j, seen[j] & (weights > 0)]
-        if not given.size or given.min() == given.max():
-            raise InputError(f"{names[j]} does not vary, so it has no correlations.")
-        if size:
-            counts = np.bincount(codes[j], weights * seen[j], size)
-            if not counts.all():
-                raise InputError(f"Nobody is in category {counts.argmin() + 1} of {names[j]}.")
-            cuts[j, 1:size] = ndtri(counts.cumsum()[:-1] / counts.sum())
-    totals = seen @ weights
-    means = values @ weights / totals
-    centred = (values - means[:, None]) * seen
-    sds = np.sqrt(centred**2 @ weights / totals)
-    return Margins(categories, weights, seen, codes, centred / sds[:, None], means, sds, cuts)
 
 
 def _maximise(slopes: Callable[[Floats, Ints], tuple[Floats, Floats]], start: Floats) -> Floats:
@@ -154,15 +91,15 @@ class Polychoric:
             self.margins.cuts[self.second[which], None, :],
             rho[:, None, None],
         )
-        below, density = ndtr(np.minimum(h, k)), np.zeros(h.shape)
-        inner = (np.abs(h) < _FAR) & (np.abs(k) < _FAR)
+        below, joint = ndtr(np.minimum(h, k)), np.zeros(h.shape)
+        inner = (np.abs(h) < FAR) & (np.abs(k) < FAR)
         h, k, r = h[inner], k[inner], r[inner]
         root = np.sqrt(1 - r**2)
         below[inner] = bivariate_normal_cdf(h, k, r)
-        density[inner] = _density(h) * _density((k - r * h) / root) / root
+        joint[inner] = density(h) * density((k - r * h) / root) / root
         chances = np.diff(np.diff(below, axis=1), axis=2)
         inverse = (chances > _IMPOSSIBLE) / np.maximum(chances, _IMPOSSIBLE)
-        return np.diff(np.diff(density, axis=1), axis=2) * inverse, inverse
+        return np.diff(np.diff(joint, axis=1), axis=2) * inverse, inverse
 
     def scores(self, rows: slice) -> Floats:
         """(pair, row): derivatives of the log-likelihood in rho."""
@@ -180,13 +117,16 @@ class Polychoric:
             (self.second, self.first, weighted.mT),
         ):
             h, k = cuts[own, 1:-1, None], cuts[other, None, :]
-            edges = _density(h) * np.diff(ndtr((k - rho * h) / np.sqrt(1 - rho**2)), axis=2)
+            edges = density(h) * np.diff(ndtr((k - rho * h) / np.sqrt(1 - rho**2)), axis=2)
             sides.append(-(edges * np.diff(cells, axis=1)).sum(2))
         return (self._counts * self._scores**2).sum((1, 2)), np.stack(sides, axis=1)
 
 
-class Polyserial:
-    """Pairs whose first variable is continuous: polyserial, or Pearson if the second is too."""
+class RowByRow:
+    """Pairs with no cross-table, because one is continuous or covariates shift their thresholds.
+
+    A continuous variable comes first. Two of them have Pearson's correlation.
+    """
 
     def __init__(self, margins: Margins, first: Ints, second: Ints, start: Floats) -> None:
         self.margins, self.first, self.second = margins, first, second
@@ -199,34 +139,52 @@ class Polyserial:
         self.rho = _maximise(slopes, start)
 
     def _derivatives(self, pair: int, rho: float, rows: slice = slice(None)) -> list[Floats]:
-        """By rho, by the first z, and by the second z or by its upper and lower thresholds."""
+        """By rho, and by each variable's z or its upper and lower limits."""
         m, i, j = self.margins, self.first[pair], self.second[pair]
         x, both, rest = m.z[i, rows], m.seen[i, rows] & m.seen[j, rows], 1 - rho**2
         if not m.categories[j]:
             y = m.z[j, rows]
             by_x, by_y = (rho * y - x) / rest, (rho * x - y) / rest
             return [(rho / rest + by_x * by_y) * both, by_x, by_y]
-        cuts = m.cuts[j, m.codes[j, rows] + np.array([[1], [0]])]
+        cuts = m.limits(j, rows)
+        if m.categories[i]:
+            by_rho, *others = _rectangle_slopes(m.limits(i, rows), cuts, rho)
+            return [by_rho * both, *others]
         limits = (cuts - rho * x) / np.sqrt(rest)
         chance = np.maximum(ndtr(limits[0]) - ndtr(limits[1]), _IMPOSSIBLE)
-        upper, lower = _density(limits) * (np.abs(cuts) < _FAR) / (chance * np.sqrt(rest))
-        by_rho = (upper * (cuts[0] * rho - x) - lower * (cuts[1] * rho - x)) / rest
-        return [by_rho * both, -x - rho * (upper - lower), upper, -lower]
+        by_cuts = _SIGNS * density(limits) * (np.abs(cuts) < FAR) / (chance * np.sqrt(rest))
+        by_rho = (by_cuts * (cuts * rho - x)).sum(0) / rest
+        return [by_rho * both, -x - rho * by_cuts.sum(0), by_cuts]
 
     def scores(self, rows: slice) -> Floats:
         return np.array([self._derivatives(pair, r, rows)[0] for pair, r in enumerate(self.rho)])
 
     def information(self) -> tuple[Floats, Floats]:
-        m = self.margins
-        own, cross = np.empty_like(self.rho), np.zeros((len(self.rho), 2, m.width))
-        for pair, (i, j) in enumerate(zip(self.first, self.second, strict=True)):
-            by_rho, by_x, *by_second = self._derivatives(pair, self.rho[pair])
+        m, own = self.margins, np.empty_like(self.rho)
+        cross = np.zeros((len(self.rho), 2, m.width + len(m.covariates)))
+        for pair, variables in enumerate(zip(self.first, self.second, strict=True)):
+            by_rho, *sides = self._derivatives(pair, self.rho[pair])
             weighted = by_rho * m.weights
             own[pair] = weighted @ by_rho
-            cross[pair, 0, :2] = m.moment_scores(i, by_x) @ weighted
-            if m.categories[j]:
-                up, down = (np.bincount(m.codes[j], weighted * by, m.width + 1) for by in by_second)
-                cross[pair, 1] = up[:-1] + down[1:]
-            else:
-                cross[pair, 1, :2] = m.moment_scores(j, by_second[0]) @ weighted
+            for side, (j, by) in enumerate(zip(variables, sides, strict=True)):
+                sums = m.chained(j, by) @ weighted
+                cross[pair, side, : len(sums)] = sums
         return own, cross
+
+
+def _rectangle_slopes(first: Floats, second: Floats, rho: float) -> list[Floats]:
+    """Of the log-probability of lying within both pairs of limits: in rho, and in each pair."""
+    h, k, root, corners = (
+        first[:, None],
+        second[None],
+        np.sqrt(1 - rho**2),
+        _SIGNS[:, None] * _SIGNS,
+    )
+    chance = (corners * bivariate_normal_cdf(h, k, np.asarray(rho))).sum((0, 1))
+    given_h, given_k = (k - rho * h) / root, (h - rho * k) / root
+    slopes = [
+        (corners * density(h) * density(given_h)).sum((0, 1)) / root,
+        (corners * density(h) * ndtr(given_h)).sum(1),
+        (corners * density(k) * ndtr(given_k)).sum(0),
+    ]
+    return [each / np.maximum(chance, _IMPOSSIBLE) for each in slopes]

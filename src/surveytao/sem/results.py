@@ -1,9 +1,8 @@
 """What a fitted structural equation model returns."""
 
 from functools import cached_property
-from io import StringIO
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,31 +19,15 @@ from surveytao.sem.inference.residuals import residual_table
 from surveytao.sem.inference.scores import ScoreMethod, factor_scores
 from surveytao.sem.inference.trouble import Trouble, find_trouble
 from surveytao.sem.specification import Specification
-from surveytao.tables.writing import staged, to_json, write_csv
+from surveytao.sem.writing import results_in
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-DIGITS = 8
+_TABLES = "parameters r_squared reliability instruments icc residuals modification_indices"
+_OPTIONAL = [*(f"{name}.csv" for name in _TABLES.split()), "diagram.png", "diagram.pdf"]
 _MOST_INDICES = 1000  # written to a file
 _WEAK_F = 10
-
-
-def write_table(table: pd.DataFrame, target: Path | IO[str]) -> None:
-    """The operator =~ is no formula, and so is spared the apostrophe that guards those."""
-    text = StringIO()
-    write_csv(table, text, DIGITS)
-    plain = text.getvalue().replace(",'=~,", ",=~,")
-    if isinstance(target, Path):
-        target.write_text(plain, encoding="utf-8", newline="")
-    else:
-        target.write(plain)
-
-
-def clear(folder: Path, names: list[str]) -> None:
-    """Remove what an earlier fit left, so that it cannot pass for this one's."""
-    for name in names:
-        (folder / name).unlink(missing_ok=True)
 
 
 class SemResult:
@@ -199,17 +182,7 @@ class SemResult:
         """Write the tables, summary.txt, summary.json and the diagram. No respondent is in them."""
         tables = self.tables()
         fit = pd.DataFrame({"index": list(self.fit), "value": list(self.fit.values())})
-        with staged(Path(out)) as staging:
-            for name, table in (tables | {"fit": fit}).items():
-                write_table(table, staging / f"{name}.csv")
-            (staging / "summary.json").write_text(to_json(self._overview()), encoding="utf-8")
+        with results_in(out, tables | {"fit": fit}, self._overview(), _OPTIONAL) as staging:
             (staging / "summary.txt").write_text(self.summary(), encoding="utf-8")
             if self.has_estimates:
                 self.diagram(staging / "diagram", is_simulated)
-            stems = (
-                "parameters r_squared reliability instruments icc residuals modification_indices"
-            )
-            clear(
-                Path(out),
-                [f"{stem}.csv" for stem in stems.split()] + ["diagram.png", "diagram.pdf"],
-            )

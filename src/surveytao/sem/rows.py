@@ -1,10 +1,13 @@
 """Bring a user's file or DataFrame to the numeric columns that a model needs."""
 
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from surveytao.arrays import Floats
 from surveytao.errors import InputError, listing, suggest
@@ -17,7 +20,7 @@ type Data = pd.DataFrame | str | Path
 
 MAX_CATEGORIES = 20
 _LARGEST = 1e50  # fourth moments must not overflow
-_PLAIN_NUMBER = r"-?[0-9]{1,15}|-?[0-9]*\.[0-9]+"
+_PLAIN_NUMBER = r"^-?([0-9]{1,15}|[0-9]*\.[0-9]+)$"
 
 
 def column_names(data: Data, options: ReadOptions | None = None) -> list[str]:
@@ -89,7 +92,19 @@ def rank_categories(table: pd.DataFrame, name: str) -> tuple[Floats, Floats]:
     return np.where(is_present, np.searchsorted(levels, values), np.nan), levels
 
 
-def stray_codes(column: Floats) -> list[int]:
+def note_stray_codes(values: Floats, names: Sequence[str]) -> list[str]:
+    strays: dict[str, list[str]] = {}
+    for name, column in zip(names, values.T, strict=True):
+        if codes := _stray_codes(column):
+            strays.setdefault(listing(codes), []).append(name)
+    return [
+        f"The values {codes} of {listing(items)} count as answers. If they are none, list them "
+        "under nonresponse."
+        for codes, items in strays.items()
+    ]
+
+
+def _stray_codes(column: Floats) -> list[int]:
     """Values of a rating scale that look like undeclared non-responses, such as -1 or 99."""
     head = column[:200]
     if (head != np.rint(head))[~np.isnan(head)].any():
@@ -102,7 +117,9 @@ def stray_codes(column: Floats) -> list[int]:
     is_main = runs == np.bincount(runs, counts).argmax()
     if is_main.sum() < 2 or values[is_main][0] not in (0, 1):
         return []
-    return [int(v) for v in values[~is_main] if v < 0 or v % 10 >= 7]
+    return [
+        int(v) for v in values[~is_main] if v < 0 or v % 10 >= 7 or v > 2 * values[is_main][-1] + 1
+    ]
 
 
 def _find(data: pd.DataFrame, name: str) -> pd.Series:
@@ -138,10 +155,11 @@ def _plain(column: pd.Series) -> Floats | None:
     """The quick way for text that has only digits and decimal points, in a file split by commas."""
     if column.dtype != "str" or column.attrs.get("separator") != ",":
         return None
-    text = column.mask(column.isin(["", "NA"]))
-    if not text.dropna().str.fullmatch(_PLAIN_NUMBER).all():
+    text = pa.array(column.array)
+    text = pc.if_else(pc.match_substring_regex(text, "^(NA)?$"), None, text)
+    if not pc.all(pc.match_substring_regex(text, _PLAIN_NUMBER), min_count=0).as_py():
         return None
-    return text.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
+    return np.array(text.cast(pa.float64()))
 
 
 def _among(values: Collection[object], codes: set[str]) -> list[object]:
@@ -149,12 +167,12 @@ def _among(values: Collection[object], codes: set[str]) -> list[object]:
 
 
 def _labels(column: pd.Series, variable: Variable) -> pd.api.extensions.ExtensionArray:
-    """Spellings that differ only in case, or as 1 and 1.0, are one label: the first met."""
+    """Spellings that differ in case, in how accents are stored, or as 1 and 1.0 are one label."""
     positions, values = pd.factorize(column)
     spelt: dict[str, str] = {}
     texts: list[str | None] = []
     for value in values.tolist():
-        code = to_code(value)
+        code = unicodedata.normalize("NFC", to_code(value))
         # NA is also Namibia, so among text only an empty cell is missing.
         if not code or code in variable.missing or (code != "na" and code in EMPTY_WORDS):
             texts.append(None)

@@ -110,7 +110,9 @@ class Specification:
         tie_groups(rows, Ties(ties.equal, released), is_theta)
         formulas = Formulas(self.syntax, rows)
         keys = [*(row.key for row in rows), *extra]
-        structure = Structure(keys, self.sample.names, self.method.levels, is_theta)
+        structure = Structure(
+            keys, self.sample.names, self.method.levels, is_theta, self.evidence.given
+        )
         if len(set(structure.slots.values())) < len({_unordered(key) for key in structure.slots}):
             raise InputError(f"{self.syntax.source}: a path is given both with =~ and with ~.")
         return Layout(rows, structure, formulas)

@@ -36,6 +36,7 @@ def test_a_verb_prints_and_writes_the_same_for_an_untidy_file(
     expected = {f"{name}.csv" for name in tables.split()} | {"summary.json"}
     expected |= {f"{name}.{kind}" for name in figures.split() for kind in ("png", "pdf")}
     assert {path.name for path in (tmp_path / "out").iterdir()} == expected
+    assert ",'=~," not in (tmp_path / "out" / "parameters.csv").read_text()
     found = json.loads(run(verb, clean, "--items", "a2:b4", "--json"))
     assert found["rows_used"] == 300 and found["verdict"] and "scores" not in found
     assert {"est", "se"} <= found["parameters"][0].keys()

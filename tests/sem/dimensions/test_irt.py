@@ -144,7 +144,7 @@ def test_a_repeated_item_is_named():
 def test_a_stray_code_is_pointed_out():
     data = simulate(300)[0]
     data.loc[:9, "q2"] = 9
-    assert "In q2, 9 lies apart" in irt(data).summary["notes"][0]
+    assert "The values 9 of q2 count as answers" in irt(data).summary["notes"][0]
     assert irt(data, nonresponse="9").tables["items"].n[2] == 290
 
 
@@ -157,3 +157,10 @@ def test_what_cannot_be_fitted_is_refused(monkeypatch):
     monkeypatch.setattr(graded, "_MAX_STEPS", 1)
     with pytest.raises(ConvergenceError):
         irt(data)
+
+
+def test_an_empty_middle_category_is_not_taken_for_non_response():
+    data = simulate(300)[0]
+    data["q2"] += data["q2"] > data["q2"].min() + 1
+    assert data["q2"].nunique() <= data["q2"].max() - data["q2"].min()
+    assert not any("nonresponse" in note for note in irt(data).summary["notes"])

@@ -14,6 +14,7 @@ from surveytao.sem.rows import (
     MAX_CATEGORIES,
     Data,
     column_names,
+    note_stray_codes,
     rank_categories,
     read_rows,
     read_weights,
@@ -84,7 +85,8 @@ def read_answers(
 
     used, levels = table[is_used], []
     values = used.to_numpy(float, copy=True)
-    notes += _inspect(values, names, source, is_chosen=bool(settings.items))
+    _require_items(values, names, source, is_chosen=bool(settings.items))
+    notes += note_stray_codes(values, names)
     for j, name in enumerate(names):
         if is_ordinal:
             values[:, j], found = rank_categories(used, name)
@@ -115,9 +117,7 @@ def _expand(
     return names
 
 
-def _inspect(values: Floats, names: list[str], source: str, is_chosen: bool) -> list[str]:
-    """Refuse what cannot be an item, and point out codes that look like non-response."""
-    strays: dict[str, list[str]] = {}
+def _require_items(values: Floats, names: list[str], source: str, is_chosen: bool) -> None:
     for name, column in zip(names, values.T, strict=True):
         found = np.sort(pd.unique(column[~np.isnan(column)]))
         if len(found) < 2:
@@ -126,12 +126,3 @@ def _inspect(values: Floats, names: list[str], source: str, is_chosen: bool) -> 
             continue
         if not is_chosen and len(found) == len(column) > MAX_CATEGORIES:
             raise InputError(f"{source}: {name} looks like an id. Say which columns are the items.")
-        runs = np.split(found, np.flatnonzero(np.diff(found) > 1) + 1)
-        scale = max(runs, key=lambda run: np.isin(column, run).sum())
-        if len(scale) > 1 and 0 < len(apart := np.setdiff1d(found, scale)) < 5:
-            strays.setdefault(listing(f"{code:g}" for code in apart), []).append(name)
-    return [
-        f"In {listing(items)}, {codes} lies apart from the other answers. If that is no answer, "
-        "list it under nonresponse."
-        for codes, items in strays.items()
-    ]

@@ -21,7 +21,7 @@ def efa(data: Data, *, out: str | Path | None = None, **settings: Any) -> Dimens
         out: A folder for the tables and figures.
         **settings: Those of `config.dimensions.Efa`, such as `items`, `factors` and `rotation`.
     """
-    return _deliver(explore_factors(data, Efa.parse(_given(settings))), out)
+    return _deliver(explore_factors(data, Efa.from_keywords(settings)), out)
 
 
 def irt(data: Data, *, out: str | Path | None = None, **settings: Any) -> Dimensions:
@@ -32,16 +32,7 @@ def irt(data: Data, *, out: str | Path | None = None, **settings: Any) -> Dimens
         out: A folder for the tables and figures.
         **settings: Those of `config.dimensions.Irt`, such as `items`, `reverse` and `weight`.
     """
-    return _deliver(scale_items(data, Irt.parse(_given(settings))), out)
-
-
-def _given(settings: dict[str, Any]) -> dict[str, Any]:
-    """Less those left out, and with a DataFrame's `columns` as a list."""
-    return {
-        name: value.tolist() if hasattr(value, "tolist") else value
-        for name, value in settings.items()
-        if value is not None
-    }
+    return _deliver(scale_items(data, Irt.from_keywords(settings)), out)
 
 
 def _deliver(result: Dimensions, out: str | Path | None) -> Dimensions:

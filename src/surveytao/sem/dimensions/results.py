@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from surveytao.tables.writing import staged, to_json, write_csv
+from surveytao.sem.writing import results_in
 
 _LONG = ("scores", "curves", "information")  # written, but left out of `to_dict`
 
@@ -36,8 +36,5 @@ class Dimensions:
         from surveytao.sem.dimensions import plots
 
         draw = plots.draw_efa if self.summary["analysis"] == "efa" else plots.draw_irt
-        with staged(Path(folder)) as staging:
-            for name, table in self.tables.items():
-                write_csv(table, staging / f"{name}.csv", digits=6)
-            (staging / "summary.json").write_text(to_json(self.summary), encoding="utf-8")
+        with results_in(folder, self.tables, self.summary) as staging:
             draw(staging, self, is_simulated)

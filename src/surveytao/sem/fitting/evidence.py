@@ -21,6 +21,7 @@ from surveytao.sem.fitting.normal import Complete, Stratified
 from surveytao.sem.fitting.optimiser import Objective, Solution, evaluate, minimise
 from surveytao.sem.fitting.sample import Sample
 from surveytao.sem.fitting.starts import starting_values
+from surveytao.sem.fitting.statistics import Given
 from surveytao.sem.fitting.structure import Structure, level_pairs
 from surveytao.sem.model.roles import Roles
 from surveytao.sem.model.table import Parameter
@@ -35,7 +36,7 @@ class Evidence:
 
     def __init__(self, sample: Sample, method: Method, roles: list[Roles], fixed_x: bool) -> None:
         self.sample, self.method, self.roles = sample, method, roles
-        self.fixed_x = fixed_x and method.discrepancy == "ML"
+        self.fixed_x = fixed_x and (method.discrepancy == "ML" or bool(sample.categories))
         names = sample.names
         self.pairs = first, second = level_pairs(len(names), method.levels)
         self.is_modelled = np.concatenate([np.isin(names, level.observed) for level in roles])
@@ -71,9 +72,13 @@ class Evidence:
             check_size(self.is_observed.size * len(self.is_given), f"{method.name}'s weight matrix")
         self.counts = sample.counts - method.is_wishart
 
+        self.given = None
+        if sample.categories and given.any():
+            items = np.array([names.index(name) for name, _ in self.thresholds])
+            self.given = Given(np.flatnonzero(given), items)
         if sample.categories:
             self.moments, self.gamma, self._plain_gamma = ordinal_statistics(
-                sample, self.thresholds
+                sample, self.thresholds, self.given
             )
         elif method.levels == 2:
             self.moments = two_level_moments(sample, self.strata, self.is_modelled)
@@ -166,7 +171,7 @@ class Evidence:
             case "GLS":
                 return self.normal_weight(self.moments.cov)
             case "ULS":
-                return self.is_observed.astype(float)
+                return self.is_fitted.astype(float)
             case "DWLS":
                 variances = self._plain_gamma.diagonal(0, 1, 2)
                 return 1 / np.where(self.is_observed & (variances > 0), variances, np.inf)
@@ -180,7 +185,10 @@ class Evidence:
             ) from None
 
     def yardstick(self, is_saturated: bool, is_conditional: bool = True) -> Layout:
-        """The saturated model, or the baseline in which only covariates are correlated."""
+        """The saturated model, or the baseline in which only covariates are correlated.
+
+        With ordinal items the baseline keeps every slope on the covariates, as in lavaan.
+        """
         names, (first, second), rows = self.sample.names, self.pairs, []
         cells, size = len(first), len(names)
         is_given = (self.is_given & is_conditional).tolist()
@@ -188,6 +196,10 @@ class Evidence:
         is_kept = (is_kept | is_saturated) & self.is_modelled[first] & self.is_modelled[second]
         terms = [(k, first[k], "~~", names[second[k] % size]) for k in np.flatnonzero(is_kept)]
         terms += [(cells + j, j, "~1", "") for j in np.flatnonzero(self.is_modelled)]
+        if self.given:
+            for k in np.flatnonzero(self.is_covariate[first] != self.is_covariate[second]):
+                y, x = sorted([first[k], second[k]], key=self.is_covariate.__getitem__)
+                terms.append((k, y, "~", names[x]))
         for g, is_observed in enumerate(self.is_observed.tolist()):
             for k, j, op, rhs in terms:
                 lhs, level = names[j % size], int(j // size)
@@ -197,7 +209,8 @@ class Evidence:
             for name, cuts in self.cuts[g].items():
                 rows.append(Parameter(name, "~*~", name, g, value=1))
                 rows += [Parameter(name, "|", f"t{cut}", g) for cut in cuts]
-        return Layout(rows, Structure((row.key for row in rows), names, self.method.levels))
+        keys = (row.key for row in rows)
+        return Layout(rows, Structure(keys, names, self.method.levels, given=self.given))
 
     def fix_covariates(self, layout: Layout) -> None:
         s, given = layout.structure, layout.is_given

@@ -9,8 +9,9 @@ from surveytao.errors import InputError, listing
 from surveytao.sem.fitting.method import Method
 from surveytao.sem.fitting.normal import Stratified
 from surveytao.sem.fitting.sample import Group, Sample
+from surveytao.sem.fitting.statistics import Given, Moments
 from surveytao.sem.fitting.strata import by_cluster_size, by_pattern
-from surveytao.sem.fitting.structure import Moments, level_pairs
+from surveytao.sem.fitting.structure import level_pairs
 from surveytao.sem.ordinal_moments import ordinal_moments
 
 _COLLINEAR = 1e-9
@@ -117,20 +118,27 @@ def two_level_moments(sample: Sample, strata: Stratified, is_modelled: Bools) ->
 
 
 def ordinal_statistics(
-    sample: Sample, thresholds: Sequence[tuple[str, int]]
+    sample: Sample, thresholds: Sequence[tuple[str, int]], given: Given | None
 ) -> tuple[Moments, Floats, Floats]:
     """Polychoric moments, their Gamma, and the Gamma that ignores clusters."""
     names, size, groups = sample.names, len(sample.names), len(sample.groups)
     pairs = level_pairs(size)
     cells = len(pairs[0])
     cell = np.zeros((size, size), int)
-    cell[pairs] = np.arange(cells)
+    cell[pairs] = cell[pairs[::-1]] = np.arange(cells)
     cut_place = {cut: cells + size + k for k, cut in enumerate(thresholds)}
     vector = np.zeros((groups, cells + size + len(thresholds)))
     gamma = np.zeros(vector.shape + vector.shape[1:])
     plain = gamma if sample.groups[0].clusters is None else gamma.copy()
+    is_given = np.isin(range(size), given.covariates if given else [])
     for g, group in enumerate(sample.groups):
-        kept, answers, cuts = np.flatnonzero(sample.present[g]), sample.answers[g], sample.cuts(g)
+        answers, cuts = sample.answers[g], sample.cuts(g)
+        kept, x = (np.flatnonzero(sample.present[g] & each) for each in (~is_given, is_given))
+        if x.size:
+            mean, centred = _centred(group)
+            cov = (centred[:, x].T * group.weights) @ centred[:, x] / group.weights.sum()
+            cov *= len(centred) / (len(centred) - (group.weights == 1).all())  # as lavaan divides
+            vector[g, cell[np.ix_(x, x)]], vector[g, cells + x] = cov, mean[x]
         rows, counts = group.rows[:, kept], np.zeros(len(kept), int)
         places: list[int] = []
         for k, j in enumerate(kept.tolist()):
@@ -141,6 +149,7 @@ def ordinal_statistics(
                 rows[:, k], counts[k] = np.where(np.isnan(rows[:, k]), np.nan, ranks), len(codes)
                 places += [cut_place[names[j], cut] for cut in cuts[names[j]]]
         places += cell.diagonal()[kept[counts == 0]].tolist()
+        places += cell[np.ix_(kept, x)].ravel().tolist()
         places += cell[np.ix_(kept, kept)][np.triu_indices(len(kept), 1)].tolist()
         at = np.array(places)
         signs = np.where((at >= cells) & (at < cells + size), -1, 1)  # lavaan negates means
@@ -149,11 +158,19 @@ def ordinal_statistics(
             : 1 + (plain is not gamma)
         ]:
             try:
-                found = ordinal_moments(rows, counts, weights, names=shown, clusters=clusters)
+                found = ordinal_moments(
+                    rows,
+                    counts,
+                    weights,
+                    names=shown,
+                    clusters=clusters,
+                    covariates=group.rows[:, x],
+                )
             except InputError as error:
                 raise InputError(f"{sample.source}{sample.place(g)}: {error}") from None
             vector[g, at] = signs * found.statistics
             target[g][np.ix_(at, at)] = found.gamma * np.outer(signs, signs) * group.weights.mean()
-    cov = vector[:, np.maximum(cell, cell.T)]
+    cov = vector[:, cell]
     cov += (cov.diagonal(0, 1, 2) == 0)[:, None] * np.eye(size)
-    return Moments(cov, vector[:, cells : cells + size], vector[:, cells + size :]), gamma, plain
+    moments = Moments(cov, vector[:, cells : cells + size], vector[:, cells + size :])
+    return given.joint(moments) if given else moments, gamma, plain

@@ -12,7 +12,7 @@ from surveytao.errors import InputError, listing, suggest
 from surveytao.sem.fitting.method import Method
 from surveytao.sem.model.roles import find_roles
 from surveytao.sem.model.syntax import Syntax
-from surveytao.sem.rows import rank_categories, read_weights, stray_codes
+from surveytao.sem.rows import note_stray_codes, rank_categories, read_weights
 
 MAX_GROUPS, MAX_VARIABLES = 1000, 300
 
@@ -60,26 +60,20 @@ def split_rows(
     left_out: dict[str, str] | None = None,
 ) -> Sample:
     """With `left_out`, its groups are skipped, and it gains those that have too few rows."""
-    source, notes = table.attrs["source"], []
+    source = table.attrs["source"]
     values = table[names].to_numpy(float, copy=True)
-    categories, strays = {}, dict[str, list[str]]()
+    categories, notes = {}, note_stray_codes(values, names)
     for j, name in enumerate(names):
         if np.isnan(values[:, j]).all():
             raise InputError(f"{source}: {name} has no answers.")
-        if stray := stray_codes(values[:, j]):
-            strays.setdefault(listing(stray), []).append(name)
         if name in ordinal:
             values[:, j], categories[name] = rank_categories(table, name)
-    notes += [
-        f"The values {codes} of {listing(items)} count as answers. If they are none, list them "
-        "under nonresponse."
-        for codes, items in strays.items()
-    ]
-    is_kept = np.ones(len(table), bool)
+    is_kept, losses = np.ones(len(table), bool), list[str]()
 
     def leave_out(is_out: Bools, why: str) -> None:
         if count := int((is_kept & is_out).sum()):
             notes.append(f"{count:,} of {len(table):,} rows are left out: {why}.")
+            losses.append(notes[-1])
             is_kept[is_out] = False
 
     for column in filter(None, [settings.group, settings.cluster]):
@@ -88,9 +82,11 @@ def split_rows(
         is_kept &= ~table[settings.group].isin(list(left_out)).to_numpy()
     leave_out(np.isnan(values).all(1), "they answered nothing in the model")
     weights = np.ones(len(table))
-    if settings.weight:
+    if settings.weight and is_kept.any():
         weights[is_kept] = read_weights(table[is_kept], settings.weight)
         leave_out(weights == 0, "their weight is zero")
+    if not is_kept.any():
+        raise InputError(" ".join([f"{source}: no row can be used.", *losses]))
     codes, labels = _group_codes(table, is_kept, settings)
     if settings.group:
         silent = set(table[settings.group].dropna().unique()) - set(labels) - set(left_out or ())
@@ -103,7 +99,7 @@ def split_rows(
     if method.missing == "listwise":
         keeps = "pairwise" if ordinal else "fiml"
         leave_out(is_lacking.any(1), f"an answer is missing (missing: {keeps} would keep them)")
-    elif method.missing == "fiml" and settings.fixed_x:
+    elif settings.fixed_x:
         covariates = np.isin(names, find_roles(syntax.terms).covariates)
         leave_out(is_lacking[:, covariates].any(1), "a covariate is missing")
 
@@ -114,7 +110,7 @@ def split_rows(
         if len(rows) <= (needed := present[g].sum() or len(names)):
             cause = f"{len(rows)} usable rows{place} are too few for {needed} variables."
             if left_out is None or len(labels) < 3:
-                raise InputError(" ".join([f"{source}: {cause}", *notes]))
+                raise InputError(" ".join([f"{source}: {cause}", *losses]))
             left_out[label] = cause
             return split_rows(table, names, ordinal, syntax, settings, method, left_out)
         own = None if clusters is None else np.unique(clusters[rows], return_inverse=True)[1]
@@ -136,8 +132,6 @@ def _varies(rows: Floats) -> Bools:
 
 def _group_codes(table: pd.DataFrame, is_kept: Bools, settings: Sem) -> tuple[Ints, list[str]]:
     source = table.attrs["source"]
-    if not is_kept.any():
-        raise InputError(f"{source}: no row can be used.")
     if not settings.group:
         return np.where(is_kept, 0, -1), [""]
     codes, found = pd.factorize(table[settings.group].where(is_kept))

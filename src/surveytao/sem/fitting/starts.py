@@ -7,12 +7,13 @@ import numpy as np
 
 from surveytao.arrays import Bools, Floats
 from surveytao.sem.fitting.layout import Layout
-from surveytao.sem.fitting.structure import Moments
+from surveytao.sem.fitting.statistics import Moments
 
 
 def starting_values(layout: Layout, sample: Moments) -> Iterator[Floats]:
     """The best guess, and then ever plainer ones in case it leads nowhere."""
-    s = layout.structure
+    s, fitted = layout.structure, sample.conditional
+    sample = Moments(sample.cov, fitted.mean, fitted.thresholds)
     stated = layout.spread([row.start for row in layout.rows], np.nan)
     with np.errstate(all="ignore"):
         values = _guess(layout, sample.cov, sample)

@@ -5,28 +5,16 @@ a threshold or a scale factor. Every group has the same slots, so values are (gr
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from surveytao.arrays import Floats, Ints
+from surveytao.sem.fitting.statistics import Given, Moments
 from surveytao.sem.model.table import Key
 
 PATH, COVARIANCE, MEAN, THRESHOLD, SCALE = range(5)
 _KINDS = {"=~": PATH, "~": PATH, "~~": COVARIANCE, "~1": MEAN, "|": THRESHOLD, "~*~": SCALE}
-
-
-@dataclass(frozen=True)
-class Moments:
-    """Of the observed variables. With two levels, the within parts come first."""
-
-    cov: Floats
-    mean: Floats
-    thresholds: Floats
-
-    def vector(self, pairs: tuple[Ints, Ints]) -> Floats:
-        return np.hstack([self.cov[:, *pairs], self.mean, self.thresholds])
 
 
 def level_pairs(size: int, levels: int = 1) -> tuple[Ints, Ints]:
@@ -38,7 +26,12 @@ def level_pairs(size: int, levels: int = 1) -> tuple[Ints, Ints]:
 
 class Structure:
     def __init__(
-        self, keys: Iterable[Key], names: Sequence[str], levels: int = 1, is_theta: bool = False
+        self,
+        keys: Iterable[Key],
+        names: Sequence[str],
+        levels: int = 1,
+        is_theta: bool = False,
+        given: Given | None = None,
     ) -> None:
         keys = list(dict.fromkeys(keys))
         observed = [(level, name) for level in range(levels) for name in names]
@@ -46,7 +39,7 @@ class Structure:
         self.nodes = {node: k for k, node in enumerate([*observed, *factors])}
         self.observed, self.size, self.is_theta = len(observed), len(self.nodes), is_theta
         self.pairs = level_pairs(len(names), levels)
-        self.names, self.levels = names, levels
+        self.names, self.levels, self.given = names, levels, given
 
         cells = {key: self.cell(*key) for key in keys}
         ordered = sorted(set(cells.values()))
@@ -95,10 +88,18 @@ class Point:
         self.all_mean = np.matvec(self.total[:, :, s.row[s.means]], values[:, s.means])
         self.cov, self.mean = self.all_cov[:, :p, :p], self.all_mean[:, :p]
 
+    def conditional_cov(self) -> Floats:
+        """Of all variables, among respondents who are alike in those that are given."""
+        if not (given := self.structure.given):
+            return self.all_cov
+        reach = self.total.copy()
+        reach[..., given.covariates] = 0
+        return reach @ self.residual @ reach.mT
+
     def _complete_ordinal(self) -> None:
         """An ordinal item's residual variance and scale factor each follow from the other."""
         s, values = self.structure, self.values
-        variances = self.all_cov[:, s.ordinal, s.ordinal]
+        variances = self.conditional_cov()[:, s.ordinal, s.ordinal]
         if s.is_theta:
             values[:, s.scales] = variances**-0.5
             return
@@ -116,26 +117,39 @@ class Point:
     @cached_property
     def all_directions(self) -> tuple[Floats, Floats, Floats]:
         """u, v and m as (group, variable, slot), for factors too."""
+        return self._directions(self.all_cov, self.all_mean)
+
+    @cached_property
+    def _fitted_directions(self) -> tuple[Floats, Floats, Floats]:
+        """Those of the conditional moments, in which a covariate's cells are slopes."""
+        if not (given := self.structure.given):
+            return self.all_directions
+        x, cov = given.covariates, self.conditional_cov()
+        cov[:, x] = self.total[..., x].mT
+        mean = self.all_mean - np.matvec(self.total[..., x], self.all_mean[:, x])
+        return self._directions(cov, mean)
+
+    def _directions(self, cov: Floats, mean: Floats) -> tuple[Floats, Floats, Floats]:
         s = self.structure
         u = self.total[:, :, s.row]
         v, m = np.zeros_like(u), np.zeros_like(u)
-        v[..., s.paths] = self.all_cov[:, :, s.column[s.paths]]
+        v[..., s.paths] = cov[:, :, s.column[s.paths]]
         halves = np.where(s.is_variance[s.covariances], 0.5, 1)
         v[..., s.covariances] = self.total[:, :, s.column[s.covariances]] * halves
-        m[..., s.paths] = u[..., s.paths] * self.all_mean[:, None, s.column[s.paths]]
+        m[..., s.paths] = u[..., s.paths] * mean[:, None, s.column[s.paths]]
         m[..., s.means] = u[..., s.means]
         return u, v, m
 
     @property
     def directions(self) -> tuple[Floats, ...]:
-        return tuple(each[:, : self.structure.observed] for each in self.all_directions)
+        return tuple(each[:, : self.structure.observed] for each in self._fitted_directions)
 
     def chained(self, slopes: Floats) -> Floats:
         """Allow (group, quantity, slot) slopes for the residual variances that delta derives."""
         s = self.structure
         if s.is_theta or not s.ordinal.size:
             return slopes
-        u, v, _ = self.all_directions
+        u, v, _ = self._fitted_directions
         lack = -2 * u[:, s.ordinal] * v[:, s.ordinal]
         own = np.arange(s.ordinal.size)
         lack[:, own, s.scales.start + own] = -2 * self.values[:, s.scales] ** -3
@@ -156,7 +170,7 @@ class Point:
         units, items, mean = self._units, s.row[s.thresholds], self.mean.copy()
         thresholds = (self.values[:, s.thresholds] - mean[:, items]) * units[:, items]
         mean[:, s.ordinal] = 0
-        return Moments(self.cov * units[:, :, None] * units[:, None], mean, thresholds)
+        return Moments(self.cov * units[:, :, None] * units[:, None], mean, thresholds, s.given)
 
     @cached_property
     def jacobian(self) -> Floats:
@@ -165,7 +179,7 @@ class Point:
         (first, second), (u, v, m) = s.pairs, self.directions
         if not s.ordinal.size:
             return np.hstack([u[:, first] * v[:, second] + v[:, first] * u[:, second], m])
-        units, items, seen = self._units[..., None], s.row[s.thresholds], self.moments
+        units, items, seen = self._units[..., None], s.row[s.thresholds], self.moments.conditional
         u, v = u * units, v * units
         stretch, means = np.zeros_like(u), m.copy()  # the slope of each log standard deviation
         stretch[:, s.ordinal], means[:, s.ordinal] = (u * v)[:, s.ordinal], 0

@@ -64,6 +64,7 @@ def estimate_table(fit: Fit) -> pd.DataFrame:
     at, rows = (layout.groups, layout.slots), layout.rows
     own, slopes = vcov.own(), standardised_slopes(point)
     std_lv, std_all = (point.values * standardisers(point, is_all) for is_all in (False, True))
+    std_all[:, point.structure.scales] = 1  # whatever covariates add to an item's variance
     std_errors = _errors(((slopes @ own) * slopes).sum(2))
     columns: dict[str, Any] = {
         "lhs": [row.lhs for row in rows],

@@ -139,6 +139,7 @@ def _goodness(fit: Fit, robust: ChiSquare | None) -> Indices:
     is_definite = is_plain and np.linalg.eigvalsh(fit.point.cov).min() > 0
     misfit = fit.browne(fit.point.cov) if is_definite else chisq
     size = evidence.is_modelled[: len(sample.names)].sum()
+    size -= len(evidence.given.covariates) if evidence.given else 0
 
     def gfi(statistic: float, n: float, df: int, scale: float = 1) -> Indices:
         excess = np.array(_noncentralities(statistic / scale, df)) * scale
@@ -156,7 +157,7 @@ def _goodness(fit: Fit, robust: ChiSquare | None) -> Indices:
         return found
     for name, alpha in ("cn_05", 0.05), ("cn_01", 0.01):
         found[name] = chdtri(df, alpha) * n / chisq + 1 if df and chisq else np.nan
-    moments = int(evidence.is_observed.sum())
+    moments = int((evidence.is_fitted if evidence.given else evidence.is_observed).sum())
     classic = _classic_gfi(fit)
     found |= {
         "gfi_lisrel": classic,

@@ -37,6 +37,10 @@ def reliability(fit: Fit) -> pd.DataFrame:
 def _coefficients(fit: Fit, g: int, items: Ints, loadings: Floats, factor: int) -> dict[str, float]:
     point, cells = fit.point, np.ix_(items, items)
     seen, implied = fit.evidence.moments.cov[g][cells], point.moments.cov[g][cells]
+    # Given covariates, an ordinal item's unit is its conditional sd, and not its whole one.
+    is_ordinal = np.isin(items, point.structure.ordinal)
+    units = [np.where(is_ordinal, np.sqrt(np.abs(each.diagonal())), 1) for each in (seen, implied)]
+    seen, implied = seen / np.outer(units[0], units[0]), implied / np.outer(units[1], units[1])
     loadings = loadings * np.sqrt(np.abs(implied.diagonal() / point.cov[g][cells].diagonal()))
     common = np.outer(loadings, loadings) * point.all_cov[g, factor, factor]
     signs = np.where(loadings < 0, -1, 1)
@@ -52,7 +56,6 @@ def _coefficients(fit: Fit, g: int, items: Ints, loadings: Floats, factor: int) 
 
     latent = summed(common, seen, implied)
     found = {"items": len(items), "ave": common.trace() / implied.trace()}
-    is_ordinal = np.isin(items, point.structure.ordinal)
     if not is_ordinal.any():
         return found | latent
     found |= {"omega_latent": latent["omega"], "alpha_latent": latent["alpha"]}
@@ -62,6 +65,7 @@ def _coefficients(fit: Fit, g: int, items: Ints, loadings: Floats, factor: int) 
     owners = s.row[s.thresholds]
     is_kept = np.isin(owners, items) & fit.layout.exists[g, s.thresholds]
     cuts, owners = point.moments.thresholds[g, is_kept], np.searchsorted(items, owners[is_kept])
+    cuts = cuts / units[1][owners]
     return found | summed(
         *(_answer_covariances(each, cuts, owners) for each in (common, seen, implied))
     )

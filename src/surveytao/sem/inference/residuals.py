@@ -6,18 +6,20 @@ import pandas as pd
 from surveytao.arrays import Bools, Floats
 from surveytao.sem.fitting.layout import MAX_CELLS
 from surveytao.sem.fitting.least_squares import weigh
-from surveytao.sem.fitting.structure import Moments
+from surveytao.sem.fitting.statistics import Moments
 from surveytao.sem.inference.fit import Fit
 
 
 def _sds(moments: Moments) -> Floats:
-    variances = moments.cov.diagonal(0, 1, 2)
+    variances = moments.conditional.cov.diagonal(0, 1, 2)
     return np.sqrt(np.where(variances > 0, variances, np.nan))
 
 
 def _scaled(fit: Fit, moments: Moments, sds: Floats) -> Floats:
     cov = moments.cov / sds[:, :, None] / sds[:, None]
-    return Moments(cov, moments.mean / sds, moments.thresholds).vector(fit.evidence.pairs)
+    return Moments(cov, moments.mean / sds, moments.thresholds, moments.given).vector(
+        fit.evidence.pairs
+    )
 
 
 def _gaps(fit: Fit) -> tuple[Floats, Floats, Floats]:
@@ -37,22 +39,28 @@ def _roots(fit: Fit, gaps: Floats, among: Bools | bool = True) -> Floats:
     counted = evidence.is_observed.copy()
     present = np.tile(evidence.sample.present, fit.method.levels) & evidence.is_modelled
     counted[:, np.flatnonzero(first == second)] = present
-    counted &= among
+    counted &= among & ~(evidence.is_given & bool(evidence.given))
     return np.sqrt(np.where(counted, gaps**2, 0).sum(1) / np.maximum(counted.sum(1), 1))
 
 
 def srmr_by_group(fit: Fit) -> Floats:
     """Of the covariances alone."""
-    bentler = _gaps(fit)[1]
-    return _roots(fit, bentler, np.arange(bentler.shape[1]) < len(fit.evidence.pairs[0]))
+    return _roots(fit, _gaps(fit)[1], _is_covariance(fit))
+
+
+def _is_covariance(fit: Fit) -> Bools:
+    """By moment. The cells that hold slopes on given covariates are not."""
+    evidence, (first, second) = fit.evidence, fit.evidence.pairs
+    is_given = evidence.is_covariate & bool(evidence.given)
+    return np.pad(is_given[first] == is_given[second], (0, len(evidence.is_given) - len(first)))
 
 
 def residual_summaries(fit: Fit) -> dict[str, float]:
     evidence, (first, second) = fit.evidence, fit.evidence.pairs
     raw, bentler, bollen = _gaps(fit)
     place, is_ordinal = np.arange(raw.shape[1]), bool(evidence.sample.categories)
-    is_cov, is_variance = place < len(first), np.isin(place, np.flatnonzero(first == second))
-    is_mean = ~is_cov & (place < len(first) + len(evidence.is_modelled))
+    is_cov, is_variance = _is_covariance(fit), np.isin(place, np.flatnonzero(first == second))
+    is_mean = (place >= len(first)) & (place < len(first) + len(evidence.is_modelled))
 
     def root(gaps: Floats, among: Bools | bool = True) -> float:
         roots = _roots(fit, gaps, among & ~(is_mean & is_ordinal))
@@ -101,6 +109,9 @@ def residual_table(fit: Fit) -> pd.DataFrame:
     moments = [
         (names[i], "~~", names[j], i // size + 1) for i, j in zip(first, second, strict=True)
     ]
+    for k in np.flatnonzero(~_is_covariance(fit)[: len(first)]):
+        y, x = sorted([first[k], second[k]], key=evidence.is_covariate.__getitem__)
+        moments[k] = names[y], "~", names[x], 1
     moments += [(name, "~1", "", j // size + 1) for j, name in enumerate(names)]
     moments += [(name, "|", f"t{cut}", 1) for name, cut in evidence.thresholds]
     groups, at = np.nonzero(evidence.is_observed)

@@ -77,7 +77,8 @@ def _candidates(fit: Fit) -> list[Key]:
             for each in (modelled, roles.factors)
             for a, b in combinations(each, 2)
         ]
-        keys += [(level, a, "~", b) for a in structural for b in structural if a != b]
+        outcomes = [n for n in structural if not (fit.evidence.given and n in roles.covariates)]
+        keys += [(level, a, "~", b) for a in outcomes for b in structural if a != b]
     s = fit.layout.structure
     taken, new = {s.cell(*key) for key in s.slots}, []
     for key in keys:
@@ -90,7 +91,7 @@ def _candidates(fit: Fit) -> list[Key]:
 def _widened(fit: Fit, extra: Sequence[Key]) -> tuple[Point, Freedom]:
     """The same solution in a structure with further slots, all zero."""
     old = fit.layout.structure
-    new = Structure([*old.slots, *extra], old.names, old.levels, old.is_theta)
+    new = Structure([*old.slots, *extra], old.names, old.levels, old.is_theta, old.given)
     at = np.empty(len(old.kind), int)
     at[list(old.slots.values())] = [new.slots[key] for key in old.slots]
 

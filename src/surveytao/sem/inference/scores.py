@@ -75,12 +75,15 @@ def _two_level(fit: Fit, g: int) -> Floats:
 def _modes(fit: Fit, g: int) -> Floats:
     """Newton's method for all rows at once. Like lavaan, it ignores residual covariances."""
     point, s, sample = fit.point, fit.layout.structure, fit.evidence.sample
-    rows, p, cov = sample.groups[g].rows, s.observed, point.all_cov[g]
+    rows, p, cov = sample.groups[g].rows, s.observed, point.conditional_cov()[g]
+    x = s.given.covariates if s.given else np.arange(0)
+    means = point.all_mean[g] + np.nan_to_num(rows[:, x] - point.mean[g, x]) @ point.total[g].T[x]
     roots, vectors = np.linalg.eigh(cov[p:, p:])
     is_kept = roots > 1e-10 * roots.max()
     root = vectors[:, is_kept] * np.sqrt(roots[is_kept])
     loadings = cov[:p, p:] @ root / roots[is_kept]  # on uncorrelated factors of variance one
     variances = cov.diagonal()[:p] - (loadings**2).sum(1)
+    variances[x] = 1  # they load on nothing, and so add nothing
     if (variances <= 0).any():
         raise InputError("Scores of ordinal items need residual variances above zero.")
     sds, is_ordinal = np.sqrt(variances), np.isin(np.arange(p), s.ordinal)
@@ -92,7 +95,7 @@ def _modes(fit: Fit, g: int) -> Floats:
         ranks = np.searchsorted(codes, np.nan_to_num(rows[:, j]))
         lower[:, j], upper[:, j] = cuts[ranks], cuts[ranks + 1]
     is_seen, loadings = ~np.isnan(rows), loadings / sds[:, None]
-    lower, upper = ((each - point.mean[g]) / sds for each in (lower, upper))
+    lower, upper = ((each - means[:, :p]) / sds for each in (lower, upper))
     products = (loadings[:, :, None] * loadings[:, None]).reshape(p, -1)
     scores, size = np.zeros((len(rows), root.shape[1])), root.shape[1]
     for _ in range(50):
@@ -104,7 +107,7 @@ def _modes(fit: Fit, g: int) -> Floats:
         scores += (step := np.linalg.solve(hessian, (slope @ loadings - scores)[..., None])[..., 0])
         if np.abs(step).max() < 1e-7:
             break
-    return scores @ root.T + point.all_mean[g, p:]
+    return scores @ root.T + means[:, p:]
 
 
 def _truncated(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:

@@ -62,7 +62,7 @@ def plot_pairs(pairs: pd.DataFrame, present: pd.DataFrame, stem: Path, is_simula
 
 
 def plot_means(
-    means: pd.DataFrame, alignment: pd.DataFrame | None, stem: Path, is_simulated: bool
+    means: pd.DataFrame, model: str, alignment: pd.DataFrame | None, stem: Path, is_simulated: bool
 ) -> None:
     """A panel for each factor, with the groups in the order of the first."""
     series = {}
@@ -71,7 +71,7 @@ def plot_means(
             (means.std_mean / means["mean"]).groupby(means.factor).transform("median").fillna(1)
         )
         scaled = {name: means[name] * ratios for name in ("mean", "ci_lower", "ci_upper")}
-        series["scalar model"] = means.assign(**scaled), ACCENT
+        series[f"{model} model"] = means.assign(**scaled), ACCENT
     if alignment is not None:
         series["alignment"] = alignment, CHAINS[1]
     every = pd.concat([table for table, _ in series.values()])

@@ -13,16 +13,23 @@ from surveytao.sem.inference.residuals import srmr_by_group
 from surveytao.sem.invariance.means import aligned, factor_means
 from surveytao.sem.invariance.partial import Pair
 from surveytao.sem.invariance.steps import Step
-from surveytao.sem.invariance.verdict import explain, standing, stranded
-from surveytao.sem.results import SemResult, clear, write_table
+from surveytao.sem.invariance.verdict import explain, reversed_items, standing, stranded
+from surveytao.sem.results import SemResult
 from surveytao.sem.specification import Specification
 from surveytao.sem.summary import aligned as as_text
 from surveytao.sem.summary import paragraphs
-from surveytao.tables.writing import staged, to_json
+from surveytao.sem.writing import results_in
 
 _MOST_ROWS = 40  # of pairs in the summary
 _LEAST_ALPHA = 0.3
-_FILES = ["alignment.csv", "alignment_items.csv", "means.png", "means.pdf"]
+_OPTIONAL = [
+    "alignment.csv",
+    "alignment_items.csv",
+    "means.png",
+    "means.pdf",
+    "pairs.png",
+    "pairs.pdf",
+]
 
 
 class InvarianceResult:
@@ -64,6 +71,7 @@ class InvarianceResult:
             self.notes.append(
                 "With two groups, a pair's difference is the second's from the first."
             )
+        self.notes += reversed_items(partial["metric"].fit)
         self.alignment: pd.DataFrame | None = None
         self.alignment_items: pd.DataFrame | None = None
         if settings.alignment:
@@ -196,15 +204,13 @@ class InvarianceResult:
 
         estimates = {n: m.parameters for n, m in self.models.items() if m.has_estimates}
         parameters = pd.concat(estimates, names=["model"]).reset_index(level=0)
-        with staged(Path(out)) as staging:
-            for name, table in (self.tables() | {"parameters": parameters}).items():
-                write_table(table, staging / f"{name}.csv")
-            (staging / "summary.json").write_text(to_json(self._overview()), encoding="utf-8")
+        tables = self.tables() | {"parameters": parameters}
+        with results_in(out, tables, self._overview(), _OPTIONAL) as staging:
             (staging / "summary.txt").write_text(self.summary(), encoding="utf-8")
             present = pd.DataFrame(self._sample.present, self._sample.labels, self._sample.names)
             if self._settings.search:
                 plot_pairs(self.pairs, present, staging / "pairs", is_simulated)
             if self.means.comparable.any() or self.alignment is not None:
                 means = self.means[self.means.comparable]
-                plot_means(means, self.alignment, staging / "means", is_simulated)
-            clear(Path(out), [*_FILES, "pairs.png", "pairs.pdf"])
+                model = self._best["scalar"].name
+                plot_means(means, model, self.alignment, staging / "means", is_simulated)

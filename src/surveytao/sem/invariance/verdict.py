@@ -3,12 +3,17 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from surveytao.errors import listing
 from surveytao.sem.fitting.sample import Sample
+from surveytao.sem.inference.estimates import standardisers
+from surveytao.sem.inference.fit import Fit
 from surveytao.sem.invariance.partial import Pair, is_hopeless
 from surveytao.sem.invariance.steps import LEAST_CFI, LEVELS, MOST_RMSEA, Step
 from surveytao.sem.summary import grade, p_text
 
+_CLEAR_LOADING = 0.2
 _NOUNS = {"thresholds": "thresholds", "loadings": "loading", "intercepts": "intercept"}
 _USES = {"metric": "Correlations and regression slopes of the factors", "scalar": "Factor means"}
 
@@ -131,3 +136,20 @@ def _named(pairs: Sequence[Pair], labels: Sequence[str]) -> str:
         f"the {_NOUNS[kind]} of {item} in {listing(groups, 5)}"
         for (kind, item), groups in places.items()
     )
+
+
+def reversed_items(fit: Fit) -> list[str]:
+    """Notes of items that run one way in some groups and the other way in most."""
+    if not fit.is_usable:
+        return []
+    s, labels, notes = fit.layout.structure, np.array(fit.evidence.sample.labels), []
+    standardised = fit.point.values * standardisers(fit.point, is_all=True)
+    for (_, factor, op, item), slot in s.slots.items():
+        signs = np.sign(standardised[:, slot]) * (np.abs(standardised[:, slot]) > _CLEAR_LOADING)
+        if op == "=~" and signs.min() < 0 < signs.max():
+            is_odd = signs == -(np.sign(signs.sum()) or signs[signs != 0][0])
+            notes.append(
+                f"{item} runs the other way in {listing(labels[is_odd])}. Check its codes there, "
+                f"and which way {factor} points."
+            )
+    return notes

@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![\w.]))
     |(?P<name>[\w.]+|`[^`]+`)
     |(?P<text>"[^"]*"|'[^']*')
-    |(?P<sign>=\s*~|~\*~|~~|<~|:=|==|<=|>=|\S))""",
+    |(?P<sign>=\s*~|~\*~|~\s*~|<~|:=|==|<=|>=|\S))""",
     re.VERBOSE,
 )
 _TYPED = str.maketrans("\u2212\u2013\u02dc\u223c\uff5e\u201c\u201d\u2018\u2019", "--~~~\"\"''")
@@ -28,7 +28,7 @@ _SIGNS: dict[str, Callable[..., Any]] = {
     "/": np.divide,
     "^": np.power,
 }
-_FUNCTIONS: dict[str, Callable[..., Any]] = {
+FUNCTIONS: dict[str, Callable[..., Any]] = {
     "exp": np.exp,
     "log": np.log,
     "sqrt": np.sqrt,
@@ -121,7 +121,7 @@ def parse_expression(cursor: Cursor, depth: int = 0) -> Expression:
     )
 
 
-def _chain(cursor: Cursor, signs: tuple[str, str], part: Callable[[], Expression]) -> Expression:
+def _chain(cursor: Cursor, signs: tuple[str, ...], part: Callable[[], Expression]) -> Expression:
     parts, steps = [part()], []
     while sign := cursor.takes(*signs):
         steps.append(_SIGNS[sign])
@@ -135,6 +135,11 @@ def _chain(cursor: Cursor, signs: tuple[str, str], part: Callable[[], Expression
         return total
 
     return Expression(fold, tuple(parts)) if steps else parts[0]
+
+
+def parse_fraction(cursor: Cursor) -> Expression:
+    """As far as the next `*`, as in `1/3*x`."""
+    return _chain(cursor, ("/",), lambda: _power(cursor, 0))
 
 
 def _power(cursor: Cursor, depth: int) -> Expression:
@@ -158,6 +163,6 @@ def _operand(cursor: Cursor, depth: int) -> Expression:
         return Expression(float(token.text))
     if not cursor.sees("("):
         return Expression(token.text)
-    if token.text not in _FUNCTIONS:
-        cursor.fail(f"there is no function {token.text[:40]!r}. Use {', '.join(_FUNCTIONS)}.")
-    return Expression(_FUNCTIONS[token.text], (_operand(cursor, depth + 1),))
+    if token.text not in FUNCTIONS:
+        cursor.fail(f"there is no function {token.text[:40]!r}. Use {', '.join(FUNCTIONS)}.")
+    return Expression(FUNCTIONS[token.text], (_operand(cursor, depth + 1),))

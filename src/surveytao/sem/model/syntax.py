@@ -1,6 +1,5 @@
 """Parse lavaan's model syntax."""
 
-import math
 import operator
 import re
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from surveytao.errors import InputError
 from surveytao.sem.model.expressions import Cursor, Expression, Token, parse_expression, tokenise
+from surveytao.sem.model.modifiers import Value, parse_modifiers
 
 MAX_CHARACTERS, MAX_TERMS = 1_000_000, 20_000
 _RELATIONS = "=~", "~~", "~*~", "~", "|"
@@ -17,8 +17,6 @@ _OPERATORS = frozenset({*_RELATIONS, *_FORMULAS, "<~"})
 _OPEN_ENDS = _OPERATORS | {"+", "-", "*", "/", ",", "("}
 _R_ASSIGNMENT = re.compile(r"""\A(\s*)[\w.]+[ \t]*(?:<-|=)[ \t]*(['"])(.*)\2\s*\Z""", re.DOTALL)
 _LEVELS = {"1": 0, "within": 0, "2": 1, "between": 1}
-
-type Value = float | str  # a number, NaN for NA, or a label
 
 
 @dataclass
@@ -54,6 +52,7 @@ class Syntax:
     source: str
     terms: list[Term]
     formulas: list[Formula]
+    products: dict[str, list[str]]  # the columns that each interaction, such as a:b, multiplies
 
     def fault(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.source}, line {line}: {cause}")
@@ -81,7 +80,7 @@ def parse_model(text: str, source: str = "the model") -> Syntax:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{source}: a model may have {MAX_CHARACTERS:,} characters.")
     terms: dict[object, Term] = {}
-    formulas = []
+    formulas, products = [], dict[str, list[str]]()
     level, group = 0, None
     for tokens in _statements(_R_ASSIGNMENT.sub(r"\1\3", text)):
         cursor = Cursor(tokens, source, tokens[0].line)
@@ -94,7 +93,7 @@ def parse_model(text: str, source: str = "the model") -> Syntax:
         elif (op := _operator(tokens)) in _FORMULAS:
             formulas.append(_formula(tokens, cursor, op))
         else:
-            for term in _terms(cursor):
+            for term in _terms(cursor, products):
                 term.level, term.group = level, group
                 ends = frozenset(term.names) if term.op == "~~" else (term.lhs, term.rhs)
                 if (first := terms.setdefault((ends, term.op, level, group), term)) is not term:
@@ -103,7 +102,12 @@ def parse_model(text: str, source: str = "the model") -> Syntax:
                     cursor.fail(f"a model may have {MAX_TERMS:,} terms.")
     if not terms:
         raise InputError(f"{source}: there is no model. Write a line such as f =~ x1 + x2 + x3.")
-    return Syntax(source, list(terms.values()), formulas)
+    syntax = Syntax(source, list(terms.values()), formulas, products)
+    factors = {term.lhs for term in syntax.terms if term.op == "=~"}
+    for term in syntax.terms:
+        if factors & {part for name in term.names for part in products.get(name, ())}:
+            raise syntax.fault(term.line, "interactions of factors are not supported.")
+    return syntax
 
 
 def _is_heading(tokens: list[Token]) -> bool:
@@ -157,24 +161,26 @@ def _formula(tokens: list[Token], cursor: Cursor, op: str) -> Formula:
     return Formula(lhs, kind, rhs, Expression(operator.sub, sides), tokens[0].line)
 
 
-def _terms(cursor: Cursor) -> Iterator[Term]:
+def _terms(cursor: Cursor, products: dict[str, list[str]]) -> Iterator[Term]:
     if cursor.peek().text == "efa" and cursor.sees("(", ahead=1):
         cursor.fail("efa() blocks are not supported. Use `surveytao efa`.")
-    lefts = [_name(cursor)]
+    lefts = [_name(cursor, products)]
     while cursor.takes("+"):
-        lefts.append(_name(cursor))
+        lefts.append(_name(cursor, products))
     if cursor.takes("<~"):
         cursor.fail("composites (<~) are not supported.")
     if not (op := cursor.takes(*_RELATIONS)):
         cursor.miss("an operator (=~, ~, ~~, | or :=)")
     while True:
-        modifiers = list(_modifiers(cursor))
+        modifiers = list(parse_modifiers(cursor))
         kind, rhs = op, ""
         if op == "~" and cursor.peek()[:2] in (("number", "1"), ("number", "0")):
             kind = "~1"
             modifiers += [("value", (0.0,))] * (cursor.next().text == "0")
+        elif op == "=~" and cursor.peek()[:2] == ("number", "0"):
+            cursor.fail(f"give a phantom factor any item, as in {lefts[0]} =~ 0*x1.")
         else:
-            rhs = _name(cursor)
+            rhs = _name(cursor, products)
         if op == "|" and not re.fullmatch(r"t[1-9][0-9]?", rhs):
             cursor.fail(f"thresholds are named t1, t2 and so on, not {rhs[:40]!r}.")
         for lhs in lefts:
@@ -187,62 +193,12 @@ def _terms(cursor: Cursor) -> Iterator[Term]:
             return cursor.finish("'+' or the end of the line")
 
 
-def _name(cursor: Cursor) -> str:
-    if cursor.peek().kind != "name":
-        cursor.miss("a variable's name")
-    name = cursor.next().text
-    if cursor.sees(":"):
-        cursor.fail("interactions are not formed here. Put the product in the data as a column.")
-    return name
-
-
-def _modifiers(cursor: Cursor) -> Iterator[tuple[str, tuple[Value, ...]]]:
-    while cursor.sees("-", "(") or cursor.sees("*", "?", "(", ahead=1):
-        kind = "value"
-        if cursor.peek().text in ("start", "label", "equal", "lower", "upper") and cursor.sees(
-            "(", ahead=1
-        ):
-            kind = cursor.next().text
-            cursor.expect("(")
-            values = _values(cursor)
-            cursor.expect(")")
-        else:
-            values = _values(cursor)
-        if cursor.takes("?"):
-            kind = "start"
-        else:
-            cursor.expect("*")
-        if kind in ("start", "lower", "upper") and any(isinstance(v, str) for v in values):
-            cursor.fail(f"{kind} needs a number.")
-        yield "value" if kind in ("label", "equal") else kind, values
-
-
-def _values(cursor: Cursor) -> tuple[Value, ...]:
-    if cursor.peek().kind != "name" or not cursor.sees("(", ahead=1):
-        return (_value(cursor),)
-    if (name := cursor.next().text) != "c":
-        cursor.fail(f"there is no modifier {name[:40]}(). Use c, start, label, lower or upper.")
-    cursor.expect("(")
-    values = [_value(cursor)]
-    while cursor.takes(","):
-        values.append(_value(cursor))
-    cursor.expect(")")
-    return tuple(values)
-
-
-def _value(cursor: Cursor) -> Value:
-    if cursor.peek().kind in ("name", "text"):
-        token = cursor.next()
-        return math.nan if token[:2] == ("name", "NA") else "".join(token.text.split())
-    sign = -1 if cursor.takes("-") else 1
-    if cursor.takes("("):
-        expression = parse_expression(cursor)
-        cursor.expect(")")
-        number = math.nan if expression.labels else float(expression.at({}))
-    elif cursor.peek().kind == "number":
-        number = float(cursor.next().text)
-    else:
-        cursor.miss("a number or a label")
-    if not math.isfinite(number):
-        cursor.fail("a fixed value must be a finite number.")
-    return sign * number
+def _name(cursor: Cursor, products: dict[str, list[str]]) -> str:
+    parts: list[str] = []
+    while not parts or cursor.takes(":"):
+        if cursor.peek().kind != "name":
+            cursor.miss("a variable's name")
+        parts.append(cursor.next().text)
+    if len(parts) > 1:
+        products[":".join(parts)] = parts
+    return ":".join(parts)
