@@ -8,8 +8,8 @@ import numpy as np
 from surveytao.config.sem import Invariance, Sem
 from surveytao.errors import InputError
 from surveytao.sem import inputs
+from surveytao.sem.inference.chi_square import p_value
 from surveytao.sem.inference.differences import Correction, difference_test
-from surveytao.sem.inference.fit import p_value
 from surveytao.sem.model.syntax import read_model
 from surveytao.sem.model.ties import Ties
 from surveytao.sem.results import SemResult

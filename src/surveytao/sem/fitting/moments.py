@@ -12,7 +12,6 @@ from surveytao.sem.fitting.sample import Group, Sample
 from surveytao.sem.fitting.statistics import Given, Moments
 from surveytao.sem.fitting.strata import by_cluster_size, by_pattern
 from surveytao.sem.fitting.structure import level_pairs
-from surveytao.sem.ordinal_moments import ordinal_moments
 
 _COLLINEAR = 1e-9
 
@@ -121,6 +120,8 @@ def ordinal_statistics(
     sample: Sample, thresholds: Sequence[tuple[str, int]], given: Given | None
 ) -> tuple[Moments, Floats, Floats]:
     """Polychoric moments, their Gamma, and the Gamma that ignores clusters."""
+    from surveytao.sem.ordinal_moments import ordinal_moments  # which imports SciPy, slowly
+
     names, size, groups = sample.names, len(sample.names), len(sample.groups)
     pairs = level_pairs(size)
     cells = len(pairs[0])

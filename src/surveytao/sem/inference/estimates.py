@@ -1,16 +1,17 @@
 """The table of estimates, with standardised solutions and their delta-method errors."""
 
+import math
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
 
 from surveytao.arrays import Floats
 from surveytao.sem.fitting.structure import COVARIANCE, PATH, SCALE, Point
 from surveytao.sem.inference.fit import Fit
 
-_Z = ndtri(0.975)
+_Z = NormalDist().inv_cdf(0.975)
 
 
 def _powers(point: Point, is_all: bool) -> tuple[Floats, Floats]:
@@ -110,7 +111,7 @@ def estimate_table(fit: Fit) -> pd.DataFrame:
     z = est / np.where(se > 0, se, np.nan)
     tests = {
         "z": z,
-        "pvalue": 2 * ndtr(-np.abs(z)),
+        "pvalue": [math.erfc(each) for each in np.abs(z) / np.sqrt(2)],
         "ci_lower": est - _Z * se,
         "ci_upper": est + _Z * se,
     }

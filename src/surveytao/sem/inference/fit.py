@@ -5,7 +5,6 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.special import chdtrc
 
 from surveytao.arrays import Bools, Floats
 from surveytao.sem.fitting.blocks import Blocks, Freedom
@@ -44,10 +43,6 @@ class ChiSquare:
             return cls(chisq, df, first / df, 0, first)
         scale = float(np.sqrt(second / df))
         return cls(chisq, df, scale, df - first / scale, first)
-
-
-def p_value(chisq: float, df: float) -> float:
-    return float(chdtrc(df, np.maximum(chisq, 0))) if df > 0 else np.nan
 
 
 def information_at(evidence: Evidence, point: Point, is_observed: bool) -> tuple[Floats, Floats]:

@@ -1,10 +1,10 @@
 """Fit indices, under lavaan's names."""
 
 import numpy as np
-from scipy.special import chdtri, chndtr, chndtrinc
 
 from surveytao.sem.fitting.least_squares import weigh
-from surveytao.sem.inference.fit import ChiSquare, Fit, p_value
+from surveytao.sem.inference.chi_square import Noncentral, critical_value, p_value
+from surveytao.sem.inference.fit import ChiSquare, Fit
 from surveytao.sem.inference.residuals import residual_summaries
 from surveytao.sem.inference.robust import robust_tests
 
@@ -101,13 +101,13 @@ def _noncentralities(chisq: float, df: float) -> list[float]:
         return [np.nan] * 3
     if df <= 0:
         return [0, 0, 0]
-    central, tails = 1 - p_value(chisq, df), ((1 + LEVEL) / 2, (1 - LEVEL) / 2)
-    return [max(chisq - df, 0), *(chndtrinc(chisq, df, p) if central > p else 0 for p in tails)]
+    distribution, tails = Noncentral(chisq, df), ((1 + LEVEL) / 2, (1 - LEVEL) / 2)
+    return [max(chisq - df, 0), *map(distribution.noncentrality, tails)]
 
 
 def rmsea_indices(chisq: float, df: float, n: float) -> Indices:
     value, lower, upper = np.sqrt(np.array(_noncentralities(chisq, df)) / (n * (df or 1)))
-    close, far = (chndtr(chisq, df, n * df * h0**2) if df else np.nan for h0 in (CLOSE, NOT_CLOSE))
+    close, far = (Noncentral(chisq, df).chance(n * df * h0**2) for h0 in (CLOSE, NOT_CLOSE))
     return {
         "rmsea": value,
         "rmsea.ci.lower": lower,
@@ -156,7 +156,7 @@ def _goodness(fit: Fit, robust: ChiSquare | None) -> Indices:
     if method.levels == 2:
         return found
     for name, alpha in ("cn_05", 0.05), ("cn_01", 0.01):
-        found[name] = chdtri(df, alpha) * n / chisq + 1 if df and chisq else np.nan
+        found[name] = critical_value(df, alpha) * n / chisq + 1 if df > 0 and chisq else np.nan
     moments = int((evidence.is_fitted if evidence.given else evidence.is_observed).sum())
     classic = _classic_gfi(fit)
     found |= {

@@ -17,7 +17,8 @@ from surveytao.sem.fitting.evidence import Evidence
 from surveytao.sem.fitting.layout import Layout
 from surveytao.sem.fitting.least_squares import normal_gamma
 from surveytao.sem.fitting.structure import Point
-from surveytao.sem.inference.fit import Fit, p_value
+from surveytao.sem.inference.chi_square import p_value
+from surveytao.sem.inference.fit import Fit
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
 from surveytao.arrays import Floats, Ints
 from surveytao.sem.inference.fit import Fit
@@ -73,6 +72,8 @@ def _coefficients(fit: Fit, g: int, items: Ints, loadings: Floats, factor: int) 
 
 def _answer_covariances(correlation: Floats, cuts: Floats, owners: Ints) -> Floats:
     """Of items scored 0, 1, 2, whose latent responses are so correlated (Green and Yang 2009)."""
+    from scipy.special import ndtr  # slow to import, and continuous items do without it
+
     rho = np.clip(correlation[np.ix_(owners, owners)], -1, 1)
     angles = np.arcsin(rho)[..., None] * (_NODES + 1) / 2
     h, k = cuts[:, None, None], cuts[:, None]

@@ -10,8 +10,9 @@ import pandas as pd
 from surveytao.arrays import Floats
 from surveytao.sem.fitting.blocks import Freedom
 from surveytao.sem.fitting.structure import Point, Structure
+from surveytao.sem.inference.chi_square import p_value
 from surveytao.sem.inference.estimates import standardisers
-from surveytao.sem.inference.fit import Fit, information_at, p_value
+from surveytao.sem.inference.fit import Fit, information_at
 from surveytao.sem.model.table import Key
 
 _CANDIDATES_AT_ONCE = 400

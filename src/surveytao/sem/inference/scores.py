@@ -4,7 +4,6 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_ndtr
 
 from surveytao.arrays import Floats
 from surveytao.errors import InputError
@@ -112,6 +111,8 @@ def _modes(fit: Fit, g: int) -> Floats:
 
 def _truncated(lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
     """The mean of a standard normal between two ends, and one less its variance."""
+    from scipy.special import log_ndtr  # slow to import, and continuous items do without it
+
     is_flipped = lower > 0  # so that the mass is found in the accurate tail
     low, high = np.where(is_flipped, -upper, lower), np.where(is_flipped, -lower, upper)
     log_high = log_ndtr(high)

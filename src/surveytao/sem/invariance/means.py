@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Collection
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from surveytao.errors import InputError
 from surveytao.sem.inference.fit import Fit
 
-_Z = ndtri(0.975)
+_Z = NormalDist().inv_cdf(0.975)
 
 
 def _with_intervals(table: pd.DataFrame) -> pd.DataFrame:

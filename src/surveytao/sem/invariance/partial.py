@@ -8,8 +8,9 @@ import numpy as np
 
 from surveytao.arrays import Floats
 from surveytao.config.sem import Invariance
+from surveytao.sem.inference.chi_square import p_value
 from surveytao.sem.inference.estimates import standardisers
-from surveytao.sem.inference.fit import Fit, p_value
+from surveytao.sem.inference.fit import Fit
 from surveytao.sem.inference.score_tests import releases
 from surveytao.sem.model.table import Key, Parameter
 from surveytao.sem.model.ties import Ties

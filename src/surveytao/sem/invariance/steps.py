@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from surveytao.config.sem import Invariance
+from surveytao.sem.inference.chi_square import p_value
 from surveytao.sem.inference.differences import difference_test
-from surveytao.sem.inference.fit import Fit, p_value
+from surveytao.sem.inference.fit import Fit
 from surveytao.sem.inference.indices import fit_indices
 from surveytao.sem.summary import CUT_OFFS, preferred
 

@@ -4,10 +4,10 @@ import operator
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
-from scipy import special
 
 from surveytao.errors import InputError
 
@@ -28,6 +28,14 @@ _SIGNS: dict[str, Callable[..., Any]] = {
     "/": np.divide,
     "^": np.power,
 }
+
+
+def _special(name: str, value: Any) -> Any:
+    from scipy import special  # slow to import, and most models do without it
+
+    return getattr(special, name)(value)
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "exp": np.exp,
     "log": np.log,
@@ -35,10 +43,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": np.abs,
     "tanh": np.tanh,
     "atanh": np.arctanh,
-    "pnorm": special.ndtr,
-    "qnorm": special.ndtri,
-    "plogis": special.expit,
-    "qlogis": special.logit,
+    "pnorm": partial(_special, "ndtr"),
+    "qnorm": partial(_special, "ndtri"),
+    "plogis": partial(_special, "expit"),
+    "qlogis": partial(_special, "logit"),
 }
 
 
