@@ -13,6 +13,7 @@ from surveytao.mrp.direct import direct_estimates
 from surveytao.mrp.formula import Specification
 from surveytao.mrp.problem import load_problem
 from surveytao.mrp.raking import fit_margins
+from tests.mrp.conftest import CENSUS, SURVEY
 
 AREAS = "state,income,region\nIowa,1,east\nOhio,2,east\nUtah,4,west"
 YEARS = "y,state,year\n1,Ohio,2000\n0,Ohio,2003\n1,Utah,2003\n0,Utah,2004"
@@ -258,3 +259,40 @@ def test_weights_in_the_model_add_up_to_their_effective_size(load):
     respondents = load(fit_weights=True).problem.respondents
     np.testing.assert_allclose(respondents.in_model, np.array([1, 3, 2, 1, 1]) / 2)
     assert respondents.dropped == {"positive weight": 1}
+
+
+def answering(answers):
+    return "y,state,sex\n" + "\n".join(f"{y},Ohio,{'fm'[k % 2]}" for k, y in enumerate(answers))
+
+
+@pytest.mark.parametrize(
+    ("scale", "codes"), [(range(11), "77, 88"), (range(0, 101, 5), "999"), (range(11), "-1")]
+)
+def test_codes_for_no_answer_do_not_make_a_scale_continuous(load, scale, codes):
+    survey = answering([*scale, *codes.split(", ")])
+    with pytest.raises(InputError, match=f"y has {codes}, far from its other values"):
+        load(survey)
+    assert load(survey, nonresponse=codes).problem.outcome.rows["y"].tolist() == list(scale)
+    assert load(survey, family="continuous").problem.respondents.dropped == {}
+
+
+@pytest.mark.parametrize("scale", [range(-7, 8), range(18, 100), range(-20, 101)])
+def test_long_scales_are_continuous(load, scale):
+    assert load(answering(scale)).problem.outcome.family == "continuous"
+
+
+def test_a_numeric_predictor_must_be_coded_alike_in_the_census(load):
+    def coded(text, female, male):
+        return text.replace(",f,", f",{female},").replace(",m,", f",{male},")
+
+    with pytest.raises(InputError, match=r"census has no sex '2' .*the survey has no '0'"):
+        load(coded(SURVEY, 2, 1), coded(CENSUS, 1, 0))
+    assert "sex" not in notes(load(coded(SURVEY, 1, 0), coded(CENSUS, 1, 0)))
+    assert "units agree" in notes(load(coded(SURVEY, 0.55, 0.45), coded(CENSUS, 55, 45)))
+
+
+def test_the_samplers_settings_may_come_together_or_apart():
+    for keywords in {"seed": 7}, {"sampling": {"seed": 7}}:
+        assert MrpModel.from_keywords(keywords | {"formula": "y ~ 1"}).sampling.seed == 7
+    with pytest.raises(InputError, match="Give draws under sampling too"):
+        MrpModel.from_keywords({"formula": "y ~ 1", "draws": 99, "sampling": {"seed": 7}})

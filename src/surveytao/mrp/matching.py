@@ -12,7 +12,7 @@ from surveytao.tables.codes import to_code
 from surveytao.tables.levels import holds_numbers, labels, level_key, natural_order
 from surveytao.tables.text_table import column_key
 
-MAX_LEVELS = 100_000
+MAX_LEVELS, _MOST_CODES = 100_000, 12
 _TOTALS = {"total", "totals", "all", "sum", "subtotal", "grand total"}
 
 
@@ -146,6 +146,23 @@ def compare_levels(
             f"{lacks}{nobody}. Map the census's levels under `levels` (--level "
             f"{name}:CENSUS=SURVEY), merge the survey's under `recode` (--recode), or keep them "
             "with `allow_unmatched` (--allow-unmatched)."
+        )
+
+
+def compare_numbers(
+    name: str, surveyed: pd.Series, counted: pd.Series, notes: Notes, allows_unmatched: bool
+) -> None:
+    """A numeric predictor may be coded one way in the survey, and another way in the census."""
+    ours, theirs = surveyed.dropna().unique(), counted.unique()
+    if all(len(each) <= _MOST_CODES and not (each % 1).any() for each in (ours, theirs)):
+        allows_unmatched |= set(theirs) <= set(ours)
+        compare_levels(
+            name, surveyed, counted, notes, is_area=False, allows_unmatched=allows_unmatched
+        )
+    elif len(ours) and not ours.min() <= np.median(theirs) <= ours.max():
+        notes.add(
+            f"{name} runs from {ours.min():g} to {ours.max():g} in the survey, but from "
+            f"{theirs.min():g} to {theirs.max():g} in the census. Check that the units agree."
         )
 
 

@@ -17,6 +17,8 @@ from surveytao.tables.numbers import refuse, within
 from surveytao.tables.text_table import column_key
 
 _LONGEST_SCALE = 11
+_HIGH_CODES = 66, 77, 88, 97, 98, 99, 666, 777, 888, 997, 998, 999, 7777, 8888, 9997, 9998, 9999
+_USUAL_CODES = [*range(-9, 0), *_HIGH_CODES, *(-code for code in _HIGH_CODES)]
 _WORDS = ("no", "yes"), ("false", "true"), ("n", "y")
 
 
@@ -148,4 +150,20 @@ def _family_of(
             "under `nonresponse` (--nonresponse) or the whole scale under `values` (--values), or "
             "set the family to continuous."
         )
+    if not family and guess == "continuous" and (strays := _stray_codes(scores)):
+        raise InputError(
+            f"{name} has {listing(f'{code:g}' for code in strays)}, far from its other values. "
+            "List non-responses under `nonresponse` (--nonresponse), or set the family to "
+            "continuous to count them as answers."
+        )
     return family or guess
+
+
+def _stray_codes(scores: np.ndarray) -> list[float]:
+    """The usual codes for no answer, such as 88 beside a scale from 0 to 10, or -9 beside ages."""
+    is_code = np.isin(scores, _USUAL_CODES)
+    if not len(rest := scores[~is_code]) or rest[0] < 0:
+        return []
+    is_centred = {-1, 0} <= {*scores[:12]} and rest[-1] <= -2 * scores[0] <= 18  # as -7 to 7 is
+    is_apart = (scores > 2 * rest[-1]) | ((scores < 0) & (not is_centred))
+    return scores[is_code & is_apart].tolist()

@@ -10,7 +10,7 @@ from surveytao.errors import InputError, listing, suggest
 from surveytao.mrp import census
 from surveytao.mrp.census import SIZE
 from surveytao.mrp.formula import Specification, Varying
-from surveytao.mrp.matching import Matcher, compare_levels, list_unsurveyed
+from surveytao.mrp.matching import Matcher, compare_levels, compare_numbers, list_unsurveyed
 from surveytao.mrp.outcome import Outcome
 from surveytao.mrp.predictors import Predictors, find_keys
 from surveytao.mrp.raking import rake
@@ -201,6 +201,7 @@ class _Loader:
             raise InputError(f"{self.survey.where}: there is no column {name!r}.{hint}")
 
     def _compare_levels(self, margins: Sequence[pd.DataFrame]) -> None:
+        allows = self.settings.allow_unmatched
         for name in (name for name in self.used if name in self.survey):
             column = self.survey.frame[name]
             counted = [margin[name] for margin in margins if name in margin]
@@ -212,8 +213,10 @@ class _Loader:
                     pd.concat(counted),
                     self.notes,
                     is_area=name in self.by,
-                    allows_unmatched=self.settings.allow_unmatched,
+                    allows_unmatched=allows,
                 )
+            elif counted and name in {*self.spec.in_columns} - {"year"}:
+                compare_numbers(name, column, pd.concat(counted), self.notes, allows)
 
     def _require_respondents(self, respondents: pd.DataFrame, cells: pd.DataFrame) -> None:
         for name in (name for name in self.spec.variables if name in cells):
