@@ -1,32 +1,23 @@
 """What the verbs that analyse published fits share."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from surveytao.cli.options import together
+
 PATH = click.Path(path_type=Path)
-
-
-def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def decorate(verb: Any) -> Any:
-        for option in reversed(options):
-            verb = option(verb)
-        return verb
-
-    return decorate
-
 
 dimension_option = click.option(
     "--dimension", type=int, metavar="N", help="Which dimension of a fit that has several."
 )
-regression_options = _together(
+regression_options = together(
     click.option("--family", metavar="NAME", help="ols (the default) or logit."),
     click.option("--cluster", metavar="COLUMN", help="Cluster the errors, usually by country."),
     click.option("--draws", type=int, metavar="N", help="Use N evenly spaced draws, not all."),
 )
-analysis_options = _together(
+analysis_options = together(
     click.option("--data", type=PATH, help="A table with a row for each country and year."),
     click.option("--country-column", metavar="COLUMN", help="By default, country."),
     click.option("--year-column", metavar="COLUMN", help="By default, year."),

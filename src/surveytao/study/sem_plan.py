@@ -13,7 +13,8 @@ from surveytao.config.study import CONFIG_FILE, Study
 from surveytao.digests import digest_code, digest_file, digest_table, digest_value
 from surveytao.errors import InputError, listing, suggest
 from surveytao.example import programmes
-from surveytao.sem.model.syntax import Syntax, read_model
+from surveytao.sem.inputs import observed_columns
+from surveytao.sem.model.syntax import read_model
 from surveytao.study.layout import RESPONDENTS, SEM, SIMULATED, WORK
 from surveytao.tables.text_table import column_key
 
@@ -63,7 +64,7 @@ def sem_job(study: Study, surveys: Sequence[Survey], name: str) -> SemJob:
         if isinstance(settings, EfaEntry | IrtEntry):
             named = list(settings.items)
         else:
-            named = _variables(read_model(settings.model))
+            named = observed_columns(read_model(settings.model))
         if not settings.data:
             return _choose(settings, named, [s for s in surveys if s.row.has_respondents])
         for path in filter(None, [settings.data, getattr(settings, "setup", None)]):
@@ -72,12 +73,6 @@ def sem_job(study: Study, surveys: Sequence[Survey], name: str) -> SemJob:
         return SemJob(settings, [], [])
     except InputError as fault:
         raise InputError(f"{CONFIG_FILE}: {kind}.{name}: {fault}") from None
-
-
-def _variables(syntax: Syntax) -> list[str]:
-    factors = {term.lhs for term in syntax.terms if term.op == "=~"}
-    names = dict.fromkeys(name for term in syntax.terms for name in term.names)
-    return [name for name in names if name not in factors]
 
 
 def _choose(settings: Measurement, named: list[str], surveys: list[Survey]) -> SemJob:
