@@ -28,3 +28,10 @@ invariance:
   countries:
     model: support =~ best4 + prefer3 + leader5 + army2
     group: country
+
+# Which countries hold similar opinions, and how sure is each tie?
+network:
+  similar:
+    ties: levels
+    rule: nearest
+    neighbours: 3

@@ -14,3 +14,38 @@ opinion:
     anchor: approve4:2
     min_years: 3
     min_country_years: 5
+
+# borders.csv has present-day land borders from GeoNames (https://www.geonames.org, CC BY 4.0).
+network:
+  similar:
+    ties: levels
+  comovement:
+    ties: comovement
+  trajectories:
+    analysis: cluster
+  borders:
+    fit: gay-rights
+    edges: config/borders.csv
+  border-structure:
+    analysis: describe
+    fit: gay-rights
+    edges: config/borders.csv
+    attribute: opinion
+  border-regions:
+    analysis: communities
+    fit: gay-rights
+    edges: config/borders.csv
+    method: girvan-newman
+  unsurveyed:
+    analysis: label
+    fit: gay-rights
+    edges: config/borders.csv
+  border-affinities:
+    analysis: mag
+    fit: gay-rights
+    edges: config/borders.csv
+    features: opinion
+  comovement-triads:
+    analysis: census
+    ties: comovement
+    rule: signed

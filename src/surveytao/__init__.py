@@ -3,6 +3,7 @@
 `tabulate`, `fit_mrp`, `fit` and `diagnose` each do one step.
 `regress`, `correlate`, `sensitivity` and `export` use a fit's folder.
 `fit_sem`, `invariance`, `efa` and `irt` test a measure on respondents.
+`analyse_network` builds or reads a network and analyses it.
 `init`, `search`, `check` and `run` act on a study.
 """
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from surveytao.harmonise.dcpotools.importing import import_dcpotools
     from surveytao.harmonise.search.api import search
     from surveytao.mrp.api import fit_mrp, poststratify
+    from surveytao.network.api import analyse_network, read_network
     from surveytao.opinion.api import crossvalidate, fit
     from surveytao.opinion.uses.api import correlate, regress, sensitivity
     from surveytao.opinion.uses.exporting import export
@@ -31,6 +33,7 @@ __all__ = [
     "ConvergenceError",
     "InputError",
     "SurveytaoError",
+    "analyse_network",
     "check",
     "compare_coders",
     "compare_marginals",
@@ -48,6 +51,7 @@ __all__ = [
     "invariance",
     "irt",
     "poststratify",
+    "read_network",
     "regress",
     "run",
     "search",
@@ -65,6 +69,8 @@ _HOMES = {
     "correlate": "opinion.uses.api",
     "sensitivity": "opinion.uses.api",
     "export": "opinion.uses.exporting",
+    "analyse_network": "network.api",
+    "read_network": "network.api",
     "diagnose": "posterior.api",
     "fit_sem": "sem.api",
     "invariance": "sem.api",

@@ -39,7 +39,7 @@ def finished(tmp_path_factory):
     surveytao.init(study)
     code, rules, output = run(study)
     mrp = {"fit_mrp", "publish_mrp", "plot_mrp"}
-    opinion = {"fit", "publish", "plot"}
+    opinion = {"fit", "publish", "plot", "analyse_network"}
     assert (code, rules) == (0, {"simulate", "harmonise", *mrp, *opinion, *SEM}), output
     return study
 
@@ -148,6 +148,17 @@ def test_check_names_a_model_that_cannot_run(study, new, cause):
     assert len(errors) == 2 and errors.str.contains(cause, regex=False).all()
 
 
+def test_the_default_network_ties_countries_that_are_truly_alike(finished):
+    folder = finished / "results/network/similar"
+    nodes = pd.read_csv(folder / "nodes.csv").rename(columns={"id": "country"})
+    truth = pd.read_csv(finished / "results/simulated/truth.csv").set_index(["country", "year"])
+    level = truth["opinion"][list(zip(nodes["country"], nodes["opinion_year"], strict=True))]
+    level, pairs = level.droplevel("year"), pd.read_csv(folder / "pairs.csv")
+    gaps = (pairs["source"].map(level) - pairs["target"].map(level)).abs()
+    assert gaps[pairs["tie"] == 1].mean() < 0.5 * gaps[pairs["tie"] == 0].mean()
+    assert (folder / "build.png").stat().st_size > 10_000
+
+
 def test_a_second_run_does_nothing(finished):
     code, rules, output = run(finished)
     assert (code, rules) == (0, set())
@@ -165,7 +176,7 @@ def test_edits_to_code_rerun_only_what_they_affect(study, package):
     )
     assert planned() == set()
     edit(package / "surveytao/figures/theme.py", "#17518c", "#000000")
-    assert planned() == {"plot", "plot_mrp", *SEM}
+    assert planned() == {"plot", "plot_mrp", "analyse_network", *SEM}
     edit(package / "surveytao/figures/theme.py", "#000000", "#17518c")
     every_fit = {"fit_mrp", "publish_mrp", "fit", "publish"}
     for module, old, new, expected in [
@@ -175,7 +186,8 @@ def test_edits_to_code_rerun_only_what_they_affect(study, package):
         ("sampling/special.py", "= 6.0", "= 7.0", every_fit),
     ]:
         edit(package / "surveytao" / module, old, new)
-        assert planned() == {*expected, "plot", "plot_mrp"}
+        figures = {"plot", "plot_mrp"} if "publish_mrp" in expected else {"plot"}
+        assert planned() == {*expected, *figures, "analyse_network"}
         edit(package / "surveytao" / module, new, old)
 
 
@@ -187,7 +199,8 @@ def test_edits_that_leave_the_counts_alone_refit_nothing(study):
     edit(study / "config/config.yaml", "title: Support", "title: Backing")
     (study / "results/opinion/simulated/items.csv").unlink()
     (study / "results/mrp/online/sim_online/best4/effects.csv").unlink()
-    assert run(study)[:2] == (0, {"publish_mrp", "plot_mrp", "publish", "plot"})
+    expected = {"publish_mrp", "plot_mrp", "publish", "plot", "analyse_network"}
+    assert run(study)[:2] == (0, expected)
 
 
 @pytest.mark.parametrize("target", [[], ["results/opinion/simulated/estimates.csv"]])
@@ -278,6 +291,20 @@ def test_the_gay_rights_study_agrees_with_its_published_estimates(shared, tmp_pa
     assert len(both) == len(ours) == 3_080
     assert both["mean"].corr(both["mean_published"]) >= 0.999
     assert (both["sd"] / both["sd_published"]).median() == pytest.approx(1, abs=0.05)
+
+    def network(file):
+        return pd.read_csv(tmp_path / "results/network" / file, index_col=0)
+
+    assert len(list((tmp_path / "results/network").glob("*/*.png"))) == 9
+    assert network("borders/statistics.csv").loc["morans_i", "q10"] > 0.5
+    assert network("borders/unmatched.csv").loc["Chad", "cause"] == "not in the fit"
+    for table, column in ("similar", "community"), ("trajectories", "cluster"):
+        groups = network(f"{table}/nodes.csv")[column]
+        assert groups["Sweden"] == groups["Denmark"] != groups["Nigeria"]
+    assert 0.05 < network("comovement/pairs.csv")["tie"].mean() < 0.15
+    accuracy = network("unsurveyed/validation.csv")["accuracy"]
+    assert accuracy["belief"] > accuracy["features only"] + 0.15
+    assert network("unsurveyed/nodes.csv").loc["Chad", "predicted"] == "low"
 
 
 def test_a_file_changed_behind_its_size_and_time_is_read_again(write, tmp_path):

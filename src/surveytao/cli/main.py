@@ -18,6 +18,7 @@ from surveytao.cli.init import init
 from surveytao.cli.invariance import invariance
 from surveytao.cli.irt import irt
 from surveytao.cli.mrp import mrp
+from surveytao.cli.network import network
 from surveytao.cli.regress import regress
 from surveytao.cli.run import run
 from surveytao.cli.search import search
@@ -60,6 +61,7 @@ class _Verbs(click.Group):
         invariance,
         efa,
         irt,
+        network,
         step,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

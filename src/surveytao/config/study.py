@@ -9,6 +9,7 @@ from pydantic import field_validator, model_validator
 from surveytao.config.base import Name, Settings
 from surveytao.config.measurement import EfaEntry, InvarianceEntry, IrtEntry, Measurement, SemEntry
 from surveytao.config.mrp import Mrp
+from surveytao.config.network import Entry
 from surveytao.config.opinion import Opinion
 from surveytao.config.uses import Correlation, Regression, Sensitivity, Use
 from surveytao.errors import InputError
@@ -61,6 +62,17 @@ class Study(Settings):
     """Exploratory factor analyses. Each writes `results/sem/NAME`."""
     irt: dict[Name, IrtEntry] = {}
     """Item response models of respondents. Each writes `results/sem/NAME`."""
+    network: dict[Name, Entry] = {}
+    """Network analyses. Each writes `results/network/NAME`."""
+
+    @model_validator(mode="after")
+    def _networks_have_their_fits(self) -> Self:
+        for name, entry in self.network.items():
+            try:
+                entry.choose_fit(list(self.opinion))
+            except ValueError as error:
+                raise ValueError(f"network.{name}: {error}") from None
+        return self
 
     @property
     def measurements(self) -> dict[str, tuple[str, Measurement]]:

@@ -4,7 +4,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from surveytao.config.network import Analysis, OnNetwork, parse_analysis
+from surveytao.config.network import parse_analysis
+from surveytao.config.network_input import Analysis, OnNetwork
 from surveytao.errors import InputError
 from surveytao.network.graph import Network
 from surveytao.network.results import NetworkResult

@@ -1,6 +1,6 @@
 """From an analysis's settings to its network: read it, or build it from a fit."""
 
-from surveytao.config.network import OnNetwork
+from surveytao.config.network_input import OnNetwork
 from surveytao.errors import InputError
 from surveytao.network.graph import Network
 from surveytao.network.reading.ties import read_ties

@@ -9,6 +9,7 @@ HARMONISED = RESULTS / "harmonised"
 COUNTS = HARMONISED / "counts.parquet"
 MRP = RESULTS / "mrp"
 MRP_FOLDERS = "fits.json"  # in an entry's folder, the list of its fits' folders
+NETWORK = RESULTS / "network"
 OPINION = RESULTS / "opinion"
 RESPONDENTS = RESULTS / "respondents.parquet"
 SEM = RESULTS / "sem"

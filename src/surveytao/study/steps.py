@@ -23,9 +23,12 @@ def gather_files(
     """Get what can be got. Returns, by origin, what to do about each file that is still absent."""
     from surveytao.remote.gathering import gather
 
+    return gather({survey.origin: survey.row for survey in surveys}, local_folders(study, local))
+
+
+def local_folders(study: Study, local: Sequence[Path] = ()) -> list[Path]:
     more = filter(None, os.environ.get(layout.LOCAL_VARIABLE, "").split(os.pathsep))
-    folders = [folder.expanduser() for folder in (*local, *study.local, *map(Path, more))]
-    return gather({survey.origin: survey.row for survey in surveys}, folders)
+    return [folder.expanduser() for folder in (*local, *study.local, *map(Path, more))]
 
 
 def fetch() -> None:

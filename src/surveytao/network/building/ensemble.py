@@ -120,7 +120,7 @@ def _mean_distance(size: int, source: Ints, target: Ints) -> float:
         np.argsort(heads.astype(np.uint16), kind="stable"),
         np.bincount(heads, None, size),
     )
-    around = np.tile(nodes, (degree.max() + 1, 1))  # a column of neighbours, padded with the node
+    around = np.tile(nodes, (int(degree.max()) + 1, 1))  # neighbours, padded with the node itself
     around.T[np.arange(len(around)) < degree[:, None]] = tails[order]
     reached = np.zeros((size, -(-size // 64)), np.uint64)
     reached[nodes, nodes // 64] = np.uint64(1) << (nodes % 64).astype(np.uint64)

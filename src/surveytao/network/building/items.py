@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from surveytao.arrays import Floats
-from surveytao.config.network import OnNetwork
+from surveytao.config.network_input import OnNetwork
 from surveytao.errors import InputError, listing
 from surveytao.network.reading import cells
 from surveytao.tables.numbers import within

@@ -102,7 +102,12 @@ def draw_network(
     area = np.clip(9000 / network.size, 6, 150)
     rings = np.where(marked, theme.INK, "white").tolist()
     axes.scatter(
-        *places.T, s=area, c=_fill(axes, values, key), edgecolors=rings, linewidths=area / 80 + 0.2
+        x=places[:, 0],
+        y=places[:, 1],
+        s=area,
+        c=_fill(axes, values, key),
+        edgecolors=rings,
+        linewidths=area / 80 + 0.2,
     )
     if is_named:
         codes = network.nodes.get("iso3", pd.Series("", network.nodes.index)).fillna("")

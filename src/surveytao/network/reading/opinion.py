@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from surveytao.arrays import Bools, Ints
-from surveytao.config.network import OnFit
+from surveytao.config.network_input import OnFit
 from surveytao.errors import InputError
 from surveytao.posterior.fits import open_fits
 

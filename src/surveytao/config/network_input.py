@@ -1,0 +1,129 @@
+"""What a network analysis works on: files of ties and nodes, or a fit."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from surveytao.config.base import Settings
+from surveytao.config.cells import AnyCase, List, Names, Pairs
+from surveytao.errors import listing
+
+# A file or, from Python, a DataFrame.
+Table = Annotated[Any, BeforeValidator(lambda x: Path(x) if isinstance(x, str) else x)]
+Year = Annotated[int | None, Field(ge=1800, le=2200)]
+
+
+class Analysis(Settings):
+    seed: int = Field(default=1, ge=0, lt=2**32)
+    """The same seed gives the same result."""
+
+    @property
+    def files(self) -> list[Path]:
+        return [value for name, value in self if isinstance(value, Path) and name != "fit"]
+
+    @property
+    def needs_fit(self) -> bool:
+        """Whether it has nothing else to work on."""
+        return False
+
+    def choose_fit(self, models: list[str]) -> str | None:
+        """The name of the study's opinion model that it uses. By default, the first."""
+        if (fit := getattr(self, "fit", None)) is not None:
+            if str(fit) not in models:
+                raise ValueError(f"{str(fit)!r} is not among the opinion models: {listing(models)}")
+            return str(fit)
+        if self.needs_fit and not models:
+            raise ValueError("it needs a file of ties, or an opinion model to build them from")
+        return models[0] if self.needs_fit else None
+
+
+class OnFit(Analysis):
+    fit: Path | None = None
+    """A fit's folder. In a study, the name of an opinion model."""
+    dimension: int | None = Field(default=None, ge=1)
+    """Which dimension of a fit that has several."""
+    first_year: Year = None
+    """The first year of the trajectories to compare."""
+    last_year: Year = None
+    """Their last year."""
+    draws: int = Field(default=500, ge=2, le=10_000)
+    """How many posterior draws to use, evenly spaced."""
+
+
+class OnNetwork(OnFit):
+    edges: Table = None
+    """A table with the columns source and target."""
+    matrix: Table = None
+    """Or an adjacency matrix, in which an empty cell is unknown."""
+    graphml: Path | None = None
+    """Or a GraphML file."""
+    nodes: Table = None
+    """A table with the column id and any attributes. Isolates are listed here."""
+    directed: bool = False
+    """Ties run from source to target."""
+    weight: str | None = None
+    """The column of the ties' strengths, negative for hostile ties. By default all are 1."""
+    negative: Table = None
+    """A second table of ties, all hostile. They replace friendly ones."""
+    source_column: str = "source"
+    """The column of senders."""
+    target_column: str = "target"
+    """The column of receivers."""
+    id_column: str = "id"
+    """The column that names the nodes."""
+    keep: Annotated[dict[str, str], Pairs] = {}
+    """Keep only the edges with COLUMN=VALUE, or COLUMN=A,B."""
+    year: Year = None
+    """The year of dated ties and of opinion. By default, the latest of each."""
+    country_codes: Annotated[Literal["iso", "cow"] | None, AnyCase] = None
+    """The scheme of the country codes to join to a fit: iso or cow."""
+    aliases: Annotated[dict[str, str], Pairs] = {}
+    """Your own labels, as LABEL=COUNTRY."""
+    url: str | None = None
+    """In a study, where to download the file of ties."""
+    sha256: Annotated[str | None, AnyCase] = Field(default=None, pattern="^[0-9a-f]{64}$")
+    """In a study, that file's checksum."""
+    units: List = ()
+    """Units of your own that the aliases mean and the fit lacks."""
+    ties: Annotated[Literal["levels", "comovement", "items"] | None, AnyCase] = None
+    """With no file of ties, build them: levels (the default), comovement or items."""
+    rule: Annotated[Literal["threshold", "nearest", "signed"], AnyCase] = "threshold"
+    """Which pairs are tied: threshold, nearest or signed."""
+    threshold: float | None = Field(default=None, ge=0)
+    """The widest gap in levels, or the weakest correlation, that makes a tie."""
+    neighbours: int = Field(default=4, ge=1)
+    """How many ties each node chooses under the rule nearest."""
+    alpha: float = Field(default=0.025, gt=0, le=0.5)
+    """The chance that two unrelated countries, or items, are tied."""
+    relative: bool = False
+    """For comovement, first take away the mean movement of all countries."""
+    counts: Table = None
+    """For ties between items, a table of counts."""
+    respondents: Table = None
+    """Or a table with a row for each respondent and a column for each item."""
+    items: Names = ()
+    """Which items. By default, the most asked that were asked together."""
+
+    @property
+    def tie_file(self) -> Any:
+        return next((f for f in (self.edges, self.matrix, self.graphml) if f is not None), None)
+
+    @property
+    def needs_fit(self) -> bool:
+        return self.tie_file is None and self.ties != "items"
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        sources = "edges", "matrix", "graphml", "ties"
+        if len(given := [name for name in sources if getattr(self, name) is not None]) > 1:
+            raise ValueError(f"give only one of {listing(given)}")
+        if (self.url or self.sha256) and self.tie_file is None:
+            raise ValueError("with url or sha256, say under edges where to keep the file")
+        if self.url and not self.sha256:
+            raise ValueError("a url needs a sha256, so that a changed file is noticed")
+        if self.edges is None and (self.keep or self.negative is not None):
+            raise ValueError("keep and negative go with edges")
+        if self.ties != "items" and not (self.counts is None and self.respondents is None):
+            raise ValueError("counts and respondents go with ties: items (--ties items)")
+        return self

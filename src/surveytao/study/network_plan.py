@@ -1,0 +1,40 @@
+"""What the workflow must know of a network entry before it runs."""
+
+import json
+from pathlib import Path
+
+from surveytao.config.study import Study
+from surveytao.digests import digest_code, digest_file, digest_value
+from surveytao.errors import InputError
+from surveytao.study.layout import NETWORK, RESULTS
+
+_STAGE = Path(__file__).parents[1] / "network"
+
+
+def written_files(entry: str) -> list[Path]:
+    """The files of its last run, which its summary lists."""
+    summary = NETWORK / entry / "summary.json"
+    try:
+        return [summary.parent / name for name in json.loads(summary.read_bytes())["files"]]
+    except (OSError, ValueError, KeyError, TypeError):
+        return [summary / "unreadable"]
+
+
+def network_digest(study: Study, entry: str) -> str:
+    """A user's own table counts by its digest, or by the checksum under which it is fetched."""
+    settings = study.network[entry]
+    pinned = getattr(settings, "sha256", None)
+    tables = []
+    for path in (path for path in settings.files if not path.is_relative_to(RESULTS)):
+        if path.is_file():
+            tables.append(digest_file(path))
+        elif pinned and path == getattr(settings, "tie_file", None):
+            tables.append(pinned)
+        else:
+            raise InputError(f"config/config.yaml: network.{entry}: there is no file {path}.")
+    # The analyses are imported by name, which digest_code cannot follow.
+    modules = (path.relative_to(_STAGE).with_suffix("").parts for path in _STAGE.rglob("*.py"))
+    code = digest_code(*(".".join(["surveytao.network", *parts]) for parts in modules))
+    choices = study.model_dump(include={"countries", "simulate"})
+    own = type(settings).__name__, settings.model_dump(mode="json")
+    return digest_value([own, choices, tables, code])

@@ -1,0 +1,71 @@
+import hashlib
+import json
+import shutil
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+
+from surveytao.config.study import load_study
+from surveytao.errors import InputError
+from surveytao.study.network_plan import network_digest, written_files
+from surveytao.study.network_steps import analyse_network
+
+BORDERS = "source,target\nCHL,PER\nChile,La Plata\nPER,BOL\n"
+
+
+@pytest.fixture
+def archive(write):
+    folder = write("archive/borders.csv", BORDERS).parent
+    with HTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)
+    ) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}/borders.csv"
+        server.shutdown()
+
+
+def test_an_entry_fetches_its_ties_and_replaces_its_results(
+    archive, fit, write, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(fit, "results/opinion/main")
+    config = (
+        "countries: {aliases: {La Plata: Argentina}}\nopinion: {main: }\nnetwork:\n  borders:\n"
+        f"    fit: main\n    edges: resources/borders.csv\n    url: {archive}\n"
+        f"    sha256: {hashlib.sha256(BORDERS.encode()).hexdigest()}\n"
+    )
+    write("config/config.yaml", config)
+    before, folder = network_digest(load_study(), "borders"), tmp_path / "results/network/borders"
+    analyse_network("borders")
+    assert "Argentina,Chile" in (folder / "edges.csv").read_text()
+    assert network_digest(load_study(), "borders") == before
+
+    write("config/config.yaml", config + "    analysis: census\n")
+    assert network_digest(load_study(), "borders") != before
+    analyse_network("borders")
+    assert set(folder.iterdir()) == {path.resolve() for path in written_files("borders")}
+    assert json.loads((folder / "summary.json").read_text())["triads"]["201"] == 2
+
+    write("resources/borders.csv", BORDERS + "BOL,BRA\n")
+    assert network_digest(load_study(), "borders") != before
+    with pytest.raises(InputError, match="its checksum is"):
+        analyse_network("borders")
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ("{analysis: sensus}", "network.a: the analysis must be one of .*'census'"),
+        ("{analysis: census, edges: e.csv, method: leiden}", "network.a: method: there is no such"),
+        ("{fit: main}", "network.a: 'main' is not among the opinion models"),
+        ("", "network.a: it needs a file of ties"),
+        ("{edges: [1]}", "network.a: edges must be the name of a file"),
+        ("{edges: e.csv}", "network.a: there is no file e.csv"),
+    ],
+)
+def test_a_wrong_entry_stops_the_study_before_it_runs(write, tmp_path, entry, message):
+    write("config/config.yaml", f"network:\n  a: {entry}\n")
+    with pytest.raises(InputError, match=message):
+        network_digest(load_study(tmp_path), "a")
