@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from surveytao.config.cells import AnyCase, Names
+from surveytao.config.network_inference import INFERENCE
 from surveytao.config.network_input import Analysis, OnFit, OnNetwork, Table
+from surveytao.config.network_tie_models import TIE_MODELS
 from surveytao.errors import InputError, listing, suggest
 
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -18,13 +20,19 @@ class Build(OnNetwork):
     With ties of your own and a fit, measure how alike neighbours' opinions are.
     """
 
+    home, plots = "building.analysis", "opinion"
+
 
 class Census(OnNetwork):
     """Count dyads and triads: reciprocity, transitivity, Simmelian ties and balance."""
 
+    home, plots = "structure.census", "structure"
+
 
 class Describe(OnNetwork):
     """Degrees, paths, centrality, small-worldness, the friendship paradox and ego networks."""
+
+    home, plots = "structure.description", "structure"
 
     attribute: str | None = None
     """A node attribute, of two values or numeric, whose perception bias to measure."""
@@ -35,12 +43,16 @@ class Describe(OnNetwork):
 class Cohesion(OnNetwork):
     """Connectivity, cut points, bridges and cohesive blocks."""
 
+    home, plots = "structure.cohesion", "structure"
+
     blocks: bool = True
     """Find the connectivity and the cohesive blocks, which are slow in large networks."""
 
 
 class Communities(OnNetwork):
     """Partition the nodes, or find cores and overlapping subgroups."""
+
+    home, plots = "communities.analysis", "structure"
 
     method: Annotated[
         Literal[
@@ -62,6 +74,8 @@ class Communities(OnNetwork):
 
 class Cluster(OnFit):
     """Cluster countries' trajectories, or the rows of a table."""
+
+    home, plots = "clustering.analysis", "opinion"
 
     data: Table = None
     """In place of a fit, a table with a row for each thing to cluster."""
@@ -116,6 +130,8 @@ class Cluster(OnFit):
 class Label(OnNetwork):
     """Label the nodes that have no label, and cross-validate beside features alone."""
 
+    home, plots = "labelling.analysis", "models"
+
     attribute: str | None = None
     """The nodes' column of labels. By default label or, with a fit, opinion."""
     classes: int | None = Field(default=None, ge=2, le=20)
@@ -135,6 +151,8 @@ class Label(OnNetwork):
 class Mag(OnNetwork):
     """Fit a multiplicative attribute graph, and compare its simulations with the network."""
 
+    home, plots = "mag.analysis", "models"
+
     features: Names
     """The nodes' categorical columns."""
     simulations: int = Field(default=20, ge=0, le=1000)
@@ -143,6 +161,8 @@ class Mag(OnNetwork):
 
 class Generate(Analysis):
     """Draw a multiplicative attribute graph with binary attributes."""
+
+    home, plots = "mag.generating", "models"
 
     size: int = Field(ge=2, le=5_000_000)
     """The number of nodes."""
@@ -159,16 +179,16 @@ class Generate(Analysis):
     """Draw each direction by itself."""
 
 
+_DESCRIPTIVE = Build, Describe, Census, Cohesion, Communities, Cluster, Label, Mag, Generate
 ANALYSES: dict[str, type[Analysis]] = {
-    kind.__name__.lower(): kind
-    for kind in (Build, Describe, Census, Cohesion, Communities, Cluster, Label, Mag, Generate)
+    kind.__name__.lower(): kind for kind in (*_DESCRIPTIVE, *INFERENCE, *TIE_MODELS)
 }
 
 
 def parse_analysis(name: str, values: dict[str, Any], where: str = "") -> Analysis:
     if name not in ANALYSES:
         raise InputError(
-            f"{where}{': ' * bool(where)}the analysis must be one of {listing(ANALYSES, 30)}, "
+            f"{where}{': ' * bool(where)}the analysis must be one of {listing(ANALYSES, 40)}, "
             f"not {name!r}.{suggest(name, ANALYSES)}"
         )
     return ANALYSES[name].parse({k: v for k, v in values.items() if v is not None}, where)

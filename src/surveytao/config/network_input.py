@@ -1,7 +1,7 @@
 """What a network analysis works on: files of ties and nodes, or a fit."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -15,6 +15,9 @@ Year = Annotated[int | None, Field(ge=1800, le=2200)]
 
 
 class Analysis(Settings):
+    home: ClassVar[str]  # the module of `network` that runs it
+    plots: ClassVar[str]  # and the module of `network.plots` that draws it
+
     seed: int = Field(default=1, ge=0, lt=2**32)
     """The same seed gives the same result."""
 

@@ -11,24 +11,11 @@ from surveytao.network.graph import Network
 from surveytao.network.results import NetworkResult
 from surveytao.network.sources import load_network
 
-# Each has `run(settings)`, and is imported on use: most need neither igraph nor scikit-learn.
-_HOMES = {
-    "Build": "building.analysis",
-    "Describe": "structure.description",
-    "Census": "structure.census",
-    "Cohesion": "structure.cohesion",
-    "Communities": "communities.analysis",
-    "Cluster": "clustering.analysis",
-    "Label": "labelling.analysis",
-    "Mag": "mag.analysis",
-    "Generate": "mag.generating",
-}
-
 
 def analyse_network(
     analysis: str, edges: Any = None, *, out: str | Path | None = None, **settings: Any
 ) -> NetworkResult:
-    """Run build, describe, census, cohesion, communities, cluster, label, mag or generate.
+    """Run any of the analyses that `surveytao network --help` lists.
 
     The keywords are the options of `surveytao network ANALYSIS`. A DataFrame may stand for any
     table, and `edges` may be a `Network`, such as an earlier result's. With `out`, the tables,
@@ -51,4 +38,5 @@ def read_network(edges: Any = None, **settings: Any) -> Network:
 
 
 def run_analysis(settings: Analysis) -> NetworkResult:
-    return import_module(f"surveytao.network.{_HOMES[type(settings).__name__]}").run(settings)
+    # Imported on use, because most analyses need neither igraph nor scikit-learn.
+    return import_module(f"surveytao.network.{settings.home}").run(settings)

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from surveytao.config.network import ANALYSES
 from surveytao.network.graph import Network
 from surveytao.tables.writing import staged, to_json, write_csv
 
@@ -56,7 +57,7 @@ class NetworkResult:
         """Write the tables, summary.json, the figure and network.graphml."""
         from surveytao.network.reading.graphml import write_graphml
 
-        plots = import_module(f"surveytao.network.plots.{_FIGURES[self.analysis]}")
+        plots = import_module(f"surveytao.network.plots.{ANALYSES[self.analysis].plots}")
         summary = self.summary | {"files": self.files}
         with staged(Path(folder)) as staging:
             for name, table in self.tables.items():
@@ -65,8 +66,3 @@ class NetworkResult:
             if self.network:
                 write_graphml(self.network, staging / "network.graphml")
             getattr(plots, f"draw_{self.analysis}")(self, staging / self.analysis, is_simulated)
-
-
-_FIGURES = dict.fromkeys(["census", "describe", "cohesion", "communities"], "structure")
-_FIGURES |= dict.fromkeys(["build", "cluster"], "opinion")
-_FIGURES |= dict.fromkeys(["label", "mag", "generate"], "models")

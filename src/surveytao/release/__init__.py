@@ -1,0 +1,1 @@
+"""Replication archives, deposits and numbered releases."""

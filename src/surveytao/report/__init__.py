@@ -1,0 +1,1 @@
+"""One page that says what a study found, and whether it can be trusted."""
