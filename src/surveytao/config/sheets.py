@@ -12,7 +12,7 @@ from surveytao.tables.counts import heading_key
 from surveytao.tables.text_table import column_key, read_text_table
 
 _FREE_TEXT = ("note", "comment", "remark")
-_NOT_HARMONISED = {"citation", "notes", "wording", "get_from", "mrp"}
+_NOT_HARMONISED = {"citation", "notes", "wording", "get_from", "mrp", "redistribute"}
 # The columns that the table of respondents has before its demographics and items.
 _RESERVED = ("survey", "row", "country", "iso3", "year", "weight")
 _MOST_FAULTS = 50

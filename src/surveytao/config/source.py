@@ -100,6 +100,8 @@ class Source(Settings):
     """The file's checksum. The run stops if the file differs, or to report a download's."""
     get_from: str = ""
     """Where a person gets a file that is behind a login: an address, or directions."""
+    redistribute: Annotated[Literal["microdata", "counts", "none"], AnyCase] = "counts"
+    """What may leave this machine: the file too, only its counts, or neither."""
 
     @field_validator("version")
     @classmethod
