@@ -10,24 +10,31 @@ import click
 
 from surveytao.cli.use_options import PATH, show
 
-_STUDY_ONLY = "url", "sha256", "units"
-_FILES = "edges", "matrix", "graphml", "nodes", "negative", "counts", "respondents", "data"
-_METAVARS = dict.fromkeys([*_FILES, "potentials"], "FILE") | {"fit": "DIR"}
+_STUDY_ONLY = "url", "sha256", "units", "downloads"
+_SINGULAR = {"aliases": "--alias", "networks": "--network"}
 
 
 def _option(name: str, field: Any) -> click.Option:
+    from surveytao.config.network_input import holds_files
+
     flag = "--" + name.replace("_", "-")
     text = " ".join(field.description.split())
     if field.annotation is bool:
         flags = f"{flag}/--no-{flag[2:]}" if field.default else flag
         return click.Option([flags], is_flag=True, default=field.default, help=text)
     if get_origin(field.annotation) is dict:
-        flag = "--alias" if name == "aliases" else flag
+        flag = _SINGULAR.get(name, flag)
         return click.Option([flag, name], multiple=True, metavar="A=B", help=f"{text} Repeatable.")
+    is_list, is_file = get_origin(field.annotation) is tuple, holds_files(field.annotation)
     if not field.is_required() and field.default:
-        text += f" [default: {field.default}]"
-    metavar = _METAVARS.get(name, "A,B" if get_origin(field.annotation) is tuple else "VALUE")
-    return click.Option([flag], required=field.is_required(), metavar=metavar, help=text)
+        text += f" [default: {','.join(map(str, field.default)) if is_list else field.default}]"
+    return click.Option(
+        [flag],
+        required=field.is_required(),
+        multiple=is_list and is_file,
+        metavar="DIR" if name == "fit" else "FILE" if is_file else "A,B" if is_list else "VALUE",
+        help=text + " Repeatable." * (is_list and is_file),
+    )
 
 
 @contextmanager
@@ -56,11 +63,15 @@ class _Analyses(click.Group):
         if not (kind := ANALYSES.get(cmd_name)):
             return None
 
-        def run(as_json: bool, out: Path | None, **options: Any) -> None:
+        def run(as_json: bool, as_text: bool, out: Path | None, **options: Any) -> None:
             from surveytao.network.api import analyse_network
 
             with nullcontext() if out else _without_matplotlib():
-                show(analyse_network(cmd_name, out=out, **options), as_json)
+                result = analyse_network(cmd_name, out=out, **options)
+            if as_text and not as_json:
+                click.echo(result)
+            else:
+                show(result, as_json)
 
         # An analysis's own settings come before those that it shares.
         names = [n for each in kind.__mro__ for n in vars(each).get("__annotations__", ())]
@@ -71,6 +82,7 @@ class _Analyses(click.Group):
                 ["--out"], type=PATH, metavar="DIR", help="Also write tables, a figure and GraphML."
             ),
             click.Option(["--json", "as_json"], is_flag=True, help="Print one object."),
+            click.Option(["--text", "as_text"], is_flag=True, help="Print a summary to read."),
         ]
         return click.Command(cmd_name, callback=run, params=options, help=kind.__doc__)
 

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from surveytao.config.cells import AnyCase, Names
 from surveytao.config.network_inference import INFERENCE
-from surveytao.config.network_input import Analysis, OnFit, OnNetwork, Table
+from surveytao.config.network_input import Analysis, OnFit, OnNetwork, Table, tables_in
 from surveytao.config.network_tie_models import TIE_MODELS
 from surveytao.errors import InputError, listing, suggest
 
@@ -203,8 +203,8 @@ def _entry(values: Any) -> Any:
         analysis = parse_analysis(str(values.pop("analysis", "build")).lower(), values)
     except InputError as error:  # so that the message gains the file and the entry's name
         raise ValueError(str(error).removesuffix(".")) from None
-    for name, field in type(analysis).model_fields.items():
-        if field.annotation is Any and not isinstance(getattr(analysis, name), Path | None):
+    for name, table in tables_in(analysis):
+        if not isinstance(table, Path):
             raise ValueError(f"{name} must be the name of a file")
     return analysis
 

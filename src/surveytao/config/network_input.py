@@ -1,7 +1,8 @@
 """What a network analysis works on: files of ties and nodes, or a fit."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -14,16 +15,66 @@ Table = Annotated[Any, BeforeValidator(lambda x: Path(x) if isinstance(x, str) e
 Year = Annotated[int | None, Field(ge=1800, le=2200)]
 
 
+def _several(value: Any) -> Any:
+    """A list, or text with commas between the files."""
+    files: list[Any] = []
+    for part in value if isinstance(value, list | tuple) else [value]:
+        is_list = isinstance(part, str) and "," in part and not Path(part).is_file()
+        files += [name.strip() for name in part.split(",")] if is_list else [part]
+    return files
+
+
+Tables = Annotated[tuple[Table, ...], BeforeValidator(_several)]
+
+
+def holds_files(annotation: Any) -> bool:
+    """Whether a setting of this type is a file, or a tuple of them."""
+    return annotation in (Any, Path) or any(map(holds_files, get_args(annotation)))
+
+
+def tables_in(value: Any) -> Iterator[tuple[str, Any]]:
+    """Each setting that holds a file, with what was given for it, at any depth."""
+    if isinstance(value, Settings):
+        for name, field in type(value).model_fields.items():
+            inner = getattr(value, name)
+            if holds_files(field.annotation) and name != "fit":
+                parts = inner if isinstance(inner, tuple) else [inner]
+                yield from ((name, part) for part in parts if part is not None)
+            elif isinstance(inner, dict):
+                for part in inner.values():
+                    yield from tables_in(part)
+
+
+class Download(Settings):
+    url: str | None = None
+    """Where to download the file."""
+    sha256: Annotated[str, AnyCase] = Field(pattern="^[0-9a-f]{64}$")
+    """Its checksum."""
+
+
 class Analysis(Settings):
     home: ClassVar[str]  # the module of `network` that runs it
     plots: ClassVar[str]  # and the module of `network.plots` that draws it
 
     seed: int = Field(default=1, ge=0, lt=2**32)
     """The same seed gives the same result."""
+    downloads: dict[str, Download] = {}
+    """In a study, the url and sha256 of any of the entry's files, under the file's name."""
 
     @property
     def files(self) -> list[Path]:
-        return [value for name, value in self if isinstance(value, Path) and name != "fit"]
+        return [table for _, table in tables_in(self) if isinstance(table, Path)]
+
+    @property
+    def pinned(self) -> dict[Path, Download]:
+        """The files that are fetched, or at least checked, by their checksums."""
+        return {Path(name): download for name, download in self.downloads.items()}
+
+    @model_validator(mode="after")
+    def _downloads_are_used(self) -> Self:
+        if unused := [name for name in self.downloads if Path(name) not in self.files]:
+            raise ValueError(f"downloads: {listing(unused)} is not among the entry's files")
+        return self
 
     @property
     def needs_fit(self) -> bool:
@@ -54,15 +105,13 @@ class OnFit(Analysis):
     """How many posterior draws to use, evenly spaced."""
 
 
-class OnNetwork(OnFit):
+class TieFile(Settings):
     edges: Table = None
     """A table with the columns source and target."""
     matrix: Table = None
     """Or an adjacency matrix, in which an empty cell is unknown."""
     graphml: Path | None = None
     """Or a GraphML file."""
-    nodes: Table = None
-    """A table with the column id and any attributes. Isolates are listed here."""
     directed: bool = False
     """Ties run from source to target."""
     weight: str | None = None
@@ -73,22 +122,63 @@ class OnNetwork(OnFit):
     """The column of senders."""
     target_column: str = "target"
     """The column of receivers."""
-    id_column: str = "id"
-    """The column that names the nodes."""
     keep: Annotated[dict[str, str], Pairs] = {}
     """Keep only the edges with COLUMN=VALUE, or COLUMN=A,B."""
-    year: Year = None
-    """The year of dated ties and of opinion. By default, the latest of each."""
     country_codes: Annotated[Literal["iso", "cow"] | None, AnyCase] = None
     """The scheme of the country codes to join to a fit: iso or cow."""
+
+    @property
+    def tie_file(self) -> Any:
+        return next((f for f in (self.edges, self.matrix, self.graphml) if f is not None), None)
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        sources = "edges", "matrix", "graphml", "ties"
+        if len(given := [name for name in sources if getattr(self, name, None) is not None]) > 1:
+            raise ValueError(f"give only one of {listing(given)}")
+        return self
+
+
+class OnNodes(OnFit):
+    id_column: str = "id"
+    """The column that names the nodes."""
     aliases: Annotated[dict[str, str], Pairs] = {}
     """Your own labels, as LABEL=COUNTRY."""
+    units: List = ()
+    """Units of your own that the aliases mean and the fit lacks."""
+
+
+class OnTies(TieFile, OnNodes):
+    """Ties of the user's own."""
+
+    nodes: Table = None
+    """A table with the column id and any attributes. Isolates are listed here."""
     url: str | None = None
     """In a study, where to download the file of ties."""
     sha256: Annotated[str | None, AnyCase] = Field(default=None, pattern="^[0-9a-f]{64}$")
     """In a study, that file's checksum."""
-    units: List = ()
-    """Units of your own that the aliases mean and the fit lacks."""
+
+    @property
+    def pinned(self) -> dict[Path, Download]:
+        own = {self.tie_file: Download(url=self.url, sha256=self.sha256)} if self.sha256 else {}
+        return super().pinned | own
+
+    @model_validator(mode="after")
+    def _file_is_named(self) -> Self:
+        if (self.url or self.sha256) and self.tie_file is None:
+            raise ValueError("with url or sha256, say under edges where to keep the file")
+        if self.url and not self.sha256:
+            raise ValueError("a url needs a sha256, so that a changed file is noticed")
+        if self.edges is None and (self.keep or self.negative is not None):
+            raise ValueError("keep and negative go with edges")
+        return self
+
+
+class OnNetwork(OnTies):
+    """Ties of the user's own, or ties built from a fit."""
+
+    year: Year = None
+    """The year of dated ties and of opinion. By default, the latest of each."""
     ties: Annotated[Literal["levels", "comovement", "items"] | None, AnyCase] = None
     """With no file of ties, build them: levels (the default), comovement or items."""
     rule: Annotated[Literal["threshold", "nearest", "signed"], AnyCase] = "threshold"
@@ -109,24 +199,11 @@ class OnNetwork(OnFit):
     """Which items. By default, the most asked that were asked together."""
 
     @property
-    def tie_file(self) -> Any:
-        return next((f for f in (self.edges, self.matrix, self.graphml) if f is not None), None)
-
-    @property
     def needs_fit(self) -> bool:
         return self.tie_file is None and self.ties != "items"
 
     @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        sources = "edges", "matrix", "graphml", "ties"
-        if len(given := [name for name in sources if getattr(self, name) is not None]) > 1:
-            raise ValueError(f"give only one of {listing(given)}")
-        if (self.url or self.sha256) and self.tie_file is None:
-            raise ValueError("with url or sha256, say under edges where to keep the file")
-        if self.url and not self.sha256:
-            raise ValueError("a url needs a sha256, so that a changed file is noticed")
-        if self.edges is None and (self.keep or self.negative is not None):
-            raise ValueError("keep and negative go with edges")
+    def _items_are_asked_for(self) -> Self:
         if self.ties != "items" and not (self.counts is None and self.respondents is None):
             raise ValueError("counts and respondents go with ties: items (--ties items)")
         return self

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import pandas as pd
@@ -21,12 +22,14 @@ class NetworkResult:
     tables: By the name of their file, the main one first.
     findings: The figures that describe the network as a whole.
     network: With what was found as attributes of its nodes.
+    printout: The summary in the form that the method's users know, if there is one.
     """
 
     analysis: str
     tables: dict[str, pd.DataFrame]
     findings: dict[str, Any]
     network: Network | None = None
+    printout: str = ""
 
     @property
     def table(self) -> pd.DataFrame:
@@ -44,11 +47,13 @@ class NetworkResult:
     def files(self) -> list[str]:
         figures = [f"{self.analysis}.{kind}" for kind in ("png", "pdf")]
         graph = ["network.graphml"] if self.network else []
-        return [*(f"{name}.csv" for name in self.tables), "summary.json", *figures, *graph]
+        text = ["summary.txt"] if self.printout else []
+        return [*(f"{name}.csv" for name in self.tables), "summary.json", *figures, *graph, *text]
 
     def __repr__(self) -> str:
         plain = {k: v for k, v in self.summary.items() if not isinstance(v, dict | list)}
-        return f"{pd.Series(plain).to_string()}\n\n{self.table}"
+        body = self.printout or f"{pd.Series(plain).to_string()}\n\n{self.table}"
+        return "\n\n".join([body, *(fill(text, 100) for text in self.findings.get("caveats", ()))])
 
     def to_dict(self) -> dict[str, Any]:
         return self.summary | {name: t.to_dict("records") for name, t in self.tables.items()}
@@ -63,6 +68,8 @@ class NetworkResult:
             for name, table in self.tables.items():
                 write_csv(table, staging / f"{name}.csv", DIGITS)
             (staging / "summary.json").write_text(to_json(summary), encoding="utf-8")
+            if self.printout:
+                (staging / "summary.txt").write_text(f"{self!r}\n", encoding="utf-8")
             if self.network:
                 write_graphml(self.network, staging / "network.graphml")
             getattr(plots, f"draw_{self.analysis}")(self, staging / self.analysis, is_simulated)

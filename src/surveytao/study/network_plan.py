@@ -23,13 +23,12 @@ def written_files(entry: str) -> list[Path]:
 def network_digest(study: Study, entry: str) -> str:
     """A user's own table counts by its digest, or by the checksum under which it is fetched."""
     settings = study.network[entry]
-    pinned = getattr(settings, "sha256", None)
     tables = []
     for path in (path for path in settings.files if not path.is_relative_to(RESULTS)):
         if path.is_file():
             tables.append(digest_file(path))
-        elif pinned and path == getattr(settings, "tie_file", None):
-            tables.append(pinned)
+        elif path in settings.pinned:
+            tables.append(settings.pinned[path].sha256)
         else:
             raise InputError(f"config/config.yaml: network.{entry}: there is no file {path}.")
     # The analyses are imported by name, which digest_code cannot follow.

@@ -1,9 +1,8 @@
 """The workflow's job for a network analysis."""
 
-from pathlib import Path
 from typing import Any
 
-from surveytao.config.network_input import OnNetwork
+from surveytao.config.network_input import Analysis, OnNodes
 from surveytao.config.source import Source
 from surveytao.config.study import Study, load_study
 from surveytao.digests import digest_file
@@ -19,25 +18,27 @@ def analyse_network(entry: str) -> None:
     settings = study.network[entry]
     fit = settings.choose_fit(list(study.opinion))
     update: dict[str, Any] = {"fit": OPINION / fit} if fit else {}
-    if isinstance(settings, OnNetwork):
+    if isinstance(settings, OnNodes):
         update["aliases"] = study.countries.aliases | settings.aliases
         update["units"] = (*study.countries.units, *settings.units)
-        if settings.sha256:
-            _fetch_ties(study, entry, settings)
+    if settings.pinned:
+        _fetch_files(study, entry, settings)
     result = run_analysis(settings.model_copy(update=update))
     result.write(NETWORK / entry, study.simulate)
     for path in (NETWORK / entry).iterdir():  # the entry may once have been another analysis
-        if path.suffix in (".csv", ".png", ".pdf") and path.name not in result.files:
+        if path.suffix in (".csv", ".png", ".pdf", ".txt") and path.name not in result.files:
             path.unlink()
 
 
-def _fetch_ties(study: Study, entry: str, settings: OnNetwork) -> None:
+def _fetch_files(study: Study, entry: str, settings: Analysis) -> None:
     from surveytao.remote.gathering import gather
 
-    path: Path = settings.tie_file
-    given = {"survey": entry, "path": path, "url": settings.url, "sha256": settings.sha256}
-    source = Source.parse({k: v for k, v in given.items() if v}, f"network.{entry}")
-    if absent := gather({entry: source}, local_folders(study)):
-        raise InputError(f"network.{entry}: {absent[entry]}")
-    if (found := digest_file(path)) != settings.sha256:
-        raise InputError(f"{path}: its checksum is {found}, not the sha256 of network.{entry}.")
+    where, sources = f"network.{entry}", {}
+    for path, download in settings.pinned.items():
+        given = {"survey": entry, "path": path} | download.model_dump(exclude_none=True)
+        sources[str(path)] = Source.parse(given, where)
+    if absent := gather(sources, local_folders(study)):
+        raise InputError("\n".join(f"{where}: {advice}" for advice in absent.values()))
+    for path, download in settings.pinned.items():
+        if (found := digest_file(path)) != download.sha256:
+            raise InputError(f"{path}: its checksum is {found}, not the sha256 of {where}.")
