@@ -151,6 +151,56 @@ def test_items_are_tied_only_where_no_other_item_explains_them():
     np.testing.assert_allclose(pairs["sd"], (1 - pairs["mean"] ** 2) / np.sqrt(3000), rtol=0.25)
 
 
+def split_questionnaire(rng, rows, loading):
+    """A chain of six items, of which each respondent is asked four."""
+    values = rng.normal(size=(rows, 6))
+    for k in range(1, 6):
+        values[:, k] += loading * values[:, k - 1]
+    whole = pd.DataFrame(values, columns=list("abcdef"))
+    return whole.mask(np.arange(6) % 3 == np.arange(rows)[:, None] % 3)
+
+
+def test_items_need_only_be_answered_in_pairs():
+    table = split_questionnaire(np.random.default_rng(8), 6000, 0.6)
+    result = analyse_network("build", ties="items", respondents=table, draws=60, alpha=0.001)
+    assert result.network.edges().iloc[:, :2].sum(axis=1).tolist() == ["ab", "bc", "cd", "de", "ef"]
+    precision = np.linalg.inv(table.corr())
+    exact = -precision / np.sqrt(np.outer(*[np.diag(precision)] * 2))
+    np.testing.assert_allclose(result.table["mean"], exact[np.triu_indices(6, 1)], atol=0.012)
+    assert set(result.table["rows"]) == {2000, 4000}
+
+
+def test_items_never_asked_together_are_left_out_or_refused():
+    table = split_questionnaire(np.random.default_rng(9), 300, 0)
+    table["g"] = table["b"].where(table["a"].isna()) ** 2
+    assert read_network(ties="items", respondents=table, draws=9).notes[0].endswith("items: g.")
+    with pytest.raises(InputError, match="Only 0 respondents answered both a and g"):
+        read_network(ties="items", respondents=table, items="a,b,g")
+
+
+def test_pairwise_correlations_that_cannot_all_hold_are_refused():
+    rng = np.random.default_rng(10)
+    x, y = rng.normal(size=(3, 50)) + rng.normal(0, 0.2, (2, 3, 50))
+    parts = {"a": x[0], "b": y[0]}, {"b": x[1], "c": y[1]}, {"a": x[2], "c": -y[2]}
+    with pytest.raises(InputError, match="contradict"):
+        read_network(ties="items", respondents=pd.concat(map(pd.DataFrame, parts)))
+
+
+def test_a_built_network_takes_attributes_by_country(fit):
+    nodes = pd.DataFrame({"id": ["CHL", "France"], "region": ["south", "north"]})
+    network = read_network(fit=fit, nodes=nodes)
+    regions = network.nodes.set_index("id")["region"].dropna()
+    assert regions.to_dict() == {"Chile": "south", "France": "north"}
+    assert network.notes[0].startswith("Not in the table of nodes: Argentina")
+    with pytest.raises(InputError, match="Built ties have no direction"):
+        read_network(fit=fit, directed=True)
+
+
+def test_comovement_gives_opinion_in_the_year_asked_for(fit):
+    nodes = read_network(fit=fit, ties="comovement", year=2005).nodes
+    assert set(nodes["opinion_year"]) == {2005}
+
+
 def test_items_that_wander_independently_within_countries_are_seldom_tied():
     rng, tied = np.random.default_rng(7), []
     keys = pd.MultiIndex.from_product([range(30), range(2000, 2012), list("abcdefgh")])

@@ -9,6 +9,7 @@ import pytest
 
 from surveytao.errors import InputError
 from surveytao.network.api import analyse_network, read_network
+from surveytao.network.reading.graphml import write_graphml
 
 EDGES = "source,target,w\nAnn,Bo,1.5\nBo,Cy,2\nAnn,Cy,1\nCy,Di,1\n"
 TIES = [["Ann", "Bo", 1.5], ["Ann", "Cy", 1], ["Bo", "Cy", 2], ["Cy", "Di", 1]]
@@ -50,6 +51,67 @@ def test_loops_repeats_and_unknown_pairs_are_reported(write):
         assert words in note
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,2.5,4\n2.5,0,0\n4,0,0\n",
+        "0;2,5;4\r\n2,5;0;0\r\n4;0;0\r\n",
+        "0.0e+00 2.5e+00 4.0e+00\n2.5e+00 0 0\n4.0e+00 0 0",
+        ",1,2,3\n3,4,0,0\n1,0,2.5,4\n2,2.5,0,0",
+    ],
+)
+def test_a_matrix_of_numbered_nodes_keeps_them_all_in_their_places(write, text):
+    edges = read_network(matrix=write("m.csv", text)).edges().values.tolist()
+    assert sorted([*sorted(row[:2]), row[2]] for row in edges) == [[1, 2, 2.5], [1, 3, 4]]
+
+
+def test_a_matrix_reports_its_self_ties_and_has_no_years(write):
+    matrix = write("m.csv", "a,b\n1,1\n1,0")
+    assert "self-ties, in rows 2" in read_network(matrix=matrix).notes[0]
+    with pytest.raises(InputError, match="Only an edge list has dated ties"):
+        read_network(matrix=matrix, year=2000)
+
+
+def test_unused_weights_are_reported(write, tmp_path):
+    edges = write("e.csv", "source,target,weight\na,b,1\nb,c,-1\na,c,0")
+    assert "even the 2 where it is 0, negative" in read_network(edges).notes[0]
+    signed = read_network(edges, weight="weight")
+    write_graphml(signed, tmp_path / "g.graphml")
+    assert not signed.notes
+    assert "--weight weight" in read_network(graphml=tmp_path / "g.graphml").notes[0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "kept"),
+    [
+        ({"threshold": 1.5}, TIES[::2]),
+        ({"rule": "nearest", "neighbours": 1}, [TIES[0], *TIES[2:]]),
+    ],
+)
+def test_rules_keep_the_strongest_of_a_users_ties(write, settings, kept):
+    edges = write("e.csv", EDGES)
+    assert read_network(edges, weight="w", **settings).edges().values.tolist() == kept
+    with pytest.raises(InputError, match="needs the ties' weights"):
+        read_network(edges, **settings)
+
+
+def test_na_is_a_name_or_a_code_only_where_it_can_be(write):
+    edges = write("e.csv", "source,target\nZA,NA\nNA,AO")
+    assert "NA is taken for a node's name" in read_network(edges).notes[0]
+    nodes = write("n.csv", "id,region,sex\nZA,EU,F\nNA,NA,NA\nAO,AS,M")
+    network = read_network(edges, nodes=nodes)
+    assert network.nodes.iloc[1].fillna("").tolist() == ["NA", "NA", ""]
+    assert not network.notes
+
+
+def test_a_pair_is_unknown_once_and_never_if_it_is_tied(write):
+    edges = write("e.csv", "source,target,w\n1,2,\n2,1,\n2,3,\n3,2,1")
+    directed = read_network(edges, weight="w", directed=True)
+    assert len(directed.unknown) == 3
+    assert directed.undirected().unknown.tolist() == [[0, 1]]
+    assert read_network(edges, weight="w").unknown.tolist() == [[0, 1]]
+
+
 def test_accents_match_however_they_are_stored(write):
     nodes = write("n.csv", "id\nZoe\u0301\nBo")
     assert read_network(write("e.csv", "source,target\nZo\u00e9,Bo"), nodes=nodes).ties == 1
@@ -80,7 +142,8 @@ def test_hostile_ties_replace_friendly_ones(write):
         ({"edges": EDGES, "nodes": "id\nAnn\nAnn"}, "nodes.csv, row 3: id is 'Ann'"),
         ({"matrix": "a,b\n0,1\n0,0"}, "from a to b differs.*--directed"),
         ({"matrix": "a,b\n0,x\n0,0"}, "matrix.csv, row 2: a cell is 'x'"),
-        ({"matrix": "0,1,1\n1,0,1\n1,1,0"}, "matrix.csv"),
+        ({"matrix": "0,1,2\n1,0,3\n2,3,0"}, "could be names or ties"),
+        ({"edges": "source,target\n1,2\n3,NA\n4,NA"}, "row 3: target is 'NA'.*List isolates"),
         ({"graphml": EDGES}, "cannot be read as GraphML"),
         ({"graphml": '<!DOCTYPE g [<!ENTITY a "b">]><graphml/>'}, "declares entities"),
         ({"edges": EDGES, "matrix": EDGES}, "give only one of edges, matrix"),

@@ -8,6 +8,7 @@ from surveytao.errors import InputError
 from surveytao.network.api import analyse_network, read_network
 from surveytao.network.graph import Network
 from surveytao.network.labelling.propagation import propagate
+from tests.network.walks import write_walks
 
 
 def test_the_relational_example_reaches_its_exact_limit():
@@ -73,3 +74,14 @@ def test_a_country_that_no_survey_reached_takes_its_neighbours_label(fit):
     assert nodes["known"].value_counts().tolist() == [4, 4, 4]
     assert nodes.loc["Uruguay", "predicted"] == nodes.loc["Brazil", "known"]
     assert nodes.loc[["Uruguay", "Cuba"], "is_informed"].tolist() == [True, False]
+
+
+def test_a_label_is_no_surer_than_the_opinion_it_comes_from(tmp_path):
+    draws = np.tile(np.float32([0, 1, 2, 3, 4, 5])[:, None], (20, 1, 2))
+    draws[:5, 1], draws[5:, 1] = 2.5, 0.5  # the mean is still low, but a quarter of draws are not
+    fit = write_walks(tmp_path / "fit", draws, np.ones((6, 2), bool))
+    edges = pd.DataFrame({"source": ["C001", "C002"], "target": ["Uruguay", "C003"]})
+    result = analyse_network("label", edges, fit=fit, method="relational", folds=2)
+    row = result.table.set_index("id").loc["Uruguay"]
+    assert row[["p_low", "p_middle"]].tolist() == pytest.approx([0.75, 0.25])
+    assert result.summary["draws"] == 20

@@ -9,6 +9,7 @@ from surveytao.network.api import analyse_network
 from surveytao.network.graph import Network
 from surveytao.network.mag import generating
 from surveytao.network.mag.baselines import kronecker_moments
+from tests.network.walks import write_walks
 
 PLANTED = [
     np.array([[0.5, 0.1], [0.2, 0.4]]),
@@ -95,3 +96,13 @@ def test_the_true_model_resembles_its_graph_more_than_preferential_attachment_do
 def test_a_graph_too_large_to_draw_is_refused():
     with pytest.raises(InputError, match="over the limit"):
         analyse_network("generate", size=100_000, attributes=1, affinity="0.5,0.5,0.5,0.5")
+
+
+def test_affinities_of_opinion_have_intervals_over_the_draws(tmp_path):
+    draws = np.tile(np.float32([0, 1, 2, 3, 4, 5])[:, None], (10, 1, 2))
+    draws[:3, 1], draws[3:, 1] = 2.5, 0.5  # in three draws, the second and third change places
+    fit = write_walks(tmp_path / "fit", draws, np.ones((6, 2), bool))
+    edges = pd.DataFrame({"source": ["C000", "C004"], "target": ["C001", "C005"]})
+    table = analyse_network("mag", edges, fit=fit, features="opinion", simulations=0).table
+    low = table.iloc[0][["affinity", "mean", "q10", "q90"]]
+    assert low.tolist() == pytest.approx([1, 0.7, 0, 1], abs=1e-4)

@@ -175,3 +175,54 @@ def test_a_ring_with_shortcuts_is_a_small_world_and_a_random_graph_is_not(random
 def test_methods_that_cannot_scale_name_another(random_network, analysis, method, alternative):
     with pytest.raises(InputError, match=f"takes at most .*{alternative}"):
         analyse_network(analysis, random_network(6_000, 12_000), method=method)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_k_components_equal_a_search_of_all_subsets(random_network, seed):
+    network = random_network(9, 14 + 5 * seed, seed=seed)
+    graph, best = network.to_igraph(), []
+    for members in (set(each) for k in range(9, 1, -1) for each in combinations(range(9), k)):
+        part = graph.subgraph(members)
+        above = max([level for found, level in best if members < found], default=-1)
+        if min(part.degree()) > above and (level := part.vertex_connectivity()) > above:
+            best.append((members, level))
+    table = analyse_network("cohesion", network).tables["k_components"]
+    found = table.groupby(["block", "cohesion"])["id"]
+    assert sorted((sorted(ids - 1), level) for (_, level), ids in found) == sorted(
+        (sorted(members), level) for members, level in best
+    )
+
+
+def test_a_cut_smaller_than_any_degree_parts_two_k_components():
+    pairs = [*combinations(range(25), 2), *combinations(range(22, 47), 2)]
+    result = analyse_network("cohesion", Network.from_pairs(47, *np.transpose(pairs)))
+    found = result.tables["k_components"].drop_duplicates("block")
+    assert found[["size", "cohesion"]].values.tolist() == [[47, 3], [25, 24], [25, 24]]
+    assert "k_components has the cohesive sets" in result.summary["notes"][0]
+
+
+def test_a_nodes_cohesion_is_that_of_its_best_k_component(data):
+    network = read_network(data / "florentine_marriage_edges.csv")
+    # The Albizzi lie on a cycle with the Medici, though igraph's blocks leave them out.
+    assert analyse_network("cohesion", network).table.set_index("id")["cohesion"][2] == 2
+
+
+def test_no_expected_count_is_minus_zero():
+    table = analyse_network("census", Network.from_pairs(3, [0, 1], [1, 2])).table
+    assert not np.signbit(table["expected"]).any()
+
+
+def test_separate_cycles_are_equally_central_and_strongly_connected():
+    network = Network.from_pairs(27, range(27), np.r_[1:14, 0, 15:27, 14], is_directed=True)
+    result = analyse_network("describe", network)
+    assert (result.table["eigenvector"] == 1).all()
+    assert result.summary["strong_components"] == 2
+
+
+def test_too_many_near_pairs_or_large_subgroups_are_refused(monkeypatch, random_network):
+    star = Network.from_pairs(1100, [0] * 1099, range(1, 1100))
+    with pytest.raises(InputError, match="at most 500,000 pairs"):
+        analyse_network("communities", star, method="n-cliques")
+    monkeypatch.setattr("surveytao.network.communities.subgroups.MAX_MEMBERS", 20_000)
+    with pytest.raises(InputError, match=r"over 1,\d+ subgroups"):
+        analyse_network("communities", random_network(60, 3000), method="cliques")

@@ -120,9 +120,9 @@ class Network:
         if (is_kept := self.weight > 0).all():
             return self
         note = f"{(~is_kept).sum():,} negative ties count only toward balance."
-        return self._keeping(is_kept).noting(note)
+        return self.keeping(is_kept).noting(note)
 
-    def _keeping(self, tie: Bools) -> Self:
+    def keeping(self, tie: Bools) -> Self:
         return replace(
             self, source=self.source[tie], target=self.target[tie], weight=self.weight[tie]
         )
@@ -131,11 +131,20 @@ class Network:
         if not self.is_directed:
             return self
         merged = self.from_pairs(self.nodes, self.source, self.target, self.weights)
-        return replace(merged, notes=self.notes)
+        return replace(merged, notes=self.notes).with_unknown(self.unknown)
+
+    def with_unknown(self, pairs: Ints) -> Self:
+        """Each pair is kept once, unless it is a loop or is known to be tied after all."""
+        if len(pairs):
+            a, b = (pairs if self.is_directed else np.sort(pairs)).T
+            keys, first = np.unique(a * self.size + b, return_index=True)
+            is_tied = np.isin(keys, self.source * self.size + self.target)
+            pairs = pairs[first[~is_tied & (a != b)[first]]]
+        return replace(self, unknown=pairs)
 
     def subgraph(self, is_kept: Bools) -> Self:
         place = np.cumsum(is_kept) - 1
-        inner = self._keeping(is_kept[self.source] & is_kept[self.target])
+        inner = self.keeping(is_kept[self.source] & is_kept[self.target])
         return replace(
             inner,
             nodes=self.nodes[is_kept].reset_index(drop=True),

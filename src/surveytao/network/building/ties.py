@@ -13,6 +13,7 @@ from surveytao.errors import InputError, listing
 from surveytao.network.building import comovement, items
 from surveytao.network.building.ensemble import Ensemble, intervals, nearest
 from surveytao.network.graph import Network
+from surveytao.network.reading.countries import join_attributes
 from surveytao.network.reading.opinion import Opinion
 
 MAX_COUNTRIES, MAX_PAIR_DRAWS = 1_000, 100_000_000
@@ -24,7 +25,12 @@ type _Pairs = tuple[Ints, Ints]
 
 def build_ties(settings: OnNetwork) -> Ensemble:
     build = {"comovement": _comovement, "items": _items}.get(str(settings.ties), _levels)
-    return build(settings)
+    if settings.directed or settings.weight:
+        raise InputError("Built ties have no direction or weight. Those go with a file of ties.")
+    ensemble = build(settings)
+    if settings.nodes is None:
+        return ensemble
+    return replace(ensemble, network=join_attributes(ensemble.network, settings))
 
 
 def _all_pairs(size: int, draws: int) -> Any:
@@ -82,7 +88,12 @@ def _comovement(settings: OnNetwork) -> Ensemble:
     scores = test.scores(pairs)
     findings = {"kind": "comovement", "measure": "correlation", "relative": settings.relative}
     ensemble = _correlated(
-        opinion.levels(None)[0], pairs, scores, comovement.pool(scores.z), settings, findings
+        opinion.levels(settings.year)[0],
+        pairs,
+        scores,
+        comovement.pool(scores.z),
+        settings,
+        findings,
     )
     ensemble.table["overlap"] = test.overlap[pairs]
     network = replace(ensemble.network, unknown=np.c_[a, b][~is_judged])
@@ -92,7 +103,7 @@ def _comovement(settings: OnNetwork) -> Ensemble:
 
 def _items(settings: OnNetwork) -> Ensemble:
     answers = items.read_answers(settings)
-    nodes, units = pd.DataFrame({"id": answers.table.columns}), answers.unit.max() + 1
+    nodes, units = pd.DataFrame({"id": answers.table.columns}), answers.units
     pairs = _all_pairs(len(nodes), settings.draws)
     rng = np.random.default_rng(settings.seed)
     value = items.partial_correlations(answers, settings.draws, rng)[:, *pairs]
@@ -104,6 +115,7 @@ def _items(settings: OnNetwork) -> Ensemble:
     )
     findings = {"kind": "items", "measure": "partial correlation", "rows": len(answers.table)}
     ensemble = _correlated(nodes, pairs, comovement.Scores(value, z), pooled, settings, findings)
+    ensemble.table["rows"] = items.rows_together(answers.table)[pairs]
     return _noting(ensemble, "Too rarely asked with the other items", answers.left_out)
 
 

@@ -9,25 +9,35 @@ import pandas as pd
 from surveytao.errors import InputError
 from surveytao.network.graph import Network
 
-MAX_SUBGROUPS, MAX_REACH_NODES = 200_000, 5_000
+MAX_SUBGROUPS, MAX_MEMBERS = 200_000, 5_000_000
+MAX_REACH_NODES, MAX_REACH_PAIRS = 5_000, 500_000
+_SAMPLED = 1_000
 _ADVICE = "Use the method cores or leiden (--method)."
 
 
 def cliques(graph: Any, min_size: int) -> list[list[int]]:
     # A least size is applied afterwards, so that the limit also bounds the search.
-    most = MAX_SUBGROUPS + graph.ecount() + graph.vcount()
-    found = graph.maximal_cliques(max_results=most + 1)
+    found, most = graph.maximal_cliques(max_results=_SAMPLED), MAX_SUBGROUPS
+    if len(found) == _SAMPLED:  # large subgroups fill the memory sooner
+        limit = min(MAX_SUBGROUPS, MAX_MEMBERS * _SAMPLED // sum(map(len, found)))
+        most = limit + (graph.ecount() + graph.vcount()) * (limit == MAX_SUBGROUPS)
+        found = graph.maximal_cliques(max_results=most + 1)
     kept = [sorted(members) for members in found if len(members) >= min_size]
     if len(found) > most or len(kept) > MAX_SUBGROUPS:
-        raise InputError(f"There are over {MAX_SUBGROUPS:,} subgroups. {_ADVICE}")
+        raise InputError(f"There are over {min(most, MAX_SUBGROUPS):,} subgroups. {_ADVICE}")
     return sorted(kept, key=lambda members: (-len(members), members))
 
 
 def n_cliques(network: Network, distance: int, min_size: int, are_clans: bool) -> list[list[int]]:
     """Members are within `distance` of each other; in a clan, by paths that stay inside it."""
     network.limit("The search for n-cliques", _ADVICE, nodes=MAX_REACH_NODES)
-    graph = network.to_igraph()
-    near = graph.neighborhood(order=min(distance, network.size), mindist=1)
+    graph, steps = network.to_igraph(), min(distance, network.size)
+    if (pairs := sum(graph.neighborhood_size(order=steps, mindist=1)) // 2) > MAX_REACH_PAIRS:
+        raise InputError(
+            f"The search for n-cliques takes at most {MAX_REACH_PAIRS:,} pairs within the "
+            f"distance, and there are {pairs:,}. {_ADVICE}"
+        )
+    near = graph.neighborhood(order=steps, mindist=1)
     source = np.repeat(np.arange(network.size), [len(each) for each in near])
     reach = Network.from_pairs(network.nodes, source, np.concatenate(near))
     found = cliques(reach.to_igraph(), min_size)

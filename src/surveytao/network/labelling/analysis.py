@@ -12,6 +12,7 @@ from surveytao.network.graph import Network
 from surveytao.network.labelling import classifiers, propagation
 from surveytao.network.reading.cells import is_numeric
 from surveytao.network.reading.matrices import read_matrix
+from surveytao.network.reading.opinion import draws_at_nodes
 from surveytao.network.results import NetworkResult
 from surveytao.network.sources import load_network
 from surveytao.tables.text_table import column_key
@@ -27,22 +28,25 @@ def run(settings: Label) -> NetworkResult:
     name = settings.attribute or ("opinion" if settings.fit else "label")
     if column_key(name) in map(column_key, [*settings.features, settings.words]):
         raise InputError(f"{name} cannot be both the label and a feature.")
-    labels, levels, cuts = _labels(network.attribute(name), settings)
+    labels, levels, cuts = _labels(column := network.attribute(name), settings)
     if settings.method == "belief":
         advice = "Use the method relational (--method)."
         network.limit("Belief propagation", advice, ties=MAX_MESSAGES // len(levels))
     labeller, rng = _Labeller(network, levels, settings), np.random.default_rng(settings.seed)
-    beliefs = labeller.predict(labels)[0]
-
     known = rng.permutation(np.flatnonzero(labels >= 0))
     known = known[np.argsort(labels[known], kind="stable")]  # dealt in turn, so folds are alike
-    guesses = np.full((3, network.size), -1)
-    for fold in range(folds := min(settings.folds, len(known))):
-        held, rest = known[fold::folds], labels.copy()
-        rest[held] = -1
-        guesses[:2, held] = [each[held].argmax(axis=1) for each in labeller.predict(rest)]
-        guesses[2, held] = np.bincount(rest[rest >= 0]).argmax()
-    shares = (guesses[:, known] == labels[known]).mean(axis=1)
+    folds = min(settings.folds, len(known))
+    versions = [labels]
+    if settings.fit and column.name == "opinion":  # a country near a cut may lie on either side
+        draws = draws_at_nodes(network.ids, settings)
+        versions = list(np.where(labels >= 0, np.searchsorted(cuts, draws), -1))
+        if settings.tie_file is None and settings.ties in (None, "levels"):
+            network = network.noting("Ties built from opinion predict it by construction.")
+    beliefs = sum(labeller.predict(each)[0] for each in versions) / len(versions)
+    trials = [labeller.validate(each, known, folds) for each in versions]
+    scores = np.array([score for _, score in trials])
+    held_out = np.where(labels >= 0, sum(held for held, _ in trials).argmax(axis=1), -1)
+    shares = scores.mean(axis=0)
     accuracy = pd.DataFrame(
         {
             "classifier": [settings.method, "features only", "commonest label"],
@@ -50,6 +54,8 @@ def run(settings: Label) -> NetworkResult:
             "se": np.sqrt(shares * (1 - shares) / len(known)),
         }
     )
+    if len(versions) > 1:
+        accuracy["q10"], accuracy["q90"] = np.quantile(scores, [0.1, 0.9], axis=0)
     names = np.array([*levels, None], object)
     nodes = pd.DataFrame(
         {
@@ -57,7 +63,7 @@ def run(settings: Label) -> NetworkResult:
             "known": names[labels],
             "predicted": names[beliefs.argmax(axis=1)],
             "probability": beliefs.max(axis=1),
-            "held_out": names[guesses[0]],
+            "held_out": names[held_out],
             "is_informed": labeller.is_informed(labels),
         }
         | {f"p_{level}": column for level, column in zip(levels, beliefs.T, strict=True)}
@@ -66,12 +72,16 @@ def run(settings: Label) -> NetworkResult:
     if settings.method == "belief":
         square = pd.DataFrame(labeller.potentials(labels), levels, levels)
         tables["potentials"] = square.reset_index(names="label")
-    if not labeller.is_settled:
-        network = network.noting("The probabilities were still changing at the last round.")
+    if restless := labeller.settled.count(False):
+        network = network.noting(
+            f"The probabilities were still changing at the last round in {restless} of "
+            f"{len(labeller.settled)} runs, those of the cross-validation included."
+        )
     findings: dict[str, Any] = {"method": settings.method, "attribute": name, "labels": levels}
     findings |= {"cuts": cuts, "labelled": len(known), "folds": folds}
     findings |= {"accuracy": shares[0], "baseline_accuracy": shares[1]}
-    findings["converged"] = bool(labeller.is_settled)
+    findings["draws"] = len(versions) if len(versions) > 1 else None
+    findings["converged"] = not restless
     return NetworkResult("label", tables, findings, network.with_attributes(nodes))
 
 
@@ -101,7 +111,7 @@ class _Labeller:
         self._network, self._count, self._settings = network, len(levels), settings
         self._ties = network.undirected().adjacency(is_weighted=True)
         self._features = classifiers.feature_matrix(network, settings.features, settings.words)
-        self._given, self.is_settled = None, True
+        self._given, self.settled = None, list[bool]()
         if settings.potentials is not None:
             if settings.method != "belief":
                 raise InputError("potentials belong to the method belief.")
@@ -131,8 +141,18 @@ class _Labeller:
             beliefs, is_settled = propagation.propagate(
                 self._network.source, self._network.target, priors, self.potentials(labels)
             )
-        self.is_settled &= is_settled
+        self.settled.append(bool(is_settled))
         return beliefs, local
+
+    def validate(self, labels: Ints, known: Ints, folds: int) -> tuple[Floats, Floats]:
+        """Held-out probabilities, and the accuracy of the method and of the two baselines."""
+        held_out = np.zeros((3, len(labels), self._count))
+        for fold in range(folds):
+            held, rest = known[fold::folds], labels.copy()
+            rest[held] = -1
+            held_out[:2, held] = [each[held] for each in self.predict(rest)]
+            held_out[2, held] = np.bincount(rest[rest >= 0], minlength=self._count)
+        return held_out[0], (held_out[:, known].argmax(axis=2) == labels[known]).mean(axis=1)
 
     def is_informed(self, labels: Ints) -> np.ndarray:
         """Whether a node has features or a path to a label. If not, its label is a mere guess."""

@@ -13,6 +13,7 @@ from surveytao.network.graph import Network
 from surveytao.network.mag import baselines
 from surveytao.network.mag.fitting import Affinities, fit_affinities
 from surveytao.network.mag.generating import draw_ties
+from surveytao.network.reading.opinion import draws_at_nodes
 from surveytao.network.results import NetworkResult
 from surveytao.network.sources import load_network
 from surveytao.network.structure.paths import choose_sources, measure_paths
@@ -41,6 +42,17 @@ def run(settings: Mag) -> NetworkResult:
     fit = fit_affinities(network, codes)
     levels = dict(zip(settings.features, (names for _, names in found), strict=True))
     tables = {"affinities": _affinity_table(fit, levels, network.is_directed)}
+    names = [network.attribute(name).name for name in settings.features]
+    if settings.fit and "opinion" in names:  # a country near a cut may lie in either third
+        again, refits = codes.copy(), []
+        for draw in draws_at_nodes(network.ids, settings):
+            again[:, names.index("opinion")] = _categories(
+                pd.Series(draw, name="opinion"), settings
+            )[0]
+            refit = _affinity_table(fit_affinities(network, again), levels, network.is_directed)
+            refits.append(refit["affinity"])
+        spread = statistics_table(pd.DataFrame(refits)).drop(columns="statistic")
+        tables["affinities"] = tables["affinities"].join(spread)
     if settings.simulations:
         if network.size > baselines.MAX_DOT_PRODUCT_NODES:
             network = network.noting(

@@ -14,6 +14,7 @@ from surveytao.tables.codes import is_number
 from surveytao.tables.numbers import EMPTY_WORDS, refuse, to_numbers
 from surveytao.tables.text_table import column_key, read_text_table
 
+MISSING_WORDS = "NA", "NaN", "nan", "#N/A"
 _QUICK_BYTES = range(10_000, 200_000_000)
 
 
@@ -109,9 +110,9 @@ def typed(column: pd.Series) -> pd.Series:
     except InputError:
         if has_numbers:
             raise
-        # NA is also Namibia and North America, so it is missing only in a column with no blanks.
-        empty = [""] if (text == "").any() else ["NA", "NaN", "#N/A"]
-        text = text.mask(text.isin(empty))
+        # NA is also Namibia and North America: among two-letter codes, or where blanks are missing.
+        is_code = (text == "").any() or text.str.fullmatch("[A-Z]{2}").all()
+        text = text.mask(text.isin([""] if is_code else MISSING_WORDS))
         spellings = text.value_counts().index[::-1]
         return text.str.lower().map(dict(zip(spellings.str.lower(), spellings, strict=True)))
     is_whole = (numbers.dropna() % 1 == 0).all() and not numbers.abs().max() > 2**53

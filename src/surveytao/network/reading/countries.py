@@ -10,6 +10,7 @@ from surveytao.config.network_input import OnNetwork
 from surveytao.countries.registry import MAX_LABELS, Registry
 from surveytao.errors import InputError, listing
 from surveytao.network.graph import Network
+from surveytao.network.reading.attributes import read_nodes
 from surveytao.network.reading.opinion import Opinion
 
 _MOST_NAMED = 20
@@ -39,7 +40,7 @@ def join_opinion(network: Network, settings: OnNetwork) -> Joined:
     place = pd.Index(nodes["id"]).get_indexer(names)
     ends = place[network.source], place[network.target]
     joined = Network.from_pairs(nodes, *ends, network.weights, network.is_directed)
-    joined = replace(joined, notes=network.notes, unknown=place[network.unknown])
+    joined = replace(joined, notes=network.notes).with_unknown(place[network.unknown])
     gaps = {
         "not a known country": strangers,
         "not in the fit": sorted(set(names) - set(levels["id"]) - set(strangers)),
@@ -53,6 +54,22 @@ def join_opinion(network: Network, settings: OnNetwork) -> Joined:
     column = pd.Index(levels["id"]).get_indexer(nodes["id"])
     draws = np.where(column >= 0, draws[:, column], np.nan)
     return Joined(joined, draws, pd.DataFrame(rows, columns=["country", "cause"]))
+
+
+def join_attributes(network: Network, settings: OnNetwork) -> Network:
+    """Give a built network's countries, or items, their rows of the table of nodes."""
+    table = read_nodes(settings, None)
+    if "iso3" in network.nodes:
+        table["id"] = _name(table["id"].tolist(), network.nodes, settings)[0]
+    if len(twice := table["id"][table["id"].duplicated()]):
+        raise InputError(f"The table of nodes has two rows for {listing(twice.unique())}.")
+    absent = network.ids[~network.nodes["id"].isin(table["id"])]
+    if len(absent) == network.size:
+        raise InputError(f"The table of nodes has no row for any of {listing(absent, 5)}.")
+    table = table.drop(columns=network.nodes.columns.drop("id"), errors="ignore")
+    network = replace(network, nodes=network.nodes.merge(table, "left", on="id"))
+    note = f"Not in the table of nodes: {listing(absent, _MOST_NAMED)}."
+    return network.noting(note) if len(absent) else network
 
 
 def _name(

@@ -11,6 +11,7 @@ import pandas as pd
 from surveytao.errors import InputError, listing
 from surveytao.network.graph import Network
 from surveytao.network.reading import cells
+from surveytao.network.reading.weights import unused_weights
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -71,7 +72,9 @@ class _Parser:
         return table
 
 
-def read_graphml(path: Path, weight: str | None) -> tuple[pd.DataFrame, pd.DataFrame, bool]:
+def read_graphml(
+    path: Path, weight: str | None, notes: list[str]
+) -> tuple[pd.DataFrame, pd.DataFrame, bool]:
     """The nodes, the ties and whether they are directed."""
     parser = _Parser(path)
     if len(parser.graphs) != 1:
@@ -86,6 +89,7 @@ def read_graphml(path: Path, weight: str | None) -> tuple[pd.DataFrame, pd.DataF
     nodes = pd.DataFrame({"id": ids} | {name: cells.typed(c) for name, c in nodes.items()})
     if weight and weight not in edges:
         raise InputError(f"{path}: its ties have no {weight!r}, only {listing(edges)}.")
+    notes += [] if weight else unused_weights(edges)
     edges["weight"] = cells.finite_numbers(edges[weight]) if weight else 1.0
     return nodes.reset_index(drop=True), edges, kinds == {"true"}
 

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from surveytao.arrays import Bools, Ints
-from surveytao.config.network_input import OnFit
+from surveytao.config.network_input import OnFit, OnNetwork
 from surveytao.errors import InputError
 from surveytao.posterior.fits import open_fits
 
 MAX_CELLS = 300_000_000
+_MOST_REFITS = 50
 
 
 @dataclass(frozen=True)
@@ -76,3 +77,10 @@ class Opinion:
             opinion_year=pd.Series(self.years[at], dtype="Int64").mask(np.isnan(mean)),
         )
         return table, draws
+
+
+def draws_at_nodes(ids: np.ndarray, settings: OnNetwork) -> np.ndarray:
+    """By draw and node, few enough to repeat an analysis on each. NaN if it has no estimate."""
+    fewer = settings.model_copy(update={"draws": min(settings.draws, _MOST_REFITS)})
+    table, draws = Opinion.read(fewer).levels(settings.year)
+    return pd.DataFrame(draws, columns=table["id"]).reindex(columns=ids).to_numpy(float)

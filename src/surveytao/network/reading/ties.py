@@ -1,6 +1,5 @@
 """Read a network from an edge list, an adjacency matrix or GraphML, with its nodes' attributes."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,13 @@ from surveytao.config.network_input import OnNetwork
 from surveytao.errors import InputError, listing, suggest
 from surveytao.network.graph import Network
 from surveytao.network.reading import cells
+from surveytao.network.reading.attributes import read_nodes
+from surveytao.network.reading.dates import in_year
 from surveytao.network.reading.matrices import read_matrix
-from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse
+from surveytao.network.reading.weights import strongest, unused_weights
+from surveytao.tables.numbers import refuse
 
 MAX_TIES = 20_000_000
-_STARTS, _ENDS = ("start_year", "begin", "start"), ("end_year", "end")
 
 
 def read_ties(settings: OnNetwork) -> Network:
@@ -22,12 +23,14 @@ def read_ties(settings: OnNetwork) -> Network:
     if isinstance(settings.edges, Network):
         if settings.nodes is not None or settings.keep or settings.negative is not None:
             raise InputError("A Network is taken as it stands, without nodes, keep or negative.")
-        return settings.edges
+        return strongest(settings.edges, settings)
+    if settings.year and settings.edges is None and not settings.fit:
+        raise InputError("Only an edge list has dated ties to choose from by year (--year).")
     nodes, is_directed, notes = None, settings.directed, list[str]()
     if settings.graphml:
         from surveytao.network.reading.graphml import read_graphml
 
-        nodes, rows, is_directed = read_graphml(settings.graphml, settings.weight)
+        nodes, rows, is_directed = read_graphml(settings.graphml, settings.weight, notes)
         if settings.directed and not is_directed:
             raise InputError(f"{settings.graphml}: its ties are undirected.")
     elif settings.matrix is not None:
@@ -35,14 +38,14 @@ def read_ties(settings: OnNetwork) -> Network:
     else:
         rows = _edge_rows(settings.edges, settings, notes, is_hostile=False)
     if settings.nodes is not None:
-        nodes = _read_nodes(settings, nodes)
+        nodes = read_nodes(settings, nodes)
     tables = [rows]
     if settings.negative is not None:
         tables.append(_edge_rows(settings.negative, settings, notes, is_hostile=True))
     network = _assemble(nodes, tables, is_directed, notes, is_open=settings.fit is not None)
     for note in notes:
         network = network.noting(note)
-    return network
+    return strongest(network, settings)
 
 
 def _edge_rows(file: Any, settings: OnNetwork, notes: list[str], is_hostile: bool) -> pd.DataFrame:
@@ -63,10 +66,13 @@ def _edge_rows(file: Any, settings: OnNetwork, notes: list[str], is_hostile: boo
                 f"{where}: no row has {name} = {wanted}, only {listing(values.unique())}."
             )
         table = table[is_kept]
-    table = _in_year(table, settings, notes)
+    table = in_year(table, settings, notes)
+    notes += [] if weight or is_hostile else unused_weights(table)
     rows = pd.DataFrame({"source": table[ends[0]], "target": table[ends[1]]}).apply(cells.to_ids)
     rows["weight"] = cells.finite_numbers(table[weight]) if weight else 1.0 - 2 * is_hostile
     rows.attrs = {"source": where}
+    if settings.nodes is None and not settings.fit:
+        _check_na(rows, notes)
     is_blank = (rows["source"] == "") | (rows["target"] == "")
     if is_blank.any() and not settings.fit:
         end = "source" if (rows["source"] == "").any() else "target"
@@ -76,45 +82,25 @@ def _edge_rows(file: Any, settings: OnNetwork, notes: list[str], is_hostile: boo
     return rows[~is_blank]
 
 
-def _years(column: pd.Series) -> pd.Series:
-    """Years, or dates written YYYYMM or YYYYMMDD."""
-    years = cells.finite_numbers(column)
-    for _ in range(2):
-        years = years.mask(years > 9999, years // 100)
-    if (is_bad := years.notna() & ~years.between(MIN_YEAR, MAX_YEAR)).any():
-        refuse(column, is_bad, "it must be a year")
-    return years
-
-
-def _in_year(table: pd.DataFrame, settings: OnNetwork, notes: list[str]) -> pd.DataFrame:
-    """Dated ties are pooled only if neither a year nor a fit says that time matters."""
-    start, end = cells.find_column(table, *_STARTS), cells.find_column(table, *_ENDS)
-    if start is None or end is None:
-        start = end = cells.find_column(table, "year")
-    where, year = table.attrs["source"], settings.year
-    if start is None or end is None or table.empty:
-        if year and not settings.fit and settings.negative is None:
-            raise InputError(f"{where}: it has no year, nor start_year and end_year.")
-        return table
-    if not (year or settings.fit):
-        notes.append(f"{where}: ties of all dates are pooled. Choose one with year (--year).")
-        return table
-    first, last = _years(start), _years(end)
-    latest = int(np.nanmax([MIN_YEAR, first.max(), last.max()]))
-    if not year:
-        notes.append(f"{where}: using the ties of its last year, {(year := latest)}.")
-    elif year > latest and last.notna().all():
-        notes.append(f"{where}: it ends before {year}; using the ties of {(year := latest)}.")
-    is_current = ~((first > year) | (last < year))
-    if not is_current.any():
-        raise InputError(f"{where}: it has no ties in {year}.")
-    return table[is_current]
+def _check_na(rows: pd.DataFrame, notes: list[str]) -> None:
+    """R writes NA for an isolate's partner. Taken for a node, it would join all the isolates."""
+    is_na = rows[["source", "target"]].isin(cells.MISSING_WORDS)
+    if not is_na.any(axis=None):
+        return
+    end = "source" if is_na["source"].any() else "target"
+    others = pd.concat([rows[name][~is_na[name]] for name in is_na])
+    if others.str.fullmatch("[0-9]*").all():
+        refuse(rows[end], is_na[end], "a tie needs both ends. List isolates in --nodes")
+    notes.append(
+        f"{rows.attrs['source']}: {rows[end][is_na[end]].iloc[0]} is taken for a node's name, in "
+        f"rows {listing(rows.index[is_na.any(axis=1)], 5)}. If it means none, remove those rows."
+    )
 
 
 def _matrix_rows(file: Any, is_directed: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     matrix = read_matrix(file)
     values, ids, where = matrix.to_numpy(copy=True), matrix.index, matrix.attrs["source"]
-    np.fill_diagonal(values, 0)
+    np.fill_diagonal(values, np.nan_to_num(values.diagonal()))
     if not is_directed:
         values = np.where(np.isnan(values), values.T, values)  # one triangle will do
         if len(odd := np.argwhere(~np.isclose(values, values.T, equal_nan=True))):
@@ -127,21 +113,6 @@ def _matrix_rows(file: Any, is_directed: bool) -> tuple[pd.DataFrame, pd.DataFra
     rows = pd.DataFrame({"source": ids[source], "target": ids[target]})
     rows["weight"], rows.attrs = values[source, target], {"source": where}
     return pd.DataFrame({"id": ids}), rows.set_axis(source + 2)
-
-
-def _read_nodes(settings: OnNetwork, own: pd.DataFrame | None) -> pd.DataFrame:
-    table = cells.read_table(settings.nodes, [settings.id_column], "the nodes")
-    if not len(table):
-        raise InputError(f"{table.attrs['source']}: it lists no nodes.")
-    ids = cells.unique_ids(table.pop(settings.id_column))
-    columns = {"own_id" if name == "id" else name: cells.typed(c) for name, c in table.items()}
-    nodes = pd.DataFrame({"id": ids} | columns).reset_index(drop=True)
-    if own is None:
-        return nodes
-    own = own.drop(columns=list(columns), errors="ignore")
-    if not settings.fit and (absent := own["id"][~own["id"].isin(ids)].tolist()):
-        raise InputError(f"{table.attrs['source']}: it lacks the nodes {listing(absent)}.")
-    return nodes.merge(own, "outer" if settings.fit else "left", on="id")
 
 
 def _assemble(
@@ -197,9 +168,10 @@ def _simplify(
     weights = None if (weight[is_tie] == 1).all() else weight[is_tie]
     network = Network.from_pairs(nodes, source[is_tie], target[is_tie], weights, is_directed)
     if repeats := is_tie.sum() - network.ties:
-        hint = "" if is_directed else " If ties have a direction, say directed (--directed)."
+        hint = " It takes their mean weight." * bool(np.ptp(weight[is_tie]))
+        hint += "" if is_directed else " If ties have a direction, say directed (--directed)."
         notes.append(f"{where}: {repeats:,} rows repeat a tie, and are merged with it.{hint}")
-    return replace(network, unknown=np.c_[source, target][is_unknown & ~is_loop])
+    return network.with_unknown(np.c_[source[is_unknown], target[is_unknown]])
 
 
 def _overlay(friendly: Network, hostile: Network) -> Network:
@@ -208,4 +180,4 @@ def _overlay(friendly: Network, hostile: Network) -> Network:
     pairs = np.divmod(np.concatenate(keys)[is_kept], friendly.size)
     weight = np.r_[friendly.weight, hostile.weight][is_kept]
     both = Network.from_pairs(friendly.nodes, *pairs, weight, friendly.is_directed)
-    return replace(both, unknown=friendly.unknown)
+    return both.with_unknown(friendly.unknown)

@@ -90,7 +90,7 @@ def _expected(code: str, dyads: dict[str, int], size: int) -> float:
     """The mean count among graphs with the same dyad census (Holland and Leinhardt)."""
     ways = TRIADS[code][2] / 2 ** int(code[1])
     for count, drawn in zip(dyads.values(), code, strict=False):
-        ways *= np.prod([float(count - k) for k in range(int(drawn))])
+        ways *= np.prod([float(max(count - k, 0)) for k in range(int(drawn))])
     return ratio(comb(size, 3) * ways, 6 * comb(comb(size, 2), 3))
 
 

@@ -5,11 +5,13 @@ import pandas as pd
 
 from surveytao.config.network import Cohesion
 from surveytao.network.communities.subgroups import membership_table
-from surveytao.network.graph import by_size
+from surveytao.network.graph import Network, by_size
 from surveytao.network.results import NetworkResult
 from surveytao.network.sources import load_network
+from surveytao.network.structure.k_components import Block, k_components
 
-MAX_BLOCK_NODES, MAX_BLOCK_TIES = 300, 2_000
+MAX_NODES, MAX_TIES = 3_000, 10_000
+MAX_BLOCK_NODES, MAX_BLOCK_TIES = 300, 400
 
 
 def run(settings: Cohesion) -> NetworkResult:
@@ -18,7 +20,7 @@ def run(settings: Cohesion) -> NetworkResult:
         network = network.undirected().noting("Cohesion ignores the direction of ties.")
     if settings.blocks:
         advice = "Use --no-blocks for cut points, bridges and cores, which bound the blocks."
-        network.limit("Cohesive blocking", advice, MAX_BLOCK_NODES, MAX_BLOCK_TIES)
+        network.limit("The search for cohesive sets", advice, MAX_NODES, MAX_TIES)
     graph = network.to_igraph()
     nodes = pd.DataFrame(
         {
@@ -35,12 +37,27 @@ def run(settings: Cohesion) -> NetworkResult:
         "cut_points": network.ids[nodes["is_cut_point"]].tolist(),
     }
     if settings.blocks:
-        blocks = graph.cohesive_blocks()
-        members = membership_table(network, list(blocks), "block")
-        block = members["block"] - 1
-        members["cohesion"] = np.array(blocks.cohesions())[block]
-        members["parent"] = (pd.array(blocks.parents(), "Int64") + 1)[block]
-        tables["blocks"], nodes["cohesion"] = members, blocks.max_cohesions()
-        findings["vertex_connectivity"] = blocks.cohesion(0)
+        found = k_components(network)
+        if network.size <= MAX_BLOCK_NODES and network.ties <= MAX_BLOCK_TIES:
+            blocks = graph.cohesive_blocks()
+            each = map(Block, blocks, blocks.cohesions(), blocks.parents())
+            tables["blocks"] = _block_table(network, list(each))
+        else:
+            network = network.noting(
+                f"Cohesive blocking takes at most {MAX_BLOCK_NODES} nodes and {MAX_BLOCK_TIES} "
+                "ties. The table k_components has the cohesive sets."
+            )
+        tables["k_components"] = members = _block_table(network, found)
+        nodes["cohesion"] = nodes["id"].map(members.groupby("id")["cohesion"].max())
+        findings["vertex_connectivity"] = found[0].cohesion
         findings["edge_connectivity"] = graph.edge_connectivity() if network.size > 1 else 0
     return NetworkResult("cohesion", tables, findings, network.with_attributes(nodes))
+
+
+def _block_table(network: Network, blocks: list[Block]) -> pd.DataFrame:
+    sets, levels, parents = zip(*blocks, strict=True)
+    members = membership_table(network, sets, "block")
+    block = members["block"] - 1
+    return members.assign(
+        cohesion=np.array(levels)[block], parent=(pd.array(parents, "Int64") + 1)[block]
+    )

@@ -71,6 +71,8 @@ def run(settings: Describe) -> NetworkResult:
             "share_with_fewer": np.mean((egos["neighbour_degree"] > degree)[degree > 0]),
         },
     }
+    if network.is_directed:
+        findings["strong_components"] = len(graph.connected_components("strong"))
     if settings.attribute:
         nodes["perceived"], findings["perception"] = _perception(network, settings.attribute)
     values, counts = np.unique(nodes["degree"], return_counts=True)
@@ -107,6 +109,8 @@ def _eigenvector(network: Network) -> Floats:
     """The largest is 1. Nodes outside the dominant component get 0."""
     from scipy.sparse.linalg import ArpackNoConvergence, eigsh
 
+    if not np.ptp(network.degree()):  # the search would start at the answer, and restart at random
+        return np.ones(network.size)
     try:
         vector = eigsh(network.adjacency(), 1, which="LA", v0=np.ones(network.size), maxiter=300)[1]
     except ArpackNoConvergence:  # in long chains and lattices, no one vector dominates
