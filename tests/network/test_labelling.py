@@ -85,3 +85,32 @@ def test_a_label_is_no_surer_than_the_opinion_it_comes_from(tmp_path):
     row = result.table.set_index("id").loc["Uruguay"]
     assert row[["p_low", "p_middle"]].tolist() == pytest.approx([0.75, 0.25])
     assert result.summary["draws"] == 20
+
+
+@pytest.mark.parametrize("method", ["iterative", "belief"])
+@pytest.mark.parametrize(("within", "between", "every"), [(0.04, 0.008, 15), (0.002, 0.025, 7)])
+def test_no_label_floods_a_graph_in_which_few_are_known(method, within, between, every):
+    rng, truth = np.random.default_rng(0), np.repeat([0, 1, 2], [300, 200, 100])
+    is_tied = rng.random((600, 600)) < np.where(truth[:, None] == truth, within, between)
+    labels = pd.Series(truth, dtype="Int64").where(np.arange(600) % every == 0)
+    nodes = pd.DataFrame({"id": range(600), "label": labels})
+    network = Network.from_pairs(nodes, *np.nonzero(np.triu(is_tied, 1)))
+    found = analyse_network("label", network, method=method, folds=2).table
+    assert (found["predicted"].astype(int) == truth).mean() > 0.75
+
+
+@pytest.mark.parametrize("method", ["iterative", "belief"])
+def test_neighbours_beat_features_alone_with_coras_140_training_labels(data, method):
+    nodes = pd.read_csv(data / "cora_nodes.csv")
+    given = nodes.assign(label=nodes["label"].where(nodes["split"] == "train"))
+    found = analyse_network(
+        "label", data / "cora_edges.csv", nodes=given, words="words", method=method, folds=2
+    ).table
+    is_right = found["predicted"].astype(int) == nodes["label"]
+    assert is_right[nodes["split"] == "test"].mean() > 0.66  # features alone reach 0.57
+
+
+def test_ties_that_predict_nothing_are_reported():
+    nodes = pd.DataFrame({"id": range(8), "label": [0, 1] * 3 + [None] * 2})
+    result = analyse_network("label", Network.from_pairs(nodes, [6], [7]), folds=3)
+    assert "no better than the baselines" in result.summary["notes"][0]

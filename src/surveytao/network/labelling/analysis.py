@@ -18,7 +18,7 @@ from surveytao.network.sources import load_network
 from surveytao.tables.text_table import column_key
 
 MAX_LABELS, MAX_MESSAGES = 50, 50_000_000
-_OPINION_CLASSES = 3
+_OPINION_CLASSES, _MOST_VALIDATED = 3, 10
 
 
 def run(settings: Label) -> NetworkResult:
@@ -42,10 +42,13 @@ def run(settings: Label) -> NetworkResult:
         versions = list(np.where(labels >= 0, np.searchsorted(cuts, draws), -1))
         if settings.tie_file is None and settings.ties in (None, "levels"):
             network = network.noting("Ties built from opinion predict it by construction.")
-    beliefs = sum(labeller.predict(each)[0] for each in versions) / len(versions)
-    trials = [labeller.validate(each, known, folds) for each in versions]
+    beliefs = np.mean([labeller.predict(each)[0] for each in versions], axis=0)
+    tried = versions[:: -(-len(versions) // _MOST_VALIDATED)]
+    trials = [labeller.validate(each, known, folds) for each in tried]
     scores = np.array([score for _, score in trials])
-    held_out = np.where(labels >= 0, sum(held for held, _ in trials).argmax(axis=1), -1)
+    held_out = np.where(
+        labels >= 0, np.sum([held for held, _ in trials], axis=0).argmax(axis=1), -1
+    )
     shares = scores.mean(axis=0)
     accuracy = pd.DataFrame(
         {
@@ -72,6 +75,8 @@ def run(settings: Label) -> NetworkResult:
     if settings.method == "belief":
         square = pd.DataFrame(labeller.potentials(labels), levels, levels)
         tables["potentials"] = square.reset_index(names="label")
+    if shares[0] <= shares[1:].max():
+        network = network.noting("The ties predict held-out labels no better than the baselines.")
     if restless := labeller.settled.count(False):
         network = network.noting(
             f"The probabilities were still changing at the last round in {restless} of "
@@ -139,7 +144,11 @@ class _Labeller:
             known = propagation.one_hot(labels, self._count)
             priors = np.where((labels >= 0)[:, None], known, 1 if is_flat else local.clip(1e-9))
             beliefs, is_settled = propagation.propagate(
-                self._network.source, self._network.target, priors, self.potentials(labels)
+                self._network.source,
+                self._network.target,
+                priors,
+                self.potentials(labels),
+                counts_untied=self._given is None,
             )
         self.settled.append(bool(is_settled))
         return beliefs, local

@@ -13,6 +13,7 @@ from surveytao.network.labelling.propagation import one_hot
 from surveytao.network.reading.cells import is_numeric
 
 _ROUNDS, _TOLERANCE, _FOLDS = 100, 1e-3, 3
+_REFITS, _FEW_UNKNOWN, _SCALINGS = (1, 2, 4, 8), 0.25, 20
 
 
 def feature_matrix(network: Network, features: tuple[str, ...], words: str | None) -> csr_array:
@@ -59,7 +60,8 @@ def iterative(
     """Classify by features and neighbours' labels, and repeat until the labels settle.
 
     The second classifier sees the features through the first one's held-out predictions. Given
-    the features themselves, it would fit them so well that it would neglect the neighbours.
+    the features themselves, it would fit them so well that it would neglect the neighbours. It is
+    fitted again as the neighbours' probabilities sharpen, or it would trust them far too much.
     """
     is_known, count = labels >= 0, start.shape[1]
     local, known = start.copy(), np.flatnonzero(is_known)
@@ -73,10 +75,26 @@ def iterative(
         return np.c_[local - local.mean(axis=0), count * (ties @ beliefs) / strength]
 
     beliefs = np.where(is_known[:, None], one_hot(labels, count), start)
-    predict = _fit(inputs(beliefs)[is_known], labels[is_known], count)
-    for _ in range(_ROUNDS if (~is_known).any() else 0):
-        step = predict(inputs(beliefs)[~is_known]) - beliefs[~is_known]
+    totals, known_totals = beliefs.sum(axis=0), beliefs[is_known].sum(axis=0)
+    for turn in range(_ROUNDS if (~is_known).any() else 0):
+        rows = inputs(beliefs)
+        if turn == 0 or (turn in _REFITS and (~is_known).mean() > _FEW_UNKNOWN):
+            predict = _fit(rows[is_known], labels[is_known], count)
+        new = _toward(predict(rows[~is_known]), totals, known_totals, (~is_known).mean())
+        step = new - beliefs[~is_known]
         beliefs[~is_known] += step / 2  # half steps, or neighbours could swap labels for ever
         if abs(step).max() < _TOLERANCE:
             return beliefs, True
     return beliefs, bool(is_known.all())
+
+
+def _toward(beliefs: Floats, totals: Floats, known_totals: Floats, pull: float) -> Floats:
+    """Rescale the labels toward their first totals, so that none floods a sparsely labelled graph.
+
+    `pull` is the share of nodes that are unknown. A few of them are thus left almost free.
+    """
+    scale = np.ones(len(totals))
+    for _ in range(_SCALINGS):
+        found = known_totals + scale * ((1 / (beliefs @ scale)) @ beliefs)
+        scale = (scale * totals.clip(1e-9) / found.clip(1e-9)) ** pull
+    return beliefs * scale / (beliefs @ scale)[:, None]

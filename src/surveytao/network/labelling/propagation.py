@@ -8,6 +8,7 @@ from scipy.sparse.linalg import cg
 from surveytao.arrays import Floats, Ints
 
 MAX_ROUNDS, _TOLERANCE, _UNDAMPED, _TINY = 200, 1e-6, 30, 1e-300
+_NEWTON_STEPS, _NEAR = 30, 1e-3
 
 
 def one_hot(labels: Ints, count: int) -> Floats:
@@ -39,12 +40,17 @@ def _normalised(logs: Floats) -> Floats:
 
 
 def propagate(
-    source: Ints, target: Ints, priors: Floats, potentials: Floats, tolerance: float = _TOLERANCE
+    source: Ints,
+    target: Ints,
+    priors: Floats,
+    potentials: Floats,
+    tolerance: float = _TOLERANCE,
+    counts_untied: bool = False,
 ) -> tuple[Floats, bool]:
     """Sum-product marginals, and whether the messages settled. They are exact on a tree.
 
     `potentials[a, b]` weighs a tie whose source has label a and whose target has label b. A known
-    node has a prior of 0 for the other labels.
+    node has a prior of 0 for the other labels. Learned potentials need `counts_untied`.
     """
     size, count = priors.shape
     is_open, own = priors.max(axis=1) < priors.sum(axis=1), np.log(priors.T.clip(_TINY))
@@ -54,23 +60,63 @@ def propagate(
         is_fixed = ~is_open[sender] & is_open[receiver]
         told = table[priors.argmax(axis=1)[sender[is_fixed]]]
         own += [np.bincount(receiver[is_fixed], column, size) for column in told.T]
+    untied = _Untied(source, target, priors, potentials) if counts_untied else None
     is_live = is_open[source] & is_open[target]
     source, target, ties = source[is_live], target[is_live], int(is_live.sum())
     messages, beliefs, change = np.zeros((2, count, ties)), own.copy(), np.inf
     ways = (source, target, potentials.T), (target, source, potentials)
-    for turn in range(MAX_ROUNDS if ties else 0):
-        change = 0.0
+    is_needed = bool(ties or untied)
+    for turn in range(MAX_ROUNDS if is_needed else 0):
+        change = untied.update(beliefs) if untied else 0.0
         for way, (sender, receiver, table) in enumerate(ways):
             # The product of what the sender has heard, leaving out the receiver's message.
             new = table @ _normalised(beliefs.take(sender, axis=1) - messages[1 - way]) + _TINY
             step = np.log(new / new.sum(axis=0)) - messages[way]
-            change = max(change, abs(step).max())
+            change = max(change, abs(step).max(initial=0))
             step *= 0.5 if turn > _UNDAMPED else 1  # damping calms oscillation around loops
             messages[way] += step
             beliefs += [np.bincount(receiver, row, size) for row in step]
         if change < tolerance:
             break
-    return _normalised(beliefs).T * (priors > 0), not ties or change < tolerance
+    return _normalised(beliefs).T * (priors > 0), not is_needed or change < tolerance
+
+
+class _Untied:
+    """What the absent ties say, as a mean field (Decelle, Krzakala, Moore and Zdeborová 2011).
+
+    Ties alone reward any label for being common, so with few known nodes one label would take all
+    the rest. In a block model with given degrees, a node also pays for the ties that it would be
+    expected to have: its degree times the potentials' mean over the ends of all ties.
+    """
+
+    def __init__(self, source: Ints, target: Ints, priors: Floats, potentials: Floats) -> None:
+        self._degree = np.bincount(np.r_[source, target], minlength=len(priors)).astype(float)
+        self._weight = self._degree / max(self._degree.sum(), 1)
+        self._is_possible, self._shares = priors.T > 0, np.zeros(len(potentials))
+        # Only attraction floods a graph. The part that repels would make the field unstable.
+        root = np.sqrt((self._weight @ priors).clip(1e-9))
+        values, vectors = np.linalg.eigh(potentials * np.outer(root, root))
+        self._potentials = (vectors * values.clip(0)) @ vectors.T / np.outer(root, root)
+
+    def update(self, beliefs: Floats) -> float:
+        """Move the log beliefs until the shares agree with them, and say how far these moved."""
+        before = self._shares.copy()
+        for _ in range(_NEWTON_STEPS):
+            if self._step(beliefs) < _NEAR:
+                break
+        return float(abs(self._shares - before).max())
+
+    def _step(self, beliefs: Floats) -> float:
+        each = _normalised(np.where(self._is_possible, beliefs, -np.inf))
+        step = each @ self._weight - self._shares
+        if self._shares.any():  # a plain step would overshoot by about the mean degree
+            heavy = each * (self._weight * self._degree)
+            slope = (np.diag(heavy.sum(axis=1)) - heavy @ each.T) @ self._potentials
+            step = np.linalg.solve(np.eye(len(step)) + slope, step)
+            step /= max(1, abs(self._potentials @ step).max() * (self._weight @ self._degree))
+        self._shares += step
+        beliefs -= np.outer(self._potentials @ step, self._degree)
+        return float(abs(step).max())
 
 
 def learn_potentials(source: Ints, target: Ints, labels: Ints, count: int) -> Floats:

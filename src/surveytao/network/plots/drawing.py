@@ -22,6 +22,7 @@ from surveytao.network.graph import Network, seeded_igraph
 MAX_DRAWN, MAX_DRAWN_TIES, MAX_NAMED = 3_000, 20_000, 260
 COLOURS = (*theme.CHAINS, "#56b4e9", "#d55e00", "#6a3d9a", "#b5a800", "#8c564b", "#17becf")
 WIDTH = 10.0
+_MOST_ARROWS = 2_000
 
 
 @contextmanager
@@ -100,6 +101,8 @@ def draw_network(
         LineCollection(list(ends), colors=shades, linewidths=0.6, alpha=faint, zorder=1)
     )
     area = np.clip(9000 / network.size, 6, 150)
+    if network.is_directed and 0 < network.ties <= _MOST_ARROWS:
+        _draw_arrows(axes, ends, shades, faint + 0.2)
     rings = np.where(marked, theme.INK, "white").tolist()
     axes.scatter(
         x=places[:, 0],
@@ -117,6 +120,15 @@ def draw_network(
             axes.annotate(
                 text, place, (0, np.sqrt(area) / 2 + 1), textcoords="offset points", **style
             )
+
+
+def _draw_arrows(axes: Axes, ends: Floats, shades: list[str], alpha: float) -> None:
+    """Short of the target, where heads would hide one another and the node."""
+    along = ends[:, 1] - ends[:, 0]
+    style: Any = {"angles": "xy", "pivot": "mid", "units": "inches", "scale_units": "inches"}
+    style |= {"scale": 12, "width": 0.008, "headwidth": 7, "headlength": 10, "headaxislength": 9}
+    unit = along / np.hypot(*along.T).clip(1e-9)[:, None]
+    axes.quiver(*(ends[:, 0] + 0.75 * along).T, *unit.T, color=shades, alpha=alpha, **style)
 
 
 def _fill(axes: Axes, values: pd.Series, key: str) -> Any:

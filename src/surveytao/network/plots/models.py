@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from surveytao.figures import theme
 from surveytao.network.plots.drawing import draw_degrees, draw_network, head, panels
@@ -21,6 +22,8 @@ def draw_label(result: NetworkResult, stem: Path, is_simulated: bool) -> None:
     heading = f"Labels of {found['attribute']}", caption, is_simulated
     with panels(stem, [["graph"], ["scores"]], [8, 1.5], heading) as on:
         labels, is_new = nodes["predicted"].where(nodes["is_informed"]), nodes["known"].isna()
+        present = [label for label in found["labels"] if (labels == label).any()]
+        labels = labels.astype(pd.CategoricalDtype(present))  # the key keeps low, middle, high
         draw_network(on["graph"], result.network, labels, "Label", is_new & nodes["is_informed"])
         shades = [theme.BAND, theme.BAND, theme.ACCENT]
         on["scores"].barh(scores["classifier"], scores["accuracy"], xerr=scores["se"], color=shades)

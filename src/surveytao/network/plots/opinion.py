@@ -1,6 +1,7 @@
 """Figures of built networks and of clusters."""
 
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -105,6 +106,7 @@ def draw_cluster(result: NetworkResult, stem: Path, is_simulated: bool) -> None:
             if across != "year" and len(x) <= 20:
                 axes.set_xticks(x, [str(name)[:14] for name in wide], rotation=45, ha="right")
             typical = ", ".join(str(name)[:14] for name in members.nlargest(3, "silhouette").index)
+            typical = shorten(typical, 90 // columns + 1, placeholder="").rstrip(",")
             title = f"Cluster {group}" if group else "Noise"
             head(axes, f"{title}: {len(members)} members\n{typical}")
         if criterion := found["criterion"]:

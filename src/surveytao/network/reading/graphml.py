@@ -73,7 +73,7 @@ class _Parser:
 
 
 def read_graphml(
-    path: Path, weight: str | None, notes: list[str]
+    path: Path, weight: str | None, notes: list[str] | None = None
 ) -> tuple[pd.DataFrame, pd.DataFrame, bool]:
     """The nodes, the ties and whether they are directed."""
     parser = _Parser(path)
@@ -89,7 +89,8 @@ def read_graphml(
     nodes = pd.DataFrame({"id": ids} | {name: cells.typed(c) for name, c in nodes.items()})
     if weight and weight not in edges:
         raise InputError(f"{path}: its ties have no {weight!r}, only {listing(edges)}.")
-    notes += [] if weight else unused_weights(edges)
+    if notes is not None and not weight:
+        notes += unused_weights(edges)
     edges["weight"] = cells.finite_numbers(edges[weight]) if weight else 1.0
     return nodes.reset_index(drop=True), edges, kinds == {"true"}
 

@@ -10,12 +10,12 @@ from surveytao.errors import InputError, listing, suggest
 from surveytao.network.graph import Network
 from surveytao.network.reading import cells
 from surveytao.network.reading.attributes import read_nodes
-from surveytao.network.reading.dates import in_year
 from surveytao.network.reading.matrices import read_matrix
 from surveytao.network.reading.weights import strongest, unused_weights
-from surveytao.tables.numbers import refuse
+from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse
 
 MAX_TIES = 20_000_000
+_STARTS, _ENDS = ("start_year", "begin", "start"), ("end_year", "end")
 
 
 def read_ties(settings: OnNetwork) -> Network:
@@ -66,7 +66,7 @@ def _edge_rows(file: Any, settings: OnNetwork, notes: list[str], is_hostile: boo
                 f"{where}: no row has {name} = {wanted}, only {listing(values.unique())}."
             )
         table = table[is_kept]
-    table = in_year(table, settings, notes)
+    table = _in_year(table, settings, notes)
     notes += [] if weight or is_hostile else unused_weights(table)
     rows = pd.DataFrame({"source": table[ends[0]], "target": table[ends[1]]}).apply(cells.to_ids)
     rows["weight"] = cells.finite_numbers(table[weight]) if weight else 1.0 - 2 * is_hostile
@@ -80,6 +80,41 @@ def _edge_rows(file: Any, settings: OnNetwork, notes: list[str], is_hostile: boo
     if is_blank.any():  # tables of countries leave blank the states that have no code
         notes.append(f"{where}: leaving out rows with no country: {listing(rows.index[is_blank])}.")
     return rows[~is_blank]
+
+
+def _years(column: pd.Series) -> pd.Series:
+    """Years, or dates written YYYYMM or YYYYMMDD."""
+    years = cells.finite_numbers(column)
+    for _ in range(2):
+        years = years.mask(years > 9999, years // 100)
+    if (is_bad := years.notna() & ~years.between(MIN_YEAR, MAX_YEAR)).any():
+        refuse(column, is_bad, "it must be a year")
+    return years
+
+
+def _in_year(table: pd.DataFrame, settings: OnNetwork, notes: list[str]) -> pd.DataFrame:
+    """Dated ties are pooled only if neither a year nor a fit says that time matters."""
+    start, end = cells.find_column(table, *_STARTS), cells.find_column(table, *_ENDS)
+    if start is None or end is None:
+        start = end = cells.find_column(table, "year")
+    where, year = table.attrs["source"], settings.year
+    if start is None or end is None or table.empty:
+        if year and not settings.fit and settings.negative is None:
+            raise InputError(f"{where}: it has no year, nor start_year and end_year.")
+        return table
+    if not (year or settings.fit):
+        notes.append(f"{where}: ties of all dates are pooled. Choose one with year (--year).")
+        return table
+    first, last = _years(start), _years(end)
+    latest = int(np.nanmax([MIN_YEAR, first.max(), last.max()]))
+    if not year:
+        notes.append(f"{where}: using the ties of its last year, {(year := latest)}.")
+    elif year > latest and last.notna().all():
+        notes.append(f"{where}: it ends before {year}; using the ties of {(year := latest)}.")
+    is_current = ~((first > year) | (last < year))
+    if not is_current.any():
+        raise InputError(f"{where}: it has no ties in {year}.")
+    return table[is_current]
 
 
 def _check_na(rows: pd.DataFrame, notes: list[str]) -> None:

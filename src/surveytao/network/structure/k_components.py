@@ -86,7 +86,7 @@ def _smallest_cut(graph: Any, enough: int) -> tuple[int, list[int]]:
             cut = least(chosen, node)
         for each in [chosen, *around[chosen]] if is_first else [node]:
             is_open[each] = False
-            linked[list(around[each])] += 1
+            linked[np.fromiter(around[each], int)] += 1
     for a, b in combinations(around[chosen], 2):
         is_doubted = b not in around[a] and len(around[a] & around[b]) < len(cut)
         if is_doubted and len(cut) >= max(enough, 3):
