@@ -90,3 +90,10 @@ def test_any_text_is_refused_or_spelt_back_the_same(words):
     except InputError:
         return
     assert parse_formula(str(node)).right == node
+
+
+def test_an_argument_may_be_a_formula_only_where_the_model_allows():
+    text = "Form(~edges + nodecov(attr = ~log(x)))"
+    assert str(parse_formula(text, is_nested=True).right) == text
+    with pytest.raises(InputError, match="a term should come here"):
+        parse_formula(text)

@@ -104,10 +104,11 @@ class Formula:
         return bound
 
 
-def parse_formula(text: str) -> Formula:
+def parse_formula(text: str, is_nested: bool = False) -> Formula:
+    """If it `is_nested`, a call's argument may be a formula: the operator `~` with one operand."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"A formula may have at most {MAX_CHARACTERS:,} characters.")
-    parser = _Parser(text)
+    parser = _Parser(text, is_nested)
     left = None if parser.next.word == "~" else parser.expression()
     if parser.accept("~") or left is None:
         formula = Formula(text, left, parser.expression())
@@ -135,8 +136,8 @@ class _Token(NamedTuple):
 class _Parser:
     """Precedence climbing."""
 
-    def __init__(self, text: str) -> None:
-        self._text, self._depth = text, 0
+    def __init__(self, text: str, is_nested: bool) -> None:
+        self._text, self._is_nested, self._depth = text, is_nested, 0
         tokens = [_Token(str(m.lastgroup), m[0], m.start()) for m in _TOKEN.finditer(text)]
         if len(tokens) > MAX_TOKENS:
             cause = f"it may have at most {MAX_TOKENS} names, numbers and operators"
@@ -194,9 +195,15 @@ class _Parser:
         while not self.accept(")"):
             if (arguments or keywords) and not self.accept(","):
                 raise self.expected("a comma or )")
-            argument = self.expression()
+            argument = self._argument()
             if isinstance(argument, Name) and self.accept("="):
-                keywords.append((argument.name, self.expression()))
+                keywords.append((argument.name, self._argument()))
             else:
                 arguments.append(argument)
         return Call(name, tuple(arguments), tuple(keywords), at=at)
+
+    def _argument(self) -> Node:
+        at = self.next.at
+        if self._is_nested and self.accept("~"):
+            return Operation("~", (self.expression(),), at=at)
+        return self.expression()
