@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import surveytao
+from tests.report import pages, simulated_study
 
 SEM = {"fit_sem", "publish_sem"}
 
@@ -39,7 +40,7 @@ def finished(tmp_path_factory):
     surveytao.init(study)
     code, rules, output = run(study)
     mrp = {"fit_mrp", "publish_mrp", "plot_mrp"}
-    opinion = {"fit", "publish", "plot", "analyse_network"}
+    opinion = {"fit", "publish", "plot", "analyse_network", "report"}
     assert (code, rules) == (0, {"simulate", "harmonise", *mrp, *opinion, *SEM}), output
     return study
 
@@ -125,6 +126,8 @@ def test_measurement_entries_use_weights_and_waves_and_publish_no_respondent(stu
     )
     assert not (folder / "support/diagram.png").exists()
     assert not list(study.glob("results/**/scores.csv"))
+    text = pages.words(simulated_study.report(study))
+    assert "Scree plot" in pages.everything(study) and "One dimension fits" in text
     people = pd.read_parquet(study / "results/respondents.parquet").query("survey == 'sim_panel'")
     items = ["leader5", "army2", "best4", "prefer3"]
     direct = surveytao.irt(people, items=items, weight="weight").tables
@@ -159,6 +162,26 @@ def test_the_default_network_ties_countries_that_are_truly_alike(finished):
     assert (folder / "build.png").stat().st_size > 10_000
 
 
+def test_the_report_covers_the_study_and_agrees_with_its_results(finished):
+    page = (finished / "results/report.html").read_text(encoding="utf-8")
+    parts = ["opinion-simulated", "audit", "mrp-online", "sem-support", "sem-countries"]
+    assert re.findall(r'<section id="(.*?)"', page)[2:] == [*parts, "network-similar", "sources"]
+    folder, text = finished / "results/opinion/simulated", pages.words(page)
+    latest = pd.read_csv(folder / "estimates.csv").drop_duplicates("country", keep="last")
+    best = latest.loc[latest["mean"].idxmax()]
+    assert f"highest in {best['country']} ({best['mean']:.2f} in {best['year']})" in text
+    facts = json.loads((folder / "diagnostics.json").read_bytes())
+    assert f"R-hat is at most {facts['max_rhat']:.3f}" in text
+    assert f"with {facts['data']['country_year_items']} country-year-items in all" in text
+    assert "Simulated data." in text and str(finished.parent) not in pages.everything(finished)
+    assert pages.checks(page)["Internal validation"] == "pass"
+
+
+def test_the_report_is_a_target_and_its_lost_files_come_back(study):
+    (study / "results/report/opinion-simulated-coverage.pdf").unlink()
+    assert run(study, "report", "--dry-run")[:2] == (0, {"report"})
+
+
 def test_a_second_run_does_nothing(finished):
     code, rules, output = run(finished)
     assert (code, rules) == (0, set())
@@ -176,8 +199,10 @@ def test_edits_to_code_rerun_only_what_they_affect(study, package):
     )
     assert planned() == set()
     edit(package / "surveytao/figures/theme.py", "#17518c", "#000000")
-    assert planned() == {"plot", "plot_mrp", "analyse_network", *SEM}
+    assert planned() == {"plot", "plot_mrp", "analyse_network", "report", *SEM}
     edit(package / "surveytao/figures/theme.py", "#000000", "#17518c")
+    edit(package / "surveytao/report/templates/page.css", "76rem", "77rem")
+    assert planned() == {"report"}
     every_fit = {"fit_mrp", "publish_mrp", "fit", "publish"}
     for module, old, new, expected in [
         ("posterior/summaries.py", "_BATCH = 256", "_BATCH = 128", {"publish", "publish_mrp"}),
@@ -187,19 +212,20 @@ def test_edits_to_code_rerun_only_what_they_affect(study, package):
     ]:
         edit(package / "surveytao" / module, old, new)
         figures = {"plot", "plot_mrp"} if "publish_mrp" in expected else {"plot"}
-        assert planned() == {*expected, *figures, "analyse_network"}
+        assert planned() == {*expected, *figures, "analyse_network", "report"}
         edit(package / "surveytao" / module, new, old)
 
 
 def test_edits_that_leave_the_counts_alone_refit_nothing(study):
     edit(study / "config/items.csv", "Should the army govern?", "Should soldiers govern?")
-    assert run(study)[1] == set()
+    assert run(study, "--dry-run")[1] == {"report"}
     edit(study / "config/items.csv", ",other,", ',"-1,-2",')
-    assert run(study)[:2] == (0, {"harmonise"})
+    assert run(study, "results/report.html")[:2] == (0, {"harmonise", "report", "report_page"})
+    assert "Should soldiers govern?" in (study / "results/report.html").read_text(encoding="utf-8")
     edit(study / "config/config.yaml", "title: Support", "title: Backing")
     (study / "results/opinion/simulated/items.csv").unlink()
     (study / "results/mrp/online/sim_online/best4/effects.csv").unlink()
-    expected = {"publish_mrp", "plot_mrp", "publish", "plot", "analyse_network"}
+    expected = {"publish_mrp", "plot_mrp", "publish", "plot", "analyse_network", "report"}
     assert run(study)[:2] == (0, expected)
 
 
@@ -306,6 +332,10 @@ def test_the_gay_rights_study_agrees_with_its_published_estimates(shared, tmp_pa
     assert accuracy["belief"] > accuracy["features only"] + 0.15
     assert network("unsurveyed/nodes.csv").loc["Chad", "predicted"] == "low"
 
+    page = (tmp_path / "results/report.html").read_text(encoding="utf-8")
+    assert "in 118 countries over 51 years" in page and "there are 3,080 country-years" in page
+    assert len(page) < 8e6
+
 
 def test_a_file_changed_behind_its_size_and_time_is_read_again(write, tmp_path):
     write("config/config.yaml", "")
@@ -313,6 +343,6 @@ def test_a_file_changed_behind_its_size_and_time_is_read_again(write, tmp_path):
     write("config/items.csv", "survey,item,variable,values\na,trust,q,1..2")
     for text, expected in ("q\n1\n1\n2", [2, 1]), ("q\n1\n2\n2", [1, 2]):
         os.utime(write("a.csv", text), (0, 0))
-        assert run(tmp_path)[:2] == (0, {"harmonise"})
+        assert run(tmp_path, "harmonise")[:2] == (0, {"harmonise"})
         assert pd.read_csv(tmp_path / "results/harmonised/counts.csv")["n"].tolist() == expected
-    assert run(tmp_path)[:2] == (0, set())
+    assert run(tmp_path, "harmonise")[:2] == (0, set())

@@ -1,5 +1,6 @@
 """One look for every figure, and saving as PNG and PDF."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
+from surveytao.figures.fonts import add_fallbacks
 from surveytao.tables.writing import staged
 
 INK, MUTED, RULE, PANEL = "#1b1f24", "#5c6670", "#d5dade", "#f5f6f8"
@@ -34,7 +36,10 @@ def figure(
     stem: Path, width: float, height: float, title: str, caption: str, is_simulated: bool = False
 ) -> Iterator[Figure]:
     """Yield a figure with `height` inches free under its heading, then save it beside `stem`."""
-    with mpl.rc_context(_STYLE):
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing from font"
+        )  # add_fallbacks says it once
         page = Figure((width, height + HEADER_INCHES))
 
         def write(inches_down: float, text: str, x: float = 0.25, **style: Any) -> None:
@@ -47,5 +52,9 @@ def figure(
             write(0.46, "SIMULATED DATA", width - 0.25, ha="right", color=WARNING, weight="bold")
         yield page
         with staged(stem.parent) as staging:
-            page.savefig(staging / f"{stem.name}.png", dpi=min(130, _MAX_PIXELS / (height + 1)))
+            png, dpi = staging / f"{stem.name}.png", min(130, _MAX_PIXELS / (height + 1))
+            about = {"Title": title, "Description": caption}  # the report reads these
+            page.savefig(png, dpi=dpi, metadata=about)
+            if add_fallbacks(page):  # only a drawn figure knows its ticks' labels
+                page.savefig(png, dpi=dpi, metadata=about)
             page.savefig(staging / f"{stem.name}.pdf", metadata={"CreationDate": None})

@@ -1,0 +1,90 @@
+"""The folder of figures and tables beside the page, and the copies that the page itself carries."""
+
+import base64
+import io
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+from surveytao.report.blocks import Figure, Section, Table
+from surveytao.report.plots import draw_chart
+from surveytao.report.privacy import Scrubber
+from surveytao.report.results import read_heading
+from surveytao.tables.writing import write_csv
+
+# What keeps a page of many models small enough to send. The rest is linked.
+IMAGE_BYTES, TABLE_BYTES = 6_000_000, 2_000_000
+_SMALL_TABLE, _LARGE_TABLE = 5_000, 200_000  # always carried; and not unless they are estimates
+_WIDEST, _DIGITS = 1800, 10
+
+
+class Picture(NamedTuple):
+    address: str
+    width: int
+    height: int
+    description: str
+
+
+def _address(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _picture(stem: Path) -> Picture:
+    """With a palette a figure looks the same, at a third of the size."""
+    description = ". ".join(filter(None, read_heading(stem)))
+    with Image.open(f"{stem}.png") as source:
+        image = source.convert("RGB")
+    image.thumbnail((_WIDEST, 20 * _WIDEST))
+    palette = image.quantize(256, Image.Quantize.FASTOCTREE)
+    # Averaging leaves the paper just off white.
+    colours, paper = palette.getpalette() or [], 3 * palette.crop((0, 0, 1, 1)).tobytes()[0]
+    palette.putpalette([*colours[:paper], 255, 255, 255, *colours[paper + 3 :]])
+    palette.save(content := io.BytesIO(), "PNG")
+    return Picture(_address("image/png", content.getvalue()), *image.size, description)
+
+
+class Files:
+    """Writes every table and figure to `folder`, as KEY-STEM with its suffix.
+
+    Attributes:
+        pictures, tables: Those that the page carries, by that name.
+    """
+
+    def __init__(
+        self, sections: Sequence[Section], folder: Path, scrub: Scrubber, is_simulated: bool
+    ) -> None:
+        images, tables = [], []
+        for section in sections:
+            for block in section.blocks:
+                if not isinstance(block, Table | Figure):
+                    continue
+                name = f"{section.key}-{block.stem}"
+                if isinstance(block, Table):
+                    write_csv(scrub.table(block.data), folder / f"{name}.csv", _DIGITS)
+                    tables.append((block.stem != "estimates", name))
+                elif block.source:
+                    for suffix in "png", "pdf":
+                        shutil.copyfile(f"{block.source}.{suffix}", folder / f"{name}.{suffix}")
+                    images += [(block.is_folded, name)] * (not block.chart)
+                elif block.chart:
+                    heading = scrub(block.title), scrub(block.caption)
+                    draw_chart(folder / name, block.chart, *heading, is_simulated)
+
+        self.pictures: dict[str, Picture] = {}
+        room = IMAGE_BYTES
+        for _, name in sorted(images, key=lambda each: each[0]):
+            if room > 0:
+                self.pictures[name] = _picture(folder / name)
+                room -= len(self.pictures[name].address)
+
+        self.tables: dict[str, str] = {}
+        sizes = {name: (folder / f"{name}.csv").stat().st_size for _, name in tables}
+        room = TABLE_BYTES
+        for is_minor, name in sorted(tables, key=lambda each: each[0]):
+            if sizes[name] <= max(min(room, _LARGE_TABLE) if is_minor else room, _SMALL_TABLE):
+                content = (folder / f"{name}.csv").read_bytes()
+                self.tables[name] = _address("text/csv;charset=utf-8", content)
+                room -= sizes[name]

@@ -1,0 +1,1 @@
+"""The parts of the report. Each turns one kind of result into blocks."""

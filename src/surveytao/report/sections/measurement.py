@@ -1,0 +1,146 @@
+"""A section for each factor model, test of invariance, EFA or IRT."""
+
+from typing import Any
+
+import pandas as pd
+
+from surveytao.report.blocks import Check, Facts, Figure, Notes, Section, Table, Text
+from surveytao.report.results import Results, read_json, read_table
+from surveytao.report.wording import cell, heading
+
+_KINDS = {
+    "sem": "Factor model",
+    "invariance": "Invariance",
+    "efa": "Exploratory factors",
+    "irt": "Item response model",
+}
+# Only these are shown, so a file with a row for each respondent never is. The first `shown` stand
+# open.
+_FILES = {
+    "sem": (
+        3,
+        {
+            "diagram.png": "Path diagram",
+            "parameters.csv": "Loadings, paths and variances",
+            "reliability.csv": "Reliability",
+            "fit.csv": "All fit indices",
+            "r_squared.csv": "Explained variance",
+            "modification_indices.csv": "Modification indices",
+            "instruments.csv": "Instruments",
+            "icc.csv": "Intraclass correlations",
+        },
+    ),
+    "invariance": (
+        3,
+        {
+            "models.csv": "The models in turn",
+            "means.png": "Factor means",
+            "pairs.png": "Where items differ",
+            "groups.csv": "What may be compared in each group",
+            "means.csv": "Factor means",
+            "pairs.csv": "Items and groups that break invariance",
+            "alignment.csv": "Factor means by alignment",
+            "alignment_items.csv": "Items under alignment",
+        },
+    ),
+    "efa": (
+        3,
+        {
+            "scree.png": "Scree plot",
+            "loadings.png": "Loadings",
+            "factors.csv": "Factors",
+            "loadings.csv": "Loadings",
+            "parallel.csv": "Parallel analysis",
+            "residuals.csv": "Residual correlations",
+        },
+    ),
+    "irt": (
+        3,
+        {
+            "items.csv": "Items",
+            "curves.png": "Response curves",
+            "information.png": "Information",
+            "parameters.csv": "Parameters",
+            "residuals.csv": "Residual correlations",
+        },
+    ),
+}
+_SPARE = ["label", "free", "z", "std_lv", "std_all_se", "npar", "tli", "aic", "bic", "test"]
+_SPARE += ["against", "rmsea_change"]
+_LEVELS = {"full": "holds", "partial": "in part", "fails": "fails", "untestable": "untestable"}
+_VERBS = {"full": "holds", "partial": "holds only in part", "fails": "fails"}
+
+
+def measurement_section(results: Results, name: str) -> Section:
+    kind, folder = results.study.measurements[name][0], results.folder / "sem" / name
+    section = Section(f"sem-{name}", _KINDS[kind], name)
+    summary, written = read_json(folder / "summary.json"), read_json(folder / "files.json")
+    troubles = [
+        each["message"] if isinstance(each, dict) else each
+        for each in (*summary.get("trouble", []), *summary.get("warnings", []))
+    ]
+    is_invariance = kind == "invariance"
+    facts = (
+        _invariance(section, summary, troubles)
+        if is_invariance
+        else _fit(section, summary, troubles)
+    )
+    section.add(
+        Text(summary["verdict"], "plain" if is_invariance else "lead"),
+        facts,
+        Notes("Warnings", troubles, is_warning=True),
+    )
+    shown, files = _FILES[kind]
+    for k, (file, title) in enumerate(files.items()):
+        stem, suffix = file.split(".")
+        if file in written and suffix == "png":
+            section.add(Figure(stem, title, source=folder / stem, is_folded=k >= shown))
+        elif file in written:
+            table = read_table(folder / file)
+            brief = table.drop(columns=_SPARE, errors="ignore")
+            if {"lhs", "op", "rhs"} <= set(table):
+                # Thresholds and intercepts are a survey's own shares and means in other units.
+                is_kept = ~table["op"].isin(["|", "~1", "~*~"])
+                table, brief = table[is_kept], _with_terms(brief[is_kept])
+            section.add(Table(stem, title, table, shown=brief, is_folded=k >= shown, most=100))
+    section.add(Notes("Notes", summary["notes"]))
+    return section
+
+
+def _with_terms(table: pd.DataFrame) -> pd.DataFrame:
+    terms = table["lhs"] + " " + table["op"] + " " + table["rhs"].fillna("")
+    return pd.concat([terms.rename("term"), table.drop(columns=["lhs", "op", "rhs"])], axis=1)
+
+
+def _fit(section: Section, summary: dict[str, Any], troubles: list[str]) -> Facts:
+    verdict, fit = summary["verdict"], summary["fit"]
+    is_graded = any(f"fits {word}" in verdict for word in ("well", "tolerably", "poorly"))
+    if is_graded or troubles:
+        section.check(not troubles and "fits poorly" not in verdict, section.kind, verdict)
+    else:
+        section.checks.append(Check("untested", section.kind, verdict))
+    values = {"observations": cell(sum(summary.get("nobs", [])) or summary.get("rows_used"))}
+    values |= {"estimator": summary.get("estimator", "").upper()}
+    values |= {"factors": cell(summary.get("n_factors"))}
+    for index in "cfi", "tli", "rmsea", "srmr", "srmsr", "reliability":
+        for version in "robust", "scaled", "":
+            if (value := fit.get(f"{index}.{version}".rstrip("."))) is not None:
+                values[f"{version} {heading(index)}".strip()] = cell(value, decimals=3)
+                break
+    return Facts({name: value for name, value in values.items() if value})
+
+
+def _invariance(section: Section, summary: dict[str, Any], troubles: list[str]) -> Facts:
+    levels = summary["levels"]
+    said = [
+        f"{level} invariance {_VERBS.get(levels[level], 'cannot be tested')}"
+        for level in ("configural", "metric", "scalar")
+    ]
+    outcome = {
+        "full": "Factor means may be compared across groups.",
+        "partial": "Factor means may be compared, but sums of the items would be biased.",
+    }.get(levels["scalar"], "Factor means should not be compared across groups.")
+    text = f"{', '.join(said[:2]).capitalize()}, and {said[2]}. {outcome}"
+    text += " Mind its warnings." * bool(troubles)
+    section.check(levels["scalar"] == "full" and not troubles, "Invariance", text)
+    return Facts({level: _LEVELS.get(status, status) for level, status in levels.items()})

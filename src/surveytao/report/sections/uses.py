@@ -1,0 +1,109 @@
+"""A section for each regression, correlation or sensitivity analysis."""
+
+from typing import Any
+
+import pandas as pd
+
+from surveytao.config.uses import Correlation, Sensitivity
+from surveytao.report.blocks import Figure, Notes, Section, Table, Text
+from surveytao.report.results import Results, read_json, read_table
+from surveytao.report.wording import counted, decimals_for, fixed, joined, named
+
+LEAST_AGREEMENT = 0.9
+_MOST_SAID = 3
+
+
+def use_section(results: Results, entry: str) -> Section:
+    kind, name = entry.split("/")
+    settings, folder = results.study.uses[entry], results.folder / entry
+    section = Section(f"{kind}-{name}", kind.capitalize(), name)
+    summary = read_json(folder / "summary.json")
+    for stem in settings.results:
+        table, caption = read_table(folder / f"{stem}.csv"), ""
+        figure: Figure | None = Figure(stem, stem.capitalize(), source=folder / stem)
+        if stem == "agreement":
+            _agreement(section, table)
+        elif isinstance(settings, Correlation):
+            caption = _correlations(section, table)
+            if results.holds_withheld(settings.counts) or results.holds_withheld(settings.data):
+                figure = None
+        else:
+            caption = _coefficients(section, table, summary, isinstance(settings, Sensitivity))
+        section.add(figure, Table(stem, stem.capitalize(), table, caption))
+    if isinstance(settings, Sensitivity):
+        ranks = read_table(folder / "ranks.csv")
+        section.add(Table("ranks", "Countries' ranks in each fit", ranks, is_folded=True))
+    left_out = {
+        "Countries without an estimate": summary.get("unmatched_countries"),
+        "Too few values to correlate": summary.get("too_few_values"),
+    }
+    notes = [f"{reason}: {joined(names, 30)}." for reason, names in left_out.items() if names]
+    notes += [
+        f"{counted(sum(map(len, years.values())), 'row')} with {reason}, in {joined(years, 5)}."
+        for reason, years in summary.get("left_out", {}).items()
+    ]
+    section.add(Notes("Left out", notes))
+    return section
+
+
+def _estimate(row: Any, decimals: int) -> str:
+    mean, low, high = (fixed(row[name], decimals) for name in ("mean", "q025", "q975"))
+    return f"{mean} (95% interval {low} to {high})"
+
+
+def _coefficients(
+    section: Section, table: pd.DataFrame, summary: dict[str, Any], is_by_fit: bool
+) -> str:
+    section.add(Text(summary["formula"], "lead"))
+    own = table[table["term"].str.contains(r"(?i)\b(?:opinion|polarisation)\b")]
+    own = own if len(own) else table[table["term"] != "(Intercept)"]
+    said = []
+    for term, rows in list(own.groupby("term", sort=False))[:_MOST_SAID]:
+        decimals = decimals_for(rows[["q025", "q975"]].to_numpy())
+        ends = (fixed(end, decimals) for end in (rows["mean"].min(), rows["mean"].max()))
+        value = "from {} to {} over the fits".format(*ends) if is_by_fit else None
+        said.append(f"{named(term)} is {value or _estimate(first := rows.iloc[0], decimals)}")
+        if not value and abs(first["naive"] - first["mean"]) > first["sd"]:
+            said[-1] += f", or {fixed(first['naive'], decimals)} from the posterior means only"
+    if said:
+        outcome = named(summary["formula"].partition("~")[0].strip())
+        section.findings.append(
+            f"Predicting {outcome}, the coefficient of {'; that of '.join(said)}."
+        )
+        section.add(Text(section.findings[-1]))
+    draws, places = counted(sum(summary["draws"]), "draw"), counted(summary["countries"], "country")
+    family = {"ols": "Least squares", "logit": "Logit"}[summary["family"]]
+    return (
+        f"{family} on {counted(summary['rows'], 'row')} in {places}"
+        + f", with errors clustered by {summary['cluster']}" * bool(summary["cluster"])
+        + f", refitted on {draws} of {joined(summary['fits'])}. "
+        "That carries opinion's uncertainty into the intervals, but shrinks its slope toward zero. "
+        "Where the coefficient from the means only is far from it, report both."
+    )
+
+
+def _correlations(section: Section, table: pd.DataFrame) -> str:
+    overall = table[(table["scope"] == "overall") & table["mean"].notna()]
+    said = [f"{_estimate(row, 2)} with {named(row['indicator'])}" for _, row in overall.iterrows()]
+    if said:
+        text = f"The estimates correlate {joined(said, _MOST_SAID)}."
+        is_clear = overall["q025"] * overall["q975"] > 0
+        if not is_clear.all():
+            text += f" The interval includes zero for {joined(overall['indicator'][~is_clear], 5)}."
+        section.check(bool(is_clear.all()), "Outside validation", text)
+        section.add(Text(text))
+    return (
+        "Pearson's r, draw by draw: over country-years, between countries' means, and within "
+        "countries. The intervals show measurement error, and not the sampling of countries."
+    )
+
+
+def _agreement(section: Section, table: pd.DataFrame) -> None:
+    others = table.iloc[1:]
+    least = others["r_overall"].min()
+    text = (
+        f"The other fits correlate at least {fixed(least, 3)} with {table['fit'].iloc[0]}, and no "
+        f"country's rank moves by more than {counted(others['max_rank_change'].max(), 'place')}."
+    )
+    section.check(bool(least >= LEAST_AGREEMENT), "Sensitivity", text)
+    section.add(Text(text))

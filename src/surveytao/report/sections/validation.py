@@ -1,0 +1,124 @@
+"""How well a model reproduces its data, and data that it has not seen."""
+
+from typing import Any
+
+import pandas as pd
+
+from surveytao.report.blocks import Check, Figure, Heading, Section, Table, Text
+from surveytao.report.charts import Chart
+from surveytao.report.model import Model
+from surveytao.report.results import read_json
+from surveytao.report.sections.panels import internal_validation
+from surveytao.report.wording import fixed
+
+LEAST_R, LEAST_COVERAGE = 0.5, 0.7
+_WORST = 20
+
+
+def add_validation(section: Section, model: Model) -> None:
+    section.add(Heading("validation", "Validation"))
+    start = len(section.blocks)
+    if len(model.shares):
+        _add_internal(section, model)
+    if "in_sample" in model.facts:
+        _add_predictions(section, model)
+    if len(section.blocks) == start:
+        text = "This fit has no shares of responses to set beside its estimates."
+        section.add(Text(text, "aside"))
+        section.checks.append(Check("untested", "Fit to the data", text, "validation"))
+
+
+def _add_internal(section: Section, model: Model) -> None:
+    panels, correlations, points = internal_validation(model)
+    if model.is_withheld(model.cells).any():
+        text = "Shares from surveys that withhold their counts are left out of this part."
+        section.add(Text(text, "aside"))
+    if not panels:
+        return
+    first = correlations.iloc[0]
+    # A dimension's sign is arbitrary.
+    r = abs(first["r"]) if model.settings.model == "modgirt" else first["r"]
+    text = f"Scores correlate {fixed(r)} with responses to the {first['scope']}."
+    section.check(r >= LEAST_R, "Internal validation", text, "validation")
+    caption = (
+        "The items were in the fit, so this shows consistency and not prediction. Correlations are "
+        "taken draw by draw, with sampling error added to the shares. Intervals are 80%."
+    )
+    section.add(
+        Figure("internal_validation", "Scores beside the responses", caption, Chart(panels)),
+        Table("internal_validation", "Correlations", correlations, most=0),
+        Table("internal_validation_points", "Points of the panels", points, most=0),
+    )
+
+
+def _points(share: float) -> str:
+    return f"{100 * share:.1f} points"
+
+
+def _add_predictions(section: Section, model: Model) -> None:
+    inside, shares = model.facts["in_sample"], model.shares
+    means = shares.groupby("country")["share"].transform("mean")
+    baseline = (shares["share"] - means).abs().mean()
+    gain = 1 - inside["mae"] / baseline if baseline else None
+    scores: list[dict[str, Any]] = [
+        {"data": "In sample", **inside, "baseline_mae": baseline, "gain": gain}
+    ]
+    said = [
+        f"The model misses its own data's shares by {_points(inside['mae'])} on average, and its "
+        f"80% intervals hold {inside['coverage80']:.0%} of them."
+    ]
+    section.check(inside["coverage80"] >= LEAST_COVERAGE, "Fit to the data", said[0], "validation")
+    if model.settings.crossvalidate:
+        held = read_json(model.folder / "crossvalidation.json")
+        units = held["hold_out"].replace("_", "-")
+        scores.append({**held, "data": f"Held-out {units}, {held['folds']} folds"})
+        said.append(
+            f"It misses held-out {units} by {_points(held['mae'])}, where country means miss by "
+            f"{_points(held['baseline_mae'])}. Its 80% intervals hold {held['coverage80']:.0%}."
+        )
+        is_sound = held["mae"] < held["baseline_mae"] and held["coverage80"] >= LEAST_COVERAGE
+        section.check(is_sound, "Held-out prediction", said[1], "validation")
+    else:
+        text = "The model was not cross-validated."
+        section.checks.append(Check("untested", "Held-out prediction", text, "validation"))
+
+    table = pd.DataFrame(scores)[["data", "mae", "baseline_mae", "gain", "coverage80"]]
+    shown = pd.DataFrame(
+        {
+            "Data": table["data"],
+            "Mean absolute error": table["mae"].map(_points),
+            "Of country means": table["baseline_mae"].map(_points),
+            "Gain": table["gain"].map("{:.0%}".format, na_action="ignore"),
+            "In 80% intervals": table["coverage80"].map("{:.0%}".format),
+        }
+    )
+    loo = ""
+    if inside.get("elpd_loo_se") is not None:
+        loo = (
+            f" The leave-one-out log predictive density is {fixed(inside['elpd_loo'], 0)} (SE "
+            f"{fixed(inside['elpd_loo_se'], 0)}); Pareto's k says that it is unreliable for "
+            f"{inside['high_pareto_k']:.0%} of questions."
+        )
+    questions, is_open = model.table("questions"), not model.is_withheld(model.cells).any()
+    section.add(
+        Table(
+            "prediction", "Errors of prediction", table, f"In-sample figures flatter.{loo}", shown
+        ),
+        Figure(
+            "predictive_check",
+            "Observed against expected shares",
+            source=model.folder / "predictive_check",
+            is_folded=True,
+        )
+        if is_open
+        else None,
+        Table("item_fit", "Fit by item", model.table("item_fit"), is_folded=True),
+        Table(
+            "worst_questions",
+            "The worst predicted questions",
+            questions[~model.is_withheld(questions)].head(_WORST),
+            "A miscoded sample shows up here. Misfit is the error over that of the model's own "
+            "replicates, and p is how often a replicate's is the larger.",
+            is_folded=True,
+        ),
+    )

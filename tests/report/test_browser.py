@@ -1,0 +1,84 @@
+"""The page by itself, in headless Chromium."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.report.simulated_study import UNITS, WORDINGS
+
+QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def visit(browser, reported, tmp_path):
+    """Opens a copy that has no folder beside it. Any error, dialog or request fails the test."""
+    address = Path(shutil.copy(reported / "results/report.html", tmp_path)).as_uri()
+    own, faults = ("data:", address), []
+
+    def visit(**options):
+        page = browser.new_page(**options)
+        page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+        for event in "pageerror", "console", "dialog", "requestfailed":
+            page.on(event, lambda fault: faults.append(fault))
+        page.goto(address)
+        return page
+
+    yield visit
+    for context in browser.contexts:
+        context.close()
+    assert faults == []
+
+
+def test_a_reader_picks_countries_sorts_and_downloads(visit, reported):
+    page = visit()
+    assert page.title() == "信頼 </title> $x$"
+    chosen, lines = page.locator(".chips bdi"), page.locator(".picker g .line")
+    assert set(page.locator(".add option").all_inner_texts()[1:]) == set(UNITS)
+    before = chosen.all_inner_texts()
+    page.select_option(".add", "$x$ & $y$")
+    page.locator(".chips button").first.click()
+    assert chosen.all_inner_texts() == [*before[1:], "$x$ & $y$"]
+    assert "</script><b>x" in before[1:]
+    assert lines.count() == len(before)
+
+    # Its true opinion is 0.73 in every year, on an axis from 0 to 1.
+    plot = page.locator(".picker .plot")
+    plot.hover()
+    assert page.locator(".chips small").last.inner_text().startswith("2004: 0.73 (0.7")
+    box, line = plot.bounding_box(), lines.last.bounding_box()
+    height = 1 - (line["y"] + line["height"] / 2 - box["y"]) / box["height"]
+    assert height == pytest.approx(0.73, abs=0.01)
+
+    page.get_by_text("Change from the first to the last").click()
+    changes = page.locator('[id="opinion-main-changes.csv"]')
+    changes.get_by_role("button", name="Change").click()
+    assert changes.locator("td").first.inner_text() == "東京都"
+    with page.expect_download() as download:
+        changes.get_by_text("CSV").click()
+    expected = reported / "results/report/opinion-main-changes.csv"
+    assert download.value.path().read_bytes() == expected.read_bytes()
+
+
+def test_without_scripts_on_a_phone_and_in_print_it_is_whole(visit):
+    page = visit(java_script_enabled=False, viewport={"width": 360, "height": 700})
+    text = page.locator("main").inner_text()
+    assert all(label in text for label in [*UNITS, *WORDINGS, *WORDINGS.values()])
+    assert page.locator(".chart.small .panel:visible").count() == len(UNITS)
+    assert not page.locator(".picker").is_visible()
+
+    page.emulate_media(media="print")
+    assert page.locator("details img").first.is_visible() and not page.locator("nav").is_visible()
+    page.emulate_media(media="screen")
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3

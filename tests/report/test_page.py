@@ -1,0 +1,170 @@
+import base64
+import json
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from surveytao import InputError
+from tests.opinion.uses.simulated_fits import write_fit
+from tests.report import pages
+from tests.report.simulated_study import (
+    DIAGNOSTICS,
+    UNITS,
+    WORDINGS,
+    configure,
+    edit_json,
+    report,
+    true_opinion,
+    write_opinion,
+)
+
+
+@pytest.fixture
+def page(reported):
+    return (reported / "results/report.html").read_text(encoding="utf-8")
+
+
+def test_it_opens_with_the_true_extremes_and_trends(page):
+    top = pages.words(page[: page.index("<nav")])
+    assert "highest in =CMD() (0.92 in 2008), $x$ & $y$ (0.73 in 2008)" in top
+    assert "lowest in 東京都 (0.08 in 2008)" in top
+    assert "rose in 1 of 7 countries and fell in 1; in 5 the 95% interval includes no change" in top
+    assert "The largest rise is in =CMD() (+0.10," in top
+    assert top.index("What was found") < top.index("Can it be trusted?")
+    statuses = pages.checks(page)
+    assert (statuses["Convergence"], statuses["Audit"]) == ("pass", "pass")
+    assert (statuses["Data checks"], statuses["Held-out prediction"]) == ("caution", "untested")
+
+
+def test_it_has_the_numbers_that_a_paper_repeats(page, reported):
+    text = pages.words(page)
+    assert "3 items from 2 surveys in 7 countries over 9 years" in text
+    assert "63 country-years, of which 35 (56%) are observed, with 105 country-year-items" in text
+    items = pages.table(reported, "opinion-main-items").set_index("item")
+    assert items.loc["ثقة"].to_dict() == {
+        "wording": WORDINGS["ثقة"],
+        "categories": 4,
+        "countries": 7,
+        "country_years": 35,
+        "dispersion": 1,
+        "difficulties": "0.00, 1.00, 2.00",
+        "surveys": "early; late",
+    }
+    audit = pages.table(reported, "audit-surveys").set_index("survey")
+    assert audit.loc["late", ["respondents", "used", "nonresponse"]].tolist() == [1400, 4100, 100]
+
+
+def test_internal_correlations_carry_the_errors_of_both_sides(reported):
+    found = pages.table(reported, "opinion-main-internal_validation").set_index("scope")
+    assert found["points"].tolist() == [35, 7, 5]
+    points = pages.table(reported, "opinion-main-internal_validation_points")
+    own = points[points["scope"] == "most-asked item"]
+    share, mean, sd = own["share"], own["mean"], (own["q90"] - own["q10"]) / 2.563
+    # Spearman's attenuation, by the error of the scores and the sampling error of the shares.
+    reliabilities = [
+        x.var(ddof=0) / (x.var(ddof=0) + error.mean())
+        for x, error in [(mean, sd**2), (share, share * (1 - share) / own["n"])]
+    ]
+    expected = share.corr(mean) * np.sqrt(np.prod(reliabilities))
+    assert found.loc["most-asked item", "r"] == pytest.approx(expected, abs=0.001)
+    assert expected < share.corr(mean) - 0.005
+
+
+def test_every_figure_and_table_has_its_files(page, reported):
+    folder = reported / "results/report"
+    listed = set(json.loads((folder / "files.json").read_bytes())["files"])
+    assert listed == {path.name for path in folder.iterdir()} - {"files.json"}
+    figures = re.findall(r'<figure id="(.*?)\.png"', page)
+    carried = dict(re.findall(r'base64,([^"]*)" download="(.*?)"', page))
+    assert len(figures) == 8
+    assert {f"{name}.{kind}" for name in figures for kind in ("png", "pdf")} | {
+        *carried.values()
+    } == listed
+    assert page.count("<table") == len(re.findall(r'<figure class="table" id=', page))
+    for content, name in carried.items():
+        assert base64.b64decode(content) == (folder / name).read_bytes()
+    assert all((folder / f"{name}.pdf").read_bytes().startswith(b"%PDF") for name in figures)
+    assert pages.table(reported, "opinion-main-latest")["country"][0] == "'=CMD()"
+
+
+def test_every_link_leads_somewhere(page, reported):
+    anchors = re.findall(r' id="(.*?)"', page)
+    assert len(anchors) == len(set(anchors))
+    for link in re.findall(r'<[^>]* (?:href|src)="((?!data:)[^"]*)"', page):
+        assert link[1:] in anchors or (reported / "results" / link).is_file(), link
+
+
+def test_the_same_results_give_the_same_bytes_anywhere(reported, copy):
+    shutil.rmtree(copy / "results/report")
+    edit_json(copy / "results/opinion/main/diagnostics.json", cpu_seconds=99)
+    report(copy)
+    for path in (reported / "results/report.html", *(reported / "results/report").iterdir()):
+        assert (copy / path.relative_to(reported)).read_bytes() == path.read_bytes(), path.name
+
+
+def test_a_loose_gate_and_poor_predictions_are_not_passed(study):
+    folder = study / "results/opinion/main"
+    edit_json(folder / "diagnostics.json", max_rhat=1.05)
+    held = {"mae": 0.2, "baseline_mae": 0.1, "gain": -1, "coverage80": 0.8, "folds": 10}
+    (folder / "crossvalidation.json").write_text(json.dumps(held | {"hold_out": "questions"}))
+    assert pages.checks(report(study))["Held-out prediction"] == "untested"  # it is a stale file
+    configure(study, opinion={"main": {"crossvalidate": {"folds": 10}}})
+    statuses = pages.checks(page := report(study))
+    assert statuses["Convergence"] == statuses["Held-out prediction"] == "caution"
+    assert "misses held-out questions by 20.0 points, where country means miss by 10.0" in page
+
+
+def test_models_of_every_shape_stand_side_by_side(study):
+    truth, fits = true_opinion(UNITS, 9), study / "results/opinion"
+    write_opinion(study, "groups", truth, model="dgirt", tables=["items"], reverse=["信頼"])
+    facts = json.loads((fits / "groups/diagnostics.json").read_bytes())
+    del facts["in_sample"]
+    (fits / "groups/diagnostics.json").write_text(json.dumps(facts))
+    both = pd.concat([truth.assign(dimension=1), truth.assign(dimension=2)], ignore_index=True)
+    for name, rows, scale in [("two", both, both["dimension"] * 2 - 3), ("gini", truth[:1], -30)]:
+        draws = np.random.default_rng(1).normal(scale * rows["theta"], 0.01, (50, len(rows)))
+        write_fit(fits / name, rows, draws)
+        edit_json(fits / name / "diagnostics.json", **DIAGNOSTICS, data={}, tables=[])
+        for figure in (fits / "main").glob("*.p[nd][gf]"):
+            shutil.copy(figure, fits / name)
+    entries = {"main": {}, "groups": {"model": "dgirt"}}
+    entries["two"] = {"model": "modgirt", "data": "early.csv"}
+    entries["gini"] = {"model": "indicator", "data": "early.csv"}
+    configure(study, opinion=entries)
+    text = pages.words(report(study))
+    assert "Dimension 1: The latest scores are highest in 東京都" in text
+    assert "Dimension 2: The latest scores are highest in =CMD()" in text
+    assert "The latest estimate is that of 東京都 (45.0 in 2000)." in text
+    assert "The data are those of main." in text
+    assert pages.table(study, "models-models")["r"][:3].round(1).tolist() == [1, 1, -1]
+    ours, theirs = (
+        pages.table(study, f"opinion-{name}-internal_validation_points")["share"]
+        for name in ("groups", "main")
+    )
+    np.testing.assert_allclose(ours, 1 - theirs, atol=1e-5)  # from the counts, and reversed
+
+
+def test_a_study_without_a_model_reports_its_data_and_drops_older_files(study):
+    configure(study, opinion={})
+    text = pages.words(report(study))
+    assert "3 items from 2 surveys in 7 countries" in text
+    assert WORDINGS["信頼"] in text and "The makers of late" in text
+    assert not list(study.glob("results/report/opinion-*"))
+
+
+def test_past_its_room_the_page_links_to_its_files(study, monkeypatch):
+    for name, value in ("IMAGE_BYTES", 1), ("TABLE_BYTES", 0), ("_SMALL_TABLE", 0):
+        monkeypatch.setattr(f"surveytao.report.files.{name}", value)
+    page = report(study)
+    assert (page.count("<img"), page.count("is only linked")) == (1, 2)
+    assert 'href="report/opinion-main-estimates.csv"' in page and "data:text" not in page
+
+
+def test_a_broken_result_is_named_and_the_last_report_stays(study, page):
+    (study / "results/harmonised/counts.parquet").write_bytes(b"half")
+    with pytest.raises(InputError, match=r"counts\.parquet: it cannot be read"):
+        report(study)
+    assert (study / "results/report.html").read_text(encoding="utf-8") == page
