@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -29,7 +29,8 @@ Tables = Annotated[tuple[Table, ...], BeforeValidator(_several)]
 
 def holds_files(annotation: Any) -> bool:
     """Whether a setting of this type is a file, or a tuple of them."""
-    return annotation in (Any, Path) or any(map(holds_files, get_args(annotation)))
+    parts = () if get_origin(annotation) is dict else get_args(annotation)
+    return annotation in (Any, Path) or any(map(holds_files, parts))
 
 
 def tables_in(value: Any) -> Iterator[tuple[str, Any]]:

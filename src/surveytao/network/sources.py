@@ -1,9 +1,15 @@
 """From an analysis's settings to its network: read it, or build it from a fit."""
 
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
 from surveytao.config.network_input import OnNetwork
 from surveytao.errors import InputError
 from surveytao.network.graph import Network
 from surveytao.network.reading.ties import read_ties
+
+if TYPE_CHECKING:
+    from surveytao.network.building.ensemble import Ensemble
 
 
 def load_network(settings: OnNetwork, allows_unknown: bool = False) -> Network:
@@ -22,3 +28,12 @@ def load_network(settings: OnNetwork, allows_unknown: bool = False) -> Network:
     if len(network.unknown) and not allows_unknown:
         return network.noting(f"{len(network.unknown):,} unknown pairs count as untied here.")
     return network
+
+
+def drawn_networks(ensemble: "Ensemble") -> list[Network]:
+    """The network of each posterior draw."""
+    declared, (a, b) = ensemble.network, ensemble.pairs
+    return [
+        replace(declared, source=a[row != 0], target=b[row != 0], weight=row[row != 0] * 1.0)
+        for row in ensemble.signs
+    ]

@@ -1,0 +1,1 @@
+"""How something spreads: exposure, hazards, pathways, and influence against homophily."""

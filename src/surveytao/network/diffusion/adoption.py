@@ -1,0 +1,142 @@
+"""When each node adopted and was watched: from a table, or from opinion crossing a level."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+
+from surveytao.arrays import Bools, Floats, Ints
+from surveytao.config.network_diffusion import OnAdoption
+from surveytao.errors import InputError, listing
+from surveytao.network.peers import Peers
+from surveytao.network.pooling import check_size
+from surveytao.network.reading.population import Population
+from surveytao.network.reading.spells import to_periods
+from surveytao.network.reading.variables import Variables
+
+MAX_PERIODS = 2_000
+
+
+@dataclass(frozen=True)
+class Adoption:
+    """Attributes:
+    periods: Those of observation.
+    time: By draw and node; infinite if it did not adopt.
+    since, until: By node, the periods between which its state is known.
+    first_at_risk: The first period in which anybody is at risk.
+    """
+
+    periods: Ints
+    time: Floats
+    since: Floats
+    until: Floats
+    first_at_risk: int
+
+    @property
+    def is_dated(self) -> Bools:
+        """A node that had adopted when first seen did so at an unknown time."""
+        return np.isfinite(self.time) & (self.time > self.since)
+
+    def state(self, period: float) -> Floats:
+        """1 for those who have adopted by then, 0 for those who have not, NaN if unknown."""
+        is_watched = (self.since <= period) & (period <= self.until)
+        return np.where(self.time <= period, 1, np.where(is_watched, 0, np.nan))
+
+    def at_risk(self, period: float) -> Bools:
+        is_watched = (self.since < period) & (period <= self.until)
+        return (self.time >= period) & is_watched & (period >= self.first_at_risk)
+
+    def exposure(self, peers: Peers, lag: int = 0, is_count: bool = False) -> Floats:
+        """By draw, node and period. It is 0 for a node with no neighbour whose state is known."""
+        measure = peers.total if is_count else peers.mean
+        return np.nan_to_num(np.stack([measure(self.state(t), t) for t in self.periods - lag], -1))
+
+    def risk_rows(self) -> tuple[Ints, Ints, Bools]:
+        """The node and column of each period at risk in any draw, and in which draws it is."""
+        at_risk = np.stack([self.at_risk(period) for period in self.periods], axis=-1)
+        node, column = np.nonzero(at_risk.any(axis=0))
+        if not (self.time[:, node] == self.periods[column]).any():
+            raise InputError("Nobody adopts after the start of observation.")
+        return node, column, at_risk[:, node, column]
+
+
+def read_adoption(settings: OnAdoption, lag: int = 1) -> tuple[Population, Variables, Adoption]:
+    if settings.level is not None and not settings.fit:
+        raise InputError("A level needs the fit whose opinion reaches it (--fit).")
+    population = Population(settings)
+    variables = Variables(population, getattr(settings, "panel", None))
+    read = _from_table if settings.level is None else _from_opinion
+    adoption = read(settings, population, variables.listed, lag)
+    draws = len(population.opinion.draws) if population.opinion else 1
+    check_size(len(population.nodes), len(adoption.periods), draws)
+    return population, variables, adoption
+
+
+def _from_table(
+    settings: OnAdoption, population: Population, others: pd.DataFrame | None, lag: int
+) -> Adoption:
+    file = settings.nodes if settings.adoptions is None else settings.adoptions
+    table = population.table(file, list(settings.adoption_column), "the adoptions", is_unique=True)
+    times = reduce(np.fmin, (to_periods(table[name]) for name in settings.adoption_column))
+    where, last = table.attrs["source"], int(settings.last_year or 0)
+    if not (times <= last).any():
+        raise InputError(f"{where}: nobody has adopted by {last}.")
+    first = int(times.min()) if settings.first_year is None else settings.first_year
+    if last - first >= MAX_PERIODS:
+        raise InputError(f"{first} to {last} is over the limit of {MAX_PERIODS:,} periods.")
+    attributes = table.drop(columns=list(settings.adoption_column))
+    population.settle((first - lag, last), [attributes, others])
+    if late := int((times > last).sum()):
+        population.note(f"{where}: {late:,} who adopt after {last} count as not having adopted.")
+    time = pd.Series(times.to_numpy(), table["id"]).reindex(population.ids).to_numpy()
+    is_known = population.ids.isin(table["id"])
+    if not is_known.all():
+        # A table that lists some who never adopted would list them all.
+        meaning = "are left out" if times.isna().any() else "count as never adopting"
+        absent = population.ids[~is_known]
+        population.note(
+            f"{where} has no row for {len(absent):,}, who {meaning}: {listing(absent)}."
+        )
+        is_known = is_known | times.notna().all()
+    return Adoption(
+        np.arange(first, last + 1),
+        np.where(time <= last, time, np.inf)[None],
+        np.where(is_known, -np.inf, np.inf),
+        np.where(is_known, last, -np.inf),
+        # If the first adoption starts the clock, nobody was watched before it.
+        first + (settings.first_year is None),
+    )
+
+
+def _from_opinion(
+    settings: OnAdoption, population: Population, others: pd.DataFrame | None, lag: int
+) -> Adoption:
+    assert population.opinion
+    assert settings.level is not None
+    years = population.opinion.years
+    is_wanted = (years >= (settings.first_year or 0)) & (years <= (settings.last_year or 9999))
+    if is_wanted.sum() < 2:
+        raise InputError(f"Choose two or more of the fit's years, {years[0]} to {years[-1]}.")
+    years, sign = years[is_wanted], -1 if settings.falling else 1
+    population.settle((years[0] - lag, years[-1]), [others])
+    drawn = population.at_nodes(population.opinion.draws[:, :, is_wanted])
+    since = np.where(np.isnan(drawn[0]), np.inf, years).min(axis=1)
+    until = np.where(np.isnan(drawn[0]), -np.inf, years).max(axis=1)
+    time = first_reaching(sign * drawn, sign * settings.level, years)
+    adoption = Adoption(years, time, since, until, years[0])
+    if not adoption.is_dated.any():
+        raise InputError(
+            f"No country's opinion crosses {settings.level:g}. It runs from {np.nanmin(drawn):.3g} "
+            f"to {np.nanmax(drawn):.3g}."
+        )
+    if len(absent := population.ids[np.isinf(since)]):
+        population.note(f"{len(absent):,} have no estimates, and are left out: {listing(absent)}.")
+    if len(early := population.ids[np.isfinite(since) & ((time <= since).mean(axis=0) > 0.5)]):
+        population.note(f"Past the level when first seen, so never at risk: {listing(early, 20)}.")
+    return adoption
+
+
+def first_reaching(values: Floats, level: float, years: Ints) -> Floats:
+    """Along the last axis; infinite if never."""
+    return np.where(values >= level, years, np.inf).min(axis=-1)

@@ -1,0 +1,1 @@
+"""How peers move each other on a continuous outcome."""

@@ -1,0 +1,124 @@
+"""Maximum likelihood for y = sum(rho W) y + X beta + u, with u = sum(lambda M) u + e."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from surveytao.arrays import Floats
+from surveytao.errors import ConvergenceError, InputError
+
+MAX_NODES = 5_000
+_MAX_STEPS, _TOLERANCE = 200, 1e-12
+
+
+class Estimate(NamedTuple):
+    coefficients: Floats  # beta, rho and lambda
+    errors: Floats
+    variance: float
+    loglik: float
+    residuals: Floats
+
+
+class _Jacobian(NamedTuple):
+    """log det(I - sum(rho W)), its derivatives, and how fast each rho nears a singular matrix."""
+
+    value: float
+    slope: Floats
+    curvature: Floats
+    reach: Floats
+
+
+def _jacobian(matrices: Sequence[csr_array], rho: Floats) -> _Jacobian:
+    if not matrices:
+        return _Jacobian(0, np.empty(0), np.empty((0, 0)), np.empty(0))
+    from scipy.linalg import lapack
+
+    square = -sum(r * matrix for r, matrix in zip(rho, matrices, strict=True)).toarray()  # type: ignore[union-attr]
+    np.fill_diagonal(square, square.diagonal() + 1)
+    factors, pivots, _ = lapack.dgetrf(square)
+    value = np.log(abs(factors.diagonal())).sum()
+    inverse = lapack.dgetri(factors, pivots, lwork=64 * len(square))[0]
+    products = [matrix @ inverse for matrix in matrices]
+    return _Jacobian(
+        value,
+        -np.array([np.trace(product) for product in products]),
+        -np.array([[np.einsum("ij,ji", a, b) for a in products] for b in products]),
+        np.array([abs(product).sum(axis=1).max() for product in products]),
+    )
+
+
+class Autocorrelation:
+    """Newton's method on the exact derivatives. Later fits start from the first one's solution."""
+
+    def __init__(self, effects: Sequence[csr_array], disturbances: Sequence[csr_array]) -> None:
+        self._effects, self._disturbances = effects, disturbances
+        if (size := [*effects, *disturbances][0].shape[0]) > MAX_NODES:
+            raise InputError(f"Autocorrelation takes at most {MAX_NODES:,} nodes, not {size:,}.")
+        self._start: Floats | None = None
+
+    def fit(self, y: Floats, x: Floats, lagged: Floats | None = None) -> Estimate:
+        """`x` is by term and node. `lagged` replaces W y, where the model adds a constant to it."""
+        if lagged is None:
+            lagged = np.array([matrix @ y for matrix in self._effects]).reshape(-1, len(y))
+        count = len(self._effects) + len(self._disturbances)
+        if len(y) <= len(x) + count + 1:
+            raise InputError(f"{len(y)} nodes are too few for {len(x) + count + 1} parameters.")
+        theta = np.zeros(count) if self._start is None else self._start
+        here, slope, curvature, reach = self._evaluate(theta, y, x, lagged)
+        for _ in range(_MAX_STEPS):
+            scale = 1 / np.sqrt(abs(curvature.diagonal()).clip(1e-300))
+            sizes, axes = np.linalg.eigh(-curvature * scale * scale[:, None])
+            axes = axes * scale[:, None]
+            step = axes @ (slope @ axes / abs(sizes).clip(1e-10))
+            if step @ slope < _TOLERANCE * len(y):
+                if sizes[0] < 1e-10:
+                    break
+                self._start = theta if self._start is None else self._start
+                return here._replace(errors=np.sqrt(axes**2 @ (1 / sizes)))
+            # No step this short can pass a singular matrix, beyond which lie false maxima.
+            step = step[len(x) :] / max(1, abs(step[len(x) :]) @ reach / 0.9)
+            for _ in range(30):
+                tried = self._evaluate(theta + step, y, x, lagged)
+                if tried[0].loglik >= here.loglik - 1e-9:
+                    break
+                step /= 2
+            theta, (here, slope, curvature, reach) = theta + step, tried
+        raise ConvergenceError(
+            "The likelihood has no clear maximum. The networks may be too alike or too dense to "
+            "tell their effects apart, or the model may need a covariate."
+        )
+
+    def _evaluate(
+        self, theta: Floats, y: Floats, x: Floats, lagged: Floats
+    ) -> tuple[Estimate, Floats, Floats, Floats]:
+        """At the best beta and variance for these weights."""
+        rho, lambdas = np.split(theta, [len(self._effects)])
+        size, terms = len(y), len(x)
+        raw = np.vstack([x, lagged, y]).T
+        spread = np.array([matrix @ raw for matrix in self._disturbances]).reshape(-1, *raw.shape)
+        white = raw - np.tensordot(lambdas, spread, 1)
+        norms = np.linalg.norm(white[:, :terms], axis=0)
+        beta = (
+            np.linalg.lstsq(white[:, :terms] / norms, white[:, terms:] @ np.r_[-rho, 1])[0] / norms
+        )
+        weights = np.r_[-beta, -rho, 1]
+        residuals = white @ weights
+        variance = residuals @ residuals / size
+        if variance <= 1e-20 * (y @ y) / size:
+            raise InputError("The model fits the outcome exactly, so it has no likelihood.")
+        derivatives = np.vstack([white[:, :-1].T, spread @ weights])  # of minus the residuals
+        slope, mixed = derivatives @ residuals / variance, raw.shape[1] - 1
+        curvature = derivatives @ derivatives.T
+        curvature[mixed:, :mixed] += (residuals @ spread)[:, :-1]
+        curvature[:mixed, mixed:] = curvature[mixed:, :mixed].T
+        curvature = 2 * np.outer(slope, slope) / size - curvature / variance
+        loglik = -size / 2 * (np.log(2 * np.pi * variance) + 1)
+        parts = _jacobian(self._effects, rho), _jacobian(self._disturbances, lambdas)
+        for part, at in zip(parts, (slice(terms, mixed), slice(mixed, None)), strict=True):
+            loglik += part.value
+            slope[at] += part.slope
+            curvature[at, at] += part.curvature
+        estimate = Estimate(np.r_[beta, theta], np.empty(0), variance, loglik, residuals)
+        return estimate, slope, curvature, np.concatenate([part.reach for part in parts])

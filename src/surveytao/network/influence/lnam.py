@@ -1,0 +1,97 @@
+"""The `lnam` analysis: a linear model with network autocorrelation, as in sna."""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from surveytao.arrays import Ints
+from surveytao.config.network_influence import Lnam
+from surveytao.config.network_layers import OPINION
+from surveytao.errors import InputError, listing
+from surveytao.network import pooling
+from surveytao.network.influence.autocorrelation import Autocorrelation
+from surveytao.network.influence.waves import cross_section
+from surveytao.network.peers import Peers, all_peers, scale_rows
+from surveytao.network.reading.population import Population
+from surveytao.network.reading.variables import Variables
+from surveytao.network.results import NetworkResult
+
+ONE_MOMENT = (
+    "One moment cannot tell influence from homophily: neighbours who are alike for any reason "
+    "that the covariates omit give a positive weight."
+)
+
+
+def run(settings: Lnam) -> NetworkResult:
+    population = Population(settings)
+    variables = Variables(population, settings.panel)
+    year = settings.year
+    if year is None and len(periods := variables.periods(settings.outcome)):
+        year = int(periods[-1])
+    population.settle(None if year is None else (year, year), [variables.listed])
+    period = _periods(population, settings, year or 0)
+    nodes, columns = cross_section(
+        population, variables, settings.outcome, settings.covariates, period
+    )
+    effects, disturbances = _choose(population, settings)
+    matrices = {
+        peers.name: inner_matrix(peers, year, nodes, settings.scale == "rows")
+        for peers in (*effects, *disturbances)
+    }
+    model = Autocorrelation(*([matrices[p.name] for p in side] for side in (effects, disturbances)))
+    data = [columns.draw(k) for k in range(columns.draws)]
+    fits = [model.fit(y, x) for y, x in data]
+    names = [p.term("rho") for p in effects] + [p.term("lambda") for p in disturbances]
+    coefficients, errors, variance, loglik, residuals = map(np.array, zip(*fits, strict=True))
+    table = pooling.Fitted(columns.names + names, coefficients, errors).table()
+    plain = [np.mean((y - np.linalg.lstsq(x.T, y)[0] @ x) ** 2) for y, x in data]
+    size, parameters = len(nodes), len(table) + 1
+    caveats = [ONE_MOMENT] + [pooling.DRAWN_APART] * (len(fits) > 1)
+    findings = {
+        "outcome": settings.outcome,
+        "year": settings.year,
+        "nodes_used": size,
+        "sigma2": variance.mean(),
+        "loglik": loglik.mean(),
+        "loglik_without_networks": -size / 2 * (np.log(2 * np.pi * np.array(plain)).mean() + 1),
+        "aic": 2 * parameters - 2 * loglik.mean(),
+        "bic": np.log(size) * parameters - 2 * loglik.mean(),
+        "draws": len(fits),
+        "caveats": caveats,
+    }
+    if lonely := max((int((matrices[p.name].sum(axis=1) == 0).sum()) for p in effects), default=0):
+        caveats.append(
+            f"As in sna, the neighbours of {lonely:,} nodes with no ties count as 0, so rho "
+            "depends on where the outcome's zero lies."
+        )
+    outcome, first = np.mean([y for y, _ in data], axis=0), next(iter(matrices))
+    around = np.where(
+        matrices[first].sum(axis=1) > 0, scale_rows(matrices[first]) @ outcome, np.nan
+    )
+    fitted = {"outcome": outcome, "neighbours": around, "residual": residuals.mean(axis=0)}
+    ids = population.nodes["id"].to_numpy()[nodes]
+    tables = {"coefficients": table, "nodes": pd.DataFrame({"id": ids} | fitted)}
+    return NetworkResult("lnam", tables, findings, population.network(first, year))
+
+
+def inner_matrix(peers: Peers, period: float | None, nodes: Ints, is_scaled: bool) -> csr_array:
+    matrix = peers.matrix(period)[nodes][:, nodes]
+    if not matrix.nnz:
+        raise InputError(f"No tie of the network {peers.name} joins two nodes that have values.")
+    return scale_rows(matrix) if is_scaled else matrix
+
+
+def _periods(population: Population, settings: Lnam, year: int) -> Ints:
+    """With no year, each country is taken as it was when last observed."""
+    if settings.year is None and population.opinion and settings.outcome.lower() == OPINION:
+        last = population.opinion.levels(None)[0].set_index("id")["opinion_year"]
+        return last.reindex(population.ids).fillna(year).to_numpy(int)
+    return np.full(len(population.nodes), year)
+
+
+def _choose(population: Population, settings: Lnam) -> tuple[list[Peers], list[Peers]]:
+    known = {peers.name: peers for peers in all_peers(population)}
+    if odd := [name for name in (*settings.effects, *settings.disturbances) if name not in known]:
+        raise InputError(f"There is no network {listing(odd)}, only {listing(known)}.")
+    effects = settings.effects or [name for name in known if name not in settings.disturbances]
+    return [known[name] for name in effects], [known[name] for name in settings.disturbances]

@@ -1,0 +1,100 @@
+"""Influence against selection in a panel, after Lazer and others (2010).
+
+One regression asks whether earlier ties move later opinions. Another, for each network that
+changes, asks whether earlier opinions move later ties.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surveytao.arrays import Floats, Ints
+from surveytao.config.network_influence import Selection
+from surveytao.errors import InputError
+from surveytao.network import pooling
+from surveytao.network.influence.tie_change import GAP, TieChange, Untestable
+from surveytao.network.influence.waves import read_waves, regress_rows
+from surveytao.network.peers import Peers, all_peers
+from surveytao.network.reading.population import Population
+from surveytao.network.reading.variables import Variables
+from surveytao.network.results import NetworkResult
+from surveytao.regression.model import Model
+
+_CAVEAT = (
+    "The test takes earlier opinion to be measured without error and to hold all that drew "
+    "neighbours together. Otherwise selection, or a shock that neighbours share, can pass for "
+    "influence."
+)
+
+
+def run(settings: Selection) -> NetworkResult:
+    population, variables, waves = read_waves(settings, [settings.outcome])
+    if len(waves) < 2:
+        raise InputError(
+            f"The test needs {settings.outcome} in two or more waves, from a panel (--panel) or a "
+            "fit (--fit)."
+        )
+    y, networks = variables.grid(settings.outcome, waves), all_peers(population)
+    node, column = np.nonzero(np.isfinite(y[0, :, :-1] + y[0, :, 1:]))
+    if not len(node):
+        raise InputError(f"No node has {settings.outcome} in two waves running.")
+    own = {"later": y[:, node, column + 1], "earlier": y[:, node, column]}
+    for peers in networks:
+        own[peers.term("peers")] = _pull(y, peers, waves)[:, node, column]
+    terms = " + ".join([*list(own)[1:], *filter(None, [settings.covariates])])
+    model = Model(f"later ~ {terms} | period", "id")
+    influence = regress_rows(model, variables, population, node, waves[column], own).table()
+    tables = [influence.assign(equation="opinion")]
+    tests = [
+        influence[influence["term"] == peers.term("peers")].assign(
+            test="influence", term=peers.name
+        )
+        for peers in networks
+    ]
+    for name, table in _selection(settings, population, variables, y, waves):
+        tables.append(table.assign(equation=name))
+        tests.append(table[table["term"] == GAP].assign(test="selection", term=name))
+    found = pd.concat(tests).rename(columns={"term": "network"})
+    findings: dict[str, Any] = {"outcome": settings.outcome, "waves": len(waves)}
+    findings |= {"nodes_used": len(np.unique(node)), "draws": len(y)}
+    findings["caveats"] = [_CAVEAT] + [pooling.DRAWN_APART] * (len(y) > 1)
+    results = {
+        "tests": found.set_index("test").reset_index(),
+        "coefficients": pd.concat(tables).set_index("equation").reset_index(),
+    }
+    network = population.network(networks[0].name, waves[-1])
+    return NetworkResult("selection", results, findings, network)
+
+
+def _pull(y: Floats, peers: Peers, waves: Ints) -> Floats:
+    """How far the neighbours' mean is from a node's own opinion; 0 if it has none."""
+    gaps = [peers.mean(y[:, :, k], wave) - y[:, :, k] for k, wave in enumerate(waves[:-1])]
+    return np.nan_to_num(np.stack(gaps, axis=-1))
+
+
+def _selection(
+    settings: Selection, population: Population, variables: Variables, y: Floats, waves: Ints
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    node, column = np.nonzero(np.isfinite(y[0, :, :-1]))
+    model = Model(f"earlier ~ {settings.covariates or 1}")
+    values = variables.values(model, node, waves[column], {"earlier": y[:, node, column]})
+    is_kept, _ = pooling.usable(model, values)
+    rows = pooling.Rows(population.nodes["id"].to_numpy(), node, waves[column]).keeping(is_kept)
+    traits = pooling.Columns(model, pooling.take(values, is_kept), rows)
+    for name, ties in population.ties.items():
+        steps = [
+            (
+                population.network(name, a),
+                population.network(name, b),
+                np.flatnonzero(rows.period == a),
+            )
+            for a, b in pairwise(waves)
+            if ties.date(a) != ties.date(b)
+        ]
+        try:
+            yield name, TieChange(steps, rows.node).fit(traits).table()
+        except Untestable as cause:
+            population.note(f"Selection cannot be tested in the network {name}: {cause}.")

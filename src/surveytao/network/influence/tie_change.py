@@ -1,0 +1,107 @@
+"""A logit of each pair's later tie on its earlier tie and on how far apart its opinions were."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from surveytao.arrays import Floats, Ints
+from surveytao.network import pooling
+from surveytao.network.graph import Network
+from surveytao.regression.effects import Effects
+from surveytao.regression.logit import Logit, Separated
+
+GAP = "gap in opinion"
+MAX_PAIRS = 3_000_000
+
+
+class Untestable(Exception):
+    """Why there is no estimate."""
+
+
+def _square(network: Network) -> Floats:
+    square = network.keeping(network.weight > 0).adjacency().toarray()
+    a, b = network.unknown.T
+    square[a, b] = np.nan
+    return square if network.is_directed else np.maximum(square, square.T)
+
+
+class TieChange:
+    """Each step has the earlier network, the later one, and the rows of traits of its nodes."""
+
+    def __init__(self, steps: Sequence[tuple[Network, Network, Ints]], node_of_row: Ints) -> None:
+        if not steps:
+            raise Untestable("it has no ties dated in different waves")
+        self._is_directed, self._size = steps[0][0].is_directed, steps[0][0].size
+        pairs = sum(len(rows) ** 2 for *_, rows in steps) // (2 - self._is_directed)
+        if pairs > MAX_PAIRS or self._size > 5_000:
+            raise Untestable(f"it is over the limit of {MAX_PAIRS:,} pairs in all waves")
+        parts = [self._pairs(*step, node_of_row, k) for k, step in enumerate(steps)]
+        later, earlier, back, shared, wave, a, b = np.hstack(parts)
+        # A side that never changes would separate the logit, and says nothing of selection.
+        is_kept = np.ones(len(later), bool)
+        for groups in earlier.astype(int), (2 * wave + earlier).astype(int):
+            ties, counts = np.bincount(groups, later), np.bincount(groups)
+            is_kept &= ((ties > 0) & (ties < counts))[groups]
+        if not is_kept.any():
+            raise Untestable("its ties do not change")
+        self._later, self._rows = later[is_kept], np.array([a, b], int)[:, is_kept]
+        self._ends = node_of_row[self._rows]
+        self._fixed = {"(Intercept)": np.ones(is_kept.sum()), "earlier tie": earlier[is_kept]}
+        self._fixed |= {"earlier tie back": back[is_kept]} if self._is_directed else {}
+        self._fixed["log1p(shared partners)"] = np.log1p(shared[is_kept])
+        for k in np.unique(wave[is_kept])[1:]:
+            self._fixed[f"step {k + 1:g}"] = 1.0 * (wave[is_kept] == k)
+
+    def _pairs(self, before: Network, after: Network, rows: Ints, nodes: Ints, step: int) -> Floats:
+        earlier, later, inner = _square(before), _square(after), np.ix_(nodes[rows], nodes[rows])
+        known = np.nan_to_num(earlier)
+        shared, back = (known @ known)[inner], known.T[inner]
+        earlier, later = earlier[inner], later[inner]
+        is_used = np.isfinite(earlier + later) & ~np.eye(len(rows), dtype=bool)
+        at = a, b = np.nonzero(is_used if self._is_directed else np.triu(is_used))
+        columns = later[at], earlier[at], back[at], shared[at], np.full(len(a), step)
+        return np.array([*columns, rows[a], rows[b]])
+
+    def fit(self, traits: pooling.Columns) -> pooling.Fitted:
+        solver, fits = Logit(np.empty((0, len(self._later))), Effects([]), None), []
+        for k in range(traits.draws):
+            terms = self._terms(traits, k)
+            x = np.array(list(terms.values()))
+            if k == 0:
+                sizes = np.linalg.norm(x, axis=1).clip(1e-300)
+                is_own = abs(np.linalg.qr(x.T / sizes, mode="r").diagonal()) > 1e-7
+                names = [name for name, own in zip(terms, is_own, strict=False) if own]
+                if GAP not in names or len(self._later) <= len(x):
+                    raise Untestable("too few pairs differ in their gaps")
+            x = x[is_own]
+            try:
+                [beta], [variances] = solver.fit(self._later[None], x[None])
+            except Separated:
+                raise Untestable("so few ties change that the terms separate them") from None
+            fits.append((beta, np.sqrt(np.maximum(variances, self._dyadic_variances(x, beta)))))
+        coefficients, errors = map(np.array, zip(*fits, strict=True))
+        return pooling.Fitted(names, coefficients, errors, len(np.unique(self._ends)) - 1)
+
+    def _terms(self, traits: pooling.Columns, draw: int) -> dict[str, Floats]:
+        (y, x), (a, b) = traits.draw(draw), self._rows
+        terms = {GAP: abs(y[a] - y[b])} | self._fixed
+        if self._is_directed:
+            terms |= {"sender's opinion": y[a], "receiver's opinion": y[b]}
+        else:
+            terms["sum of opinions"] = y[a] + y[b]
+        return terms | {
+            f"gap in {name}": abs(v[a] - v[b]) for name, v in zip(traits.names, x, strict=True)
+        }
+
+    def _dyadic_variances(self, x: Floats, beta: Floats) -> Floats:
+        """Pairs that share a node may err together (Aronow, Samii and Assenova 2015)."""
+        p = expit(beta @ x)
+        effects = np.linalg.inv((x * (p - p**2)) @ x.T) @ x * (self._later - p)
+        low, high = np.sort(self._ends, axis=0)
+        pair, variances = low * self._size + high, []
+        for effect in effects:
+            by_node = np.bincount(low, effect, self._size) + np.bincount(high, effect, self._size)
+            by_pair = np.bincount(pair, effect)
+            variances.append(by_node @ by_node - by_pair @ by_pair)
+        return np.array(variances)

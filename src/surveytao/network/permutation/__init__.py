@@ -1,0 +1,1 @@
+"""Tests against random graphs and permuted ones: CUG, QAP and MRQAP."""

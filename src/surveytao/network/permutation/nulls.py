@@ -1,0 +1,88 @@
+"""Draw uniformly from the graphs that share some traits with a network.
+
+Unknown pairs are no part of the observed graph, so no random graph has a tie there either.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from surveytao.arrays import Ints
+from surveytao.network.graph import Network
+
+type Rng = np.random.Generator
+
+
+class Pairs:
+    """Numbers the pairs that are not `barred`, without listing them.
+
+    Pair k joins node k % n to the one k // n + 1 places further round a circle. The first half of
+    these ordered pairs holds each unordered pair once.
+    """
+
+    def __init__(self, size: int, is_directed: bool, barred: Ints) -> None:
+        self._size, self._is_directed = size, is_directed
+        self.barred = np.unique(self.number(*barred[barred[:, 0] != barred[:, 1]].T))
+        self.count = size * (size - 1) // (2 - is_directed) - len(self.barred)
+        self._skips = self.barred - np.arange(len(self.barred))
+
+    def number(self, a: Ints, b: Ints) -> Ints:
+        forth, back = (((y - x) % self._size - 1) * self._size + x for x, y in ((a, b), (b, a)))
+        return forth if self._is_directed else np.minimum(forth, back)
+
+    def ends(self, ranks: Ints) -> tuple[Ints, Ints]:
+        if len(self._skips):
+            ranks = ranks + np.searchsorted(self._skips, ranks, "right")
+        steps = ranks // self._size
+        a = ranks - steps * self._size
+        b = a + steps + 1
+        return a, b - self._size * (b >= self._size)
+
+
+def random_graphs(network: Network, given: str, rng: Rng) -> Iterator[Network]:
+    """Ties come in no order, and an undirected one from either end."""
+    if given == "degrees":
+        from surveytao.network.permutation.rewiring import rewirings
+
+        ends: Iterator[tuple[Ints, Ints]] = rewirings(network, rng)
+    elif given == "dyads" and network.is_directed:
+        ends = _given_dyads(network, rng)
+    elif given == "ties":
+        ends = iter(lambda: (network.source, network.target), None)
+    else:
+        ends = _given_count(network, given, rng)
+    signs, is_signed = np.sign(network.weight), bool((network.weight < 0).any())
+    for source, target in ends:
+        weight = np.ones(len(source))
+        if is_signed:
+            weight = rng.choice(signs, len(source), replace=given in ("size", "density"))
+        yield replace(network, source=source, target=target, weight=weight)
+
+
+def _given_count(network: Network, given: str, rng: Rng) -> Iterator[tuple[Ints, Ints]]:
+    pairs = Pairs(network.size, network.is_directed, network.unknown)
+    chance = 0.5 if given == "size" else network.ties / pairs.count
+    while True:
+        if given in ("size", "density") and chance > 0.1:
+            yield pairs.ends(np.flatnonzero(rng.random(pairs.count, np.float32) < chance))
+        else:
+            count = rng.binomial(pairs.count, chance) if given == "density" else network.ties
+            yield pairs.ends(rng.choice(pairs.count, count, replace=False, shuffle=False))
+
+
+def _given_dyads(network: Network, rng: Rng) -> Iterator[tuple[Ints, Ints]]:
+    """A pair that is known in one direction only has no place in the census, and stays as it is."""
+    pairs = Pairs(network.size, False, network.unknown)
+    numbers = pairs.number(network.source, network.target)
+    stays = np.isin(numbers, pairs.barred)
+    tied = len(np.unique(numbers[~stays]))
+    mutual = int((~stays).sum()) - tied
+    while True:
+        a, b = pairs.ends(rng.choice(pairs.count, tied, replace=False))
+        is_turned = rng.random(tied) < 0.5
+        a, b = np.where(is_turned, b, a), np.where(is_turned, a, b)
+        yield (
+            np.concatenate([a, b[:mutual], network.source[stays]]),
+            np.concatenate([b, a[:mutual], network.target[stays]]),
+        )

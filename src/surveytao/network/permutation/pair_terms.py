@@ -1,0 +1,180 @@
+"""What a QAP formula means: a square matrix for each term, on each posterior draw."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from surveytao.arrays import Floats
+from surveytao.config.network_inference import OnPairs
+from surveytao.config.network_layers import MAIN, OPINION
+from surveytao.errors import InputError, listing, suggest
+from surveytao.formula.syntax import Call, Literal, Name, Node, parse_formula
+from surveytao.formula.terms import expand
+from surveytao.network.graph import Network
+from surveytao.network.reading.cells import is_numeric
+from surveytao.network.reading.population import Population
+from surveytao.network.reading.weights import strongest
+from surveytao.network.sources import drawn_networks
+
+MAX_NODES, MAX_CELLS = 2_000, 40_000_000
+
+type _Square = Callable[[int], Floats]  # from the number of a draw
+
+# Of the sender's value and the receiver's, under statnet's names.
+_OF_NODES: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "nodematch": lambda a, b: 1 - abs(np.sign(a - b)),
+    "absdiff": lambda a, b: abs(a - b),
+    "nodecov": np.add,
+    "diff": np.subtract,
+    "nodeocov": lambda a, b: a + 0 * b,
+    "nodeicov": lambda a, b: b + 0 * a,
+}
+_ONE_WAY = "diff", "nodeocov", "nodeicov", "t"
+_OF_PAIRS: dict[str, Any] = {
+    "edgecov": np.positive,
+    "t": np.transpose,
+    "log": np.log,
+    "log1p": np.log1p,
+    "sqrt": np.sqrt,
+}
+
+
+class PairTerms:
+    """Attributes:
+    outcome, names: As the formula spells them.
+    draws: How many there are; 1 if no term depends on them.
+    """
+
+    def __init__(self, settings: OnPairs) -> None:
+        if not (text := settings.formula or " + ".join(settings.networks)):
+            raise InputError("Give another network (--network NAME=FILE) or a formula (--formula).")
+        self._formula = formula = parse_formula(text)
+        self._settings, self.draws, self._built = settings, 1, list[Network]()
+        self.population = self._gather(settings)
+        self.is_directed = any(ties.is_directed for ties in self.population.ties.values())
+        terms, intercept = expand(formula, formula.right)
+        left = formula.left or Name(MAIN)
+        if not terms or (left,) in terms:
+            raise formula.fault(formula.right, "it needs terms other than the outcome")
+        size = len(self.population.nodes)
+        if size > MAX_NODES or size**2 * (len(terms) + 1) > MAX_CELLS:
+            raise InputError(
+                f"QAP takes at most {MAX_NODES:,} nodes, and {MAX_CELLS:,} cells in all its "
+                f"matrices. Here are {len(terms) + 1} of {size:,} nodes."
+            )
+        self.has_intercept, self.outcome = intercept is not False, str(left)
+        self.names = [":".join(map(str, term)) for term in terms]
+        self._terms = [[self._compile(node) for node in term] for term in [(left,), *terms]]
+
+    def _gather(self, settings: OnPairs) -> Population:
+        population, built = Population(settings), None
+        if settings.tie_file is None and (settings.ties or self._formula.left is None):
+            from surveytao.network.building.ties import build_ties
+
+            if settings.needs_fit and not settings.fit:
+                raise InputError(
+                    "Give a network (--edges, --matrix or --graphml) or a fit (--fit)."
+                )
+            ensemble = build_ties(settings)
+            built, self._built = ensemble.network, drawn_networks(ensemble)
+            population.notes += built.notes
+        self._period = settings.year or (np.inf if settings.fit else None)
+        span = None if self._period is None else (self._period, self._period)
+        population.settle(span, built=built)
+        return population
+
+    def matrices(self, draw: int) -> Floats:
+        """The outcome and then the terms."""
+        return np.array([reduce(np.multiply, (part(draw) for part in t)) for t in self._terms])
+
+    def network(self) -> Network:
+        """The main network, or else the first, or else the bare nodes."""
+        for name in self.population.ties:
+            return self.population.network(name, self._period)
+        bare = Network.from_pairs(self.population.nodes, [], [])
+        return replace(bare, notes=tuple(self.population.notes))
+
+    def _compile(self, node: Node) -> _Square:
+        match node:
+            case Name(name) | Literal(str(name)):
+                return self._ties(name, node)
+            case Call(name) if name in _ONE_WAY and not self.is_directed:
+                raise self._formula.fault(node, f"{name}() needs directed ties (--directed)")
+            case Call(name) if name in _OF_NODES:
+                inner = self._formula.bind(node, ["attr"], 1)["attr"]
+                values = self._values(inner, needs_numbers=name != "nodematch")
+                return lambda k: _of_nodes(name, values[k % len(values)])
+            case Call(name) if name in _OF_PAIRS:
+                square = self._compile(self._formula.bind(node, ["x"], 1)["x"])
+                return lambda k: self._apply(node, square(k))
+        known = listing(f"{name}()" for name in _OF_NODES | _OF_PAIRS)
+        raise self._formula.fault(node, f"a term is the name of a network, or one of {known}")
+
+    def _apply(self, call: Call, values: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            found = _OF_PAIRS[call.name](values)
+        if count := (np.isfinite(values) & ~np.isfinite(found) & (call.name != "t")).sum():
+            advice = ". For zeros, use log1p or unlisted: unknown" * (call.name == "log")
+            raise self._formula.fault(call, f"{call} has no value in {count:,} cells{advice}")
+        return found
+
+    def _values(self, node: Node, needs_numbers: bool) -> Floats:
+        """By draw and node."""
+        if isinstance(node, Call) and node.name in ("log", "log1p", "sqrt"):
+            return self._apply(node, self._values(self._formula.bind(node, ["x"], 1)["x"], True))
+        if not isinstance(node, Name | Literal):
+            raise self._formula.fault(node, "this must be an attribute of the nodes, or its log")
+        name, population = node.name if isinstance(node, Name) else str(node.value), self.population
+        if name.lower() == OPINION and population.opinion:
+            drawn = population.at_nodes(population.opinion.levels(self._settings.year)[1])
+            self.draws = len(drawn)
+            return drawn
+        column = self.network().attribute(name)
+        if is_numeric(column):
+            return column.to_numpy(float, na_value=np.nan)[None]
+        if needs_numbers:
+            raise self._formula.fault(node, f"{name} holds categories. Use nodematch({name})")
+        return np.where(column.isna(), np.nan, column.factorize()[0])[None]
+
+    def _ties(self, name: str, node: Node) -> _Square:
+        population = self.population
+        if name not in population.ties:
+            hint = suggest(name, population.ties) or " Name one with --network NAME=FILE."
+            if name in population.nodes:
+                hint = f" For the attribute, write absdiff({name}) or nodematch({name})."
+            raise self._formula.fault(node, f"there is no network {name}.{hint[:-1]}")
+        size = len(population.nodes)
+        if name == MAIN and self._built:
+            self.draws = len(self._built)
+            place = population.ids.get_indexer(self._built[0].ids.astype(str))
+            return lambda k: _square(self._built[k], place, size)
+        network = population.network(name, self._period)
+        network = strongest(network, self._settings) if name == MAIN else network
+        square = _square(network, np.arange(size), size)
+        if getattr(population.files[name], "unlisted", "") == "unknown":
+            ties, is_listed = population.ties[name], np.zeros((size, size), bool)
+            is_listed[ties.rows["source"], ties.rows["target"]] = True
+            square[~(is_listed if ties.is_directed else is_listed | is_listed.T)] = np.nan
+        return lambda k: square
+
+
+def _of_nodes(term: str, values: Floats) -> Floats:
+    square = _OF_NODES[term](values[:, None], values)
+    np.fill_diagonal(square, np.nan)
+    return square
+
+
+def _square(network: Network, place: np.ndarray, size: int) -> Floats:
+    """`place` has the position of each of the network's nodes. Others' pairs are unknown."""
+    square = np.full((size, size), np.nan)
+    square[np.ix_(place, place)] = 0
+    ties = network.source, network.target
+    for (a, b), value in (network.unknown.T, np.nan), (ties, network.weight):
+        square[place[a], place[b]] = value
+        if not network.is_directed:
+            square[place[b], place[a]] = square[place[a], place[b]]
+    np.fill_diagonal(square, np.nan)
+    return square

@@ -1,0 +1,142 @@
+"""QAP correlation, and linear and logistic MRQAP."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surveytao.arrays import Bools, Floats
+from surveytao.config.network_inference import Mrqap, OnPairs, Qap
+from surveytao.errors import InputError, listing
+from surveytao.network.permutation import pair_regression
+from surveytao.network.permutation.pair_terms import PairTerms
+from surveytao.network.permutation.partialling import Correlation, StudentT, WaldZ, permute
+from surveytao.network.permutation.shares import allot, histogram, shares
+from surveytao.network.results import NetworkResult
+
+MAX_STEPS = 1e12
+_ORDERS_AT_ONCE = 2_000
+_QUANTILES = {"min": 0, "q25": 0.25, "median": 0.5, "q75": 0.75, "max": 1}
+
+
+class _Sample:
+    """The matrices without nodes that have no complete pair, which must not be permuted in."""
+
+    def __init__(self, matrices: Floats, terms: PairTerms) -> None:
+        is_known = ~np.isnan(matrices).any(axis=0)
+        self.has_pairs = is_known.any(axis=0) | is_known.any(axis=1)
+        inner = np.ix_(self.has_pairs, self.has_pairs)
+        self.outcome, self.predictors = matrices[0][inner], matrices[1:, *inner]
+        self.is_used: Bools = is_known[inner] if terms.is_directed else np.triu(is_known[inner])
+        self.size, self.pairs = len(self.outcome), int(self.is_used.sum())
+        if self.size < 3 or self.pairs <= len(matrices):
+            raise InputError(f"Only {self.pairs} pairs have a value for every term.")
+        if np.ptp(self.outcome[self.is_used]) == 0:
+            raise InputError(f"The outcome, {terms.outcome}, is the same for all the pairs used.")
+
+    def add_intercept(self) -> None:
+        self.predictors = np.concatenate([np.ones((1, self.size, self.size)), self.predictors])
+
+    def permute(
+        self, statistic: Any, tested: range, count: int, rng: np.random.Generator
+    ) -> Floats:
+        parts = []
+        for done in range(0, count, _ORDERS_AT_ONCE):
+            orders = np.tile(np.arange(self.size), (min(_ORDERS_AT_ONCE, count - done), 1))
+            orders = rng.permuted(orders, axis=1)
+            given = self.outcome, self.predictors, self.is_used
+            parts.append(permute(*given, statistic, tested, orders))
+        return np.concatenate(parts)
+
+
+def run(settings: Qap | Mrqap) -> NetworkResult:
+    terms = PairTerms(settings)
+    weight = 10 * (len(terms.names) + 1) if getattr(settings, "family", "") == "logit" else 1
+    size = len(terms.population.nodes)
+    if size**2 * (len(terms.names) + 1) * weight * settings.replicates > MAX_STEPS:
+        raise InputError(
+            f"{settings.replicates:,} permutations of {size:,} nodes are over the limit for this "
+            "formula. Lower replicates (--replicates)."
+        )
+    return _regress(settings, terms) if isinstance(settings, Mrqap) else _correlate(settings, terms)
+
+
+def _draws(settings: OnPairs, terms: PairTerms) -> Iterator[tuple[Floats, int]]:
+    """Each draw's matrices, and its share of the replicates."""
+    draws, counts = np.unique(allot(settings.replicates, terms.draws), return_counts=True)
+    for draw, count in zip(draws.tolist(), counts.tolist(), strict=True):
+        yield terms.matrices(draw), count
+
+
+def _correlate(settings: Qap, terms: PairTerms) -> NetworkResult:
+    rng, rows, nulls = np.random.default_rng(settings.seed), [], []
+    for k, name in enumerate(terms.names, 1):
+        observed, null = [], []
+        for matrices, count in _draws(settings, terms):
+            sample = _Sample(matrices[[0, k]], terms)
+            y, x = sample.outcome[sample.is_used], sample.predictors[0, sample.is_used]
+            if np.ptp(x) == 0:
+                raise InputError(f"{name} is the same for all the pairs used.")
+            sample.add_intercept()
+            observed.append(np.full(count, np.corrcoef(y, x)[0, 1]))
+            null.append(sample.permute(Correlation, range(1, 2), count, rng)[:, 0])
+        seen, drawn = np.concatenate(observed), np.concatenate(null)
+        row = {"term": name, "correlation": seen.mean()}
+        row |= {"correlation_sd": seen.std()} if terms.draws > 1 else {}
+        rows.append(row | shares(seen, drawn) | {"pairs": sample.pairs})
+        nulls.append(histogram(drawn, term=name))
+        _note_missing(terms, sample)
+    tables = {"correlations": pd.DataFrame(rows), "null": pd.concat(nulls)}
+    return NetworkResult("qap", tables, _findings(settings, terms), terms.network())
+
+
+def _regress(settings: Mrqap, terms: PairTerms) -> NetworkResult:
+    rng, is_logit = np.random.default_rng(settings.seed), settings.family == "logit"
+    names = ["(Intercept)"] * terms.has_intercept + terms.names
+    fits, observed, null = [], [], []
+    for matrices, count in _draws(settings, terms):
+        sample = _Sample(matrices, terms)
+        if terms.has_intercept:
+            sample.add_intercept()
+        y, x = sample.outcome[sample.is_used], sample.predictors[:, sample.is_used]
+        fits.append(fit := pair_regression.fit(y, x, names, is_logit))
+        observed.append(np.tile(fit.statistics, (count, 1)))
+        null.append(sample.permute(WaldZ if is_logit else StudentT, range(len(x)), count, rng))
+    seen, drawn = np.concatenate(observed).T, np.concatenate(null).T
+    estimates = np.array([fit.estimates for fit in fits])
+    table = pd.DataFrame({"term": names, "estimate": estimates.mean(axis=0)})
+    if terms.draws > 1:
+        table["estimate_sd"] = estimates.std(axis=0)
+    if is_logit:
+        table["exp_estimate"] = np.exp(table["estimate"].clip(upper=700))
+    table["statistic"] = seen.mean(axis=1)
+    slack = 1e-4 if is_logit else 1e-9  # a logit's replicates are solved only so far
+    tests = pd.DataFrame([shares(*pair, slack) for pair in zip(seen, drawn, strict=True)])
+    spread = tests[["null_mean", "null_sd"]].set_axis(["mean", "sd"], axis=1)
+    spread = spread.assign(**{k: np.nanquantile(drawn, q, axis=1) for k, q in _QUANTILES.items()})
+    tables = {
+        "coefficients": table.join(tests[["p_le", "p_ge", "p_abs"]]),
+        "null_summary": table[["term"]].join(spread),
+        "null": pd.concat(histogram(d, term=name) for name, d in zip(names, drawn, strict=True)),
+    }
+    _note_missing(terms, sample)
+    figures = {key: np.mean([f.figures[key] for f in fits]).item() for key in fit.figures}
+    figures = {k: int(v) if k.endswith("df") else v for k, v in figures.items()}
+    findings = {"family": settings.family, "pairs": sample.pairs} | figures
+    findings |= _findings(settings, terms)
+    printout = pair_regression.printout(tables, findings)
+    return NetworkResult("mrqap", tables, findings, terms.network(), printout)
+
+
+def _note_missing(terms: PairTerms, sample: _Sample) -> None:
+    if len(absent := terms.population.ids[~sample.has_pairs]):
+        terms.population.note(f"Left out for a missing value: {listing(absent, 20)}.")
+    if unknown := sample.size * (sample.size - 1) // (2 - terms.is_directed) - sample.pairs:
+        terms.population.note(f"{unknown:,} pairs with an unknown value are left out.")
+
+
+def _findings(settings: OnPairs, terms: PairTerms) -> dict[str, Any]:
+    caveats = ["QAP shows that networks go together, not that one causes the other."]
+    findings = {"outcome": terms.outcome, "replicates": settings.replicates}
+    return findings | {"draws": min(terms.draws, settings.replicates), "caveats": caveats}

@@ -1,0 +1,115 @@
+"""Read ties with their dates, so that one file gives the network of any period."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from surveytao.config.network_input import OnNetwork, TieFile
+from surveytao.errors import InputError, listing
+from surveytao.network.graph import Network
+from surveytao.network.reading import cells, ties
+from surveytao.network.reading.weights import unused_weights
+from surveytao.tables.numbers import refuse
+
+PERIOD_COLUMNS = "year", "period", "wave"
+
+
+def to_periods(column: pd.Series) -> pd.Series:
+    """Whole numbers, such as years or waves. Dates written YYYYMM or YYYYMMDD give their year."""
+    periods = cells.finite_numbers(column)
+    if (periods > 99_999).any():
+        return ties._years(column)
+    if (is_bad := (periods % 1 > 0) | (periods < -9_999)).any():
+        refuse(column, is_bad, "it must be a year, or another whole number of periods")
+    return periods
+
+
+@dataclass(frozen=True)
+class Spells:
+    """Attributes:
+    rows: `source`, `target`, `weight` (NaN if unknown), and the `first` and `last` period.
+    ids: Nodes that the file lists apart from its ties.
+    dates: The periods that it describes: its snapshots, or the last year of its spells.
+    """
+
+    rows: pd.DataFrame
+    ids: list[str]
+    is_directed: bool
+    dates: tuple[float, ...] = ()
+    has_snapshots: bool = False
+
+    def date(self, period: float) -> float:
+        """The period whose ties stand for this one's."""
+        if self.has_snapshots:
+            return self.dates[max(int(np.searchsorted(self.dates, period, "right")) - 1, 0)]
+        return min(period, *self.dates) if self.dates else 0
+
+    def during(self, first: float, last: float) -> Self:
+        rows, first, last = self.rows, self.date(first), self.date(last)
+        return replace(self, rows=rows[~((rows["first"] > last) | (rows["last"] < first))])
+
+    def network(self, nodes: pd.DataFrame, period: float | None) -> Network:
+        """Once the ends are positions among the nodes. With no period, all dates are pooled."""
+        rows = self.rows if period is None else self.during(period, period).rows
+        ends, weight = rows[["source", "target"]].to_numpy(int), rows["weight"].to_numpy(float)
+        is_tie = ~np.isnan(weight) & (weight != 0)
+        network = Network.from_pairs(nodes, *ends[is_tie].T, weight[is_tie], self.is_directed)
+        return network.with_unknown(ends[np.isnan(weight)])
+
+
+def read_spells(file: TieFile, year: int | None, is_open: bool, notes: list[str]) -> Spells:
+    """If it `is_open`, rows may leave an end blank, as tables of countries do."""
+    if file.edges is None or file.negative is not None or isinstance(file.edges, Network):
+        own = {name: getattr(file, name) for name in TieFile.model_fields}
+        year = year if file.negative is not None else None
+        network = ties.read_ties(OnNetwork.model_construct(**own, year=year))
+        notes += network.notes
+        return spells_of(network)
+    ends = [file.source_column, file.target_column]
+    names = [*ends, *filter(None, [file.weight]), *file.keep]
+    table = cells.read_table(file.edges, names, "the edges")
+    where = table.attrs["source"]
+    for name, wanted in file.keep.items():
+        values = cells.to_ids(table[name]).str.lower()
+        is_kept = values.isin([wanted.lower(), *(x.strip() for x in wanted.lower().split(","))])
+        if not is_kept.any():
+            raise InputError(
+                f"{where}: no row has {name} = {wanted}, only {listing(values.unique())}."
+            )
+        table = table[is_kept]
+    rows = pd.DataFrame({"source": table[ends[0]], "target": table[ends[1]]}).apply(cells.to_ids)
+    rows["weight"] = cells.finite_numbers(table[file.weight]) if file.weight else 1.0
+    rows.attrs = {"source": where}
+    notes += [] if file.weight else unused_weights(table)
+    is_blank = (rows["source"] == "") | (rows["target"] == "")
+    if is_blank.any() and not is_open:
+        end = "source" if (rows["source"] == "").any() else "target"
+        refuse(rows[end], rows[end] == "", "a tie needs both ends. List isolates in --nodes")
+    if is_blank.any():
+        notes.append(f"{where}: leaving out rows with no country: {listing(rows.index[is_blank])}.")
+    return _dated(rows[~is_blank], table[~is_blank], file.directed)
+
+
+def spells_of(network: Network) -> Spells:
+    ids = network.ids.astype(str)
+    ends = np.r_[np.c_[network.source, network.target], network.unknown]
+    rows = pd.DataFrame(ids[ends], columns=["source", "target"], dtype="str")
+    weight = np.r_[network.weight, np.full(len(network.unknown), np.nan)]
+    rows = rows.assign(weight=weight, first=np.nan, last=np.nan)
+    return Spells(rows, ids.tolist(), network.is_directed)
+
+
+def _dated(rows: pd.DataFrame, table: pd.DataFrame, is_directed: bool) -> Spells:
+    start, end = cells.find_column(table, *ties._STARTS), cells.find_column(table, *ties._ENDS)
+    if has_snapshots := start is None or end is None:
+        start = end = cells.find_column(table, *PERIOD_COLUMNS)
+    if start is None or end is None or to_periods(start).isna().all():
+        return Spells(rows.assign(first=np.nan, last=np.nan), [], is_directed)
+    rows = rows.assign(first=to_periods(start), last=to_periods(end))
+    if (is_bad := rows["last"] < rows["first"]).any():
+        refuse(end, is_bad, f"it is before {start.name}")
+    if has_snapshots:
+        return Spells(rows, [], is_directed, tuple(np.unique(rows["first"].dropna())), True)
+    return Spells(rows, [], is_directed, (rows["last"].fillna(np.inf).max(),))

@@ -1,0 +1,96 @@
+"""What a formula's names mean for a node in a period: opinion, a panel's column or an attribute."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surveytao.arrays import Floats, Ints
+from surveytao.config.network_layers import OPINION
+from surveytao.errors import InputError, listing, suggest
+from surveytao.network.reading import cells
+from surveytao.network.reading.population import Population
+from surveytao.network.reading.spells import PERIOD_COLUMNS, to_periods
+from surveytao.regression.model import Model, Variable
+from surveytao.tables.numbers import refuse
+from surveytao.tables.text_table import column_key
+
+
+class Variables:
+    """Made before the population is settled, to which `listed` adds the panel's nodes."""
+
+    def __init__(self, population: Population, panel: Any) -> None:
+        self._population, self._panel, self.listed = population, pd.DataFrame(), None
+        if panel is not None:
+            table = population.table(panel, [], "the panel", is_unique=False)
+            if (column := cells.find_column(table, *PERIOD_COLUMNS)) is None:
+                raise InputError(
+                    f"{table.attrs['source']}: it needs a column year, period or wave."
+                )
+            if (periods := to_periods(column)).isna().any():
+                refuse(column, periods.isna(), "every row needs one")
+            keys = pd.MultiIndex.from_arrays([table["id"], periods.astype(int)])
+            if not keys.is_unique:
+                is_repeat = pd.Series(keys.duplicated(), table.index)
+                refuse(table["id"], is_repeat, f"an earlier row has the same, and {column.name}")
+            self._panel, self._keys = table.drop(columns=["id", column.name]), keys
+            self.listed = table[["id"]].drop_duplicates()
+
+    def periods(self, name: str) -> Ints:
+        """Those for which it has values; none if it does not change."""
+        if column_key(name) == OPINION and self._population.opinion:
+            return self._population.opinion.years
+        if (column := cells.find_column(self._panel, column_key(name))) is None:
+            return np.empty(0, int)
+        return np.unique(self._keys.get_level_values(1)[cells.typed(column).notna().to_numpy()])
+
+    def grid(self, name: str, periods: Ints) -> Floats:
+        """By draw, node and period."""
+        size = len(self._population.nodes)
+        node, period = np.repeat(np.arange(size), len(periods)), np.tile(periods, size)
+        if isinstance(found := self._look_up(Variable(name), node, period), pd.Categorical):
+            raise InputError(f"{name} must be numbers, not {listing(found.categories, 3)}.")
+        return found.reshape(-1, size, len(periods))
+
+    def values(
+        self, model: Model, node: Ints, period: Ints, own: Mapping[str, Floats]
+    ) -> dict[Variable, Any]:
+        """`own` has what the analysis computed, by draw and row. A single draw is a constant."""
+        values = {}
+        for variable in model.variables:
+            if variable.name not in own:
+                found = self._look_up(variable, node, period - variable.lag)
+            elif variable.lag or variable.is_factor:
+                raise InputError(f"{variable.name} cannot be lagged or made a factor.")
+            else:
+                found = own[variable.name].astype(float)
+            values[variable] = found[0] if found.ndim == 2 and len(found) == 1 else found
+        return values
+
+    def _look_up(self, variable: Variable, node: Ints, period: Ints) -> Any:
+        population, key = self._population, column_key(variable.name)
+        if key == OPINION and (opinion := population.opinion):
+            if variable.is_factor:
+                raise InputError("opinion cannot be made a factor.")
+            at = period - opinion.years[0]
+            is_inside = (at >= 0) & (at < len(opinion.years))
+            drawn = population.at_nodes(opinion.draws)[:, node, at * is_inside]
+            return np.where(is_inside, drawn, np.nan)
+        if key in PERIOD_COLUMNS:
+            column, rows = pd.Series(period), np.arange(len(period))
+        elif (found := cells.find_column(self._panel, key)) is not None:
+            column = cells.typed(found)
+            rows = self._keys.get_indexer(pd.MultiIndex.from_arrays([population.ids[node], period]))
+        elif (found := cells.find_column(population.nodes, key)) is not None:
+            column, rows = found, node
+        else:
+            names = [*population.nodes, *self._panel]
+            advice = "Give a fit (--fit)." if key == OPINION else "They come from nodes or panel."
+            raise InputError(
+                f"There is no attribute {variable.name!r}, only {listing(names)}."
+                f"{suggest(variable.name, names)} {advice}"
+            )
+        if variable.is_factor or not cells.is_numeric(column):
+            return pd.Categorical(column).take(rows, allow_fill=True)
+        return np.append(column.to_numpy(float, na_value=np.nan), np.nan)[rows]

@@ -1,0 +1,161 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import approx_fprime, minimize
+
+from surveytao.errors import InputError
+from surveytao.network.api import analyse_network
+from surveytao.posterior.fits import open_fits
+from tests.network import spreads
+
+
+def scaled(ties):
+    return ties / ties.sum(axis=1, keepdims=True).clip(1)
+
+
+def covers(table, truth):
+    return (abs(table["mean"] - truth) < 2.5 * table["sd"]).all()
+
+
+def as_panel(**outcomes):
+    columns = {name: pd.DataFrame(np.transpose(waves)).stack() for name, waves in outcomes.items()}
+    return pd.DataFrame(columns).rename_axis(["id", "wave"]).reset_index()
+
+
+@pytest.fixture(scope="module")
+def world():
+    """Two traits and a network with isolates, whose rows of W heed only themselves."""
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(300, 2))
+    ties = spreads.homophilous_ties(rng, x, 4, 0.2)
+    return x, spreads.edge_table(ties), scaled(ties + np.diag(ties.sum(axis=1) == 0))
+
+
+def test_lnam_agrees_with_sna(data, reference, tmp_path):
+    files = {"edges": data / "krackhardt_advice_edges.csv", "nodes": data / "krackhardt_nodes.csv"}
+    options = {"directed": True, "outcome": "tenure", "covariates": "age,level", "out": tmp_path}
+    result, theirs = analyse_network("lnam", **files, **options), reference("lnam")
+    assert result.table["mean"].tolist() == pytest.approx(
+        [*theirs["beta"], theirs["rho"]], abs=1e-3
+    )
+    errors = [*theirs["beta_se"], theirs["rho_se"]]
+    assert result.table["sd"].tolist() == pytest.approx(errors, rel=0.02)
+    assert result.findings["loglik"] == pytest.approx(theirs["loglik"], abs=1e-6)
+    assert result.findings["sigma2"] == pytest.approx(theirs["sigma2"], abs=1e-3)
+
+
+def test_lnam_on_three_networks_maximises_the_plain_likelihood():
+    rng, eye = np.random.default_rng(2), np.eye(40)
+    ties = (rng.random((3, 40, 40)) < 0.08) * (1 - eye)
+    (a, b, c), x = map(scaled, ties), rng.normal(size=(40, 1))
+    noise = np.linalg.solve(eye - 0.5 * c, rng.normal(size=40))
+    y = np.linalg.solve(eye - 0.5 * a + 0.2 * b, 1 + 2 * x[:, 0] + noise)
+
+    def deviance(theta):
+        effects, disturbances = eye - theta[2] * a - theta[3] * b, eye - theta[4] * c
+        e = disturbances @ (effects @ y - theta[0] - theta[1] * x[:, 0])
+        jacobian = np.linalg.slogdet(effects @ disturbances)[1]
+        return 20 * np.log(2 * np.pi) + 40 * theta[5] + e @ e / 2 / np.exp(2 * theta[5]) - jacobian
+
+    best = minimize(deviance, [1, 2, 0.5, -0.2, 0.5, 0])
+    hessian = approx_fprime(best.x, lambda theta: approx_fprime(theta, deviance, 1e-5), 1e-5)
+    main, *others = (spreads.edge_table(each, directed=True) for each in ties)
+    options = {"networks": dict(zip("bc", others, strict=True)), "disturbances": "c"}
+    options |= {"nodes": spreads.node_table(x, y=y), "outcome": "y", "covariates": "x1"}
+    result = analyse_network("lnam", main, directed=True, **options)
+    assert result.table["term"].tolist()[2:] == ["rho", "rho_b", "lambda_c"]
+    assert result.table["mean"].tolist() == pytest.approx(best.x[:5], abs=1e-4)
+    assert result.findings["loglik"] == pytest.approx(-best.fun, abs=1e-6)
+    errors = np.sqrt(np.linalg.inv(hessian).diagonal()[:5])
+    assert result.table["sd"].tolist() == pytest.approx(errors, rel=0.01)
+
+
+def test_friedkin_s_path_ends_at_the_exact_equilibrium(world, tmp_path):
+    x, edges, weights = world
+    options = {"nodes": spreads.node_table(x), "influence": 0.8, "rounds": 3, "out": tmp_path}
+    result = analyse_network("friedkin", edges, outcome="x1,x2", **options)
+    nodes, total = result.tables["nodes"], 0.2 * np.linalg.inv(np.eye(300) - 0.8 * weights)
+    np.testing.assert_allclose(nodes["equilibrium"], (total @ x).T.ravel(), atol=1e-9)
+    np.testing.assert_allclose(nodes["power"][:300], total.mean(axis=0), atol=1e-9)
+    third = 0.8 * weights @ (0.8 * weights @ x + 0.2 * x) + 0.2 * x
+    np.testing.assert_allclose(
+        result.tables["path"].query("round == 3")["opinion"], third.T.ravel()
+    )
+
+
+@pytest.mark.parametrize("alpha", [0, 0.6])
+def test_friedkin_s_weight_is_recovered_from_rounds_or_from_an_equilibrium(world, alpha):
+    (x, edges, weights), rng = world, np.random.default_rng(3)
+    first, nodes = 5 + x @ [1, -2], spreads.node_table(x)
+    waves = [first + rng.normal(size=300)]
+    for shock in 0.5, -1, 0:
+        moved = alpha * weights @ waves[-1] + (1 - alpha) * waves[0]
+        waves.append(moved + shock + rng.normal(0, 0.3, 300))
+    spread = np.linalg.inv(np.eye(300) - alpha * weights)
+    settled = spread @ ((1 - alpha) * first + rng.normal(0, 0.5, 300))
+
+    def estimate(**options):
+        return analyse_network("friedkin", edges, outcome="y", **{"nodes": nodes} | options).table
+
+    rounds = estimate(panel=as_panel(y=waves), covariates="x1,x2")
+    ends = estimate(panel=as_panel(y=[first, settled]), settled=True)
+    moment = estimate(nodes=nodes.assign(y=settled), covariates="x1,x2")
+    assert covers(rounds, [alpha, 5, 1, -2])
+    assert covers(ends, alpha)
+    assert covers(moment, [alpha, *(1 - alpha) * np.array([5, 1, -2])])
+    assert max(table["sd"].iloc[0] for table in (rounds, ends, moment)) < 0.05
+
+
+@pytest.mark.parametrize(("influence", "selection"), [(0.3, 0), (0, 1)])
+def test_the_panel_test_finds_only_the_process_that_is_there(influence, selection, tmp_path):
+    case = spreads.coevolution(np.random.default_rng(4), influence, selection, size=150)
+    table = analyse_network("selection", **case, out=tmp_path if selection else None).table
+    assert table["test"].tolist() == ["influence", "selection"]
+    assert covers(table, [influence, -selection])
+    assert (table["p_value"] < 0.01).tolist() == [influence > 0, selection > 0]
+
+
+def test_ties_that_never_change_give_no_test_of_selection():
+    case = spreads.coevolution(np.random.default_rng(5), 0, 0, size=30)
+    first = case["edges"].query("wave == 1")
+    for edges in first.drop(columns="wave"), pd.concat([first.assign(wave=k) for k in (1, 2, 3)]):
+        result = analyse_network("selection", **case | {"edges": edges})
+        assert result.table["test"].tolist() == ["influence"]
+        assert result.summary["notes"][-1].startswith("Selection cannot be tested")
+
+
+@pytest.mark.parametrize(
+    ("analysis", "options"),
+    [("lnam", {"year": 2005}), ("friedkin", {"step": 5}), ("selection", {"step": 5})],
+)
+def test_uncertain_opinion_widens_the_intervals(fit, analysis, options):
+    draws = pd.read_parquet(fit / "draws.parquet")
+    names = draws["country"].unique().tolist()
+    ring = pd.DataFrame({"source": names, "target": np.roll(names, 1)})
+    options = options | {"edges": ring, "draws": 6}
+    chosen = open_fits(fit, None)[0].draws(most=6).index
+    pooled = analyse_network(analysis, fit=fit, **options)
+    panels = (draws[draws["draw"] == k].drop(columns="draw") for k in chosen)
+    each = pd.concat(analyse_network(analysis, panel=p, **options).table[-1:] for p in panels)
+    assert pooled.findings["draws"] == 6
+    assert pooled.table["mean"].iloc[-1] == pytest.approx(each["mean"].mean(), abs=1e-5)
+    total = np.sqrt((each["sd"] ** 2).mean() + each["mean"].var(ddof=0))
+    assert pooled.table["sd"].iloc[-1] == pytest.approx(total, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("analysis", "options", "message"),
+    [
+        ("lnam", {"covariates": "x2 + I(2 * x2)"}, "collinear with x2"),
+        ("lnam", {"effects": "trade"}, "no network trade"),
+        ("lnam", {"outcome": "opinion"}, r"Give a fit \(--fit\)"),
+        ("friedkin", {}, "two or more waves"),
+        ("selection", {}, "two or more waves"),
+        ("selection", {"panel": pd.DataFrame({"id": [1, 1], "wave": 1})}, "row 2: id is '1'"),
+        ("selection", {"panel": pd.DataFrame({"id": [1]})}, "year, period or wave"),
+    ],
+)
+def test_what_cannot_be_estimated_is_named(world, analysis, options, message):
+    x, edges, _ = world
+    with pytest.raises(InputError, match=message):
+        analyse_network(analysis, edges, nodes=spreads.node_table(x), **{"outcome": "x1"} | options)
