@@ -6,9 +6,10 @@ import sys
 from surveytao.digests import digest_code
 from surveytao.errors import SurveytaoError
 from surveytao.study.layout import COUNTS, HARMONISED, MRP, MRP_FOLDERS, OPINION, RESPONDENTS, WORK
+from surveytao.study.locks import claim_run
 from surveytao.study.mrp_plan import mrp_folders
 from surveytao.study.plan import Plan
-from surveytao.study.stamps import PENDING, STAMPS, stamp
+from surveytao.study.stamps import PENDING, STAMPS, stamp, void_untracked
 
 if config:
     sys.exit("Error: settings come from config/config.yaml alone, not from --config or --configfile.")
@@ -16,6 +17,15 @@ try:
     plan = Plan()
 except SurveytaoError as error:
     sys.exit(f"Error: {error}")
+
+if workflow.is_main_process and not workflow.output_settings.dryrun:
+    if RUN_LOCK := claim_run():
+        void_untracked()
+
+    onstart:
+        if not RUN_LOCK:
+            sys.exit("Error: another run, update or archive is at work in this study.")
+
 
 # Jobs use this interpreter, so the environment need not be activated. -P keeps the study's own
 # files from shadowing modules.
@@ -26,6 +36,11 @@ STEP = quote([sys.executable, "-P", "-m", "surveytao", "step"])
 wildcard_constraints:
     name="|".join(map(re.escape, plan.study.opinion)) or "(?!)",
     digest="[0-9a-f]+",
+
+
+def growing(amount):
+    """Memory or minutes for a cluster. With --retries, each attempt asks for twice as much."""
+    return lambda wildcards, attempt: amount * 2 ** (attempt - 1)
 
 
 def wait_for_harmonising():

@@ -9,6 +9,10 @@ if plan.simulated:
             plan.simulated,
         params:
             code=digest_code("surveytao.example.simulation"),
+        threads: 1
+        resources:
+            mem_mb=growing(1000),
+            runtime=growing(10),
         shell:
             "{STEP} simulate"
 
@@ -18,6 +22,11 @@ if plan.downloads:
     rule fetch:
         output:
             stamp("fetch", plan.downloads),
+        localrule: True  # a cluster's nodes may have no network
+        threads: 1
+        resources:
+            mem_mb=growing(1000),
+            runtime=growing(240),
         shell:
             "{STEP} fetch --stamp {output:q}"
 
@@ -31,6 +40,9 @@ checkpoint harmonise:
     params:
         sources=plan.harmonising_digest(),
     threads: workflow.cores
+    resources:
+        mem_mb=growing(8000),
+        runtime=growing(60),
     shell:
         "{STEP} harmonise {threads} --stamp {output:q}"
 

@@ -44,6 +44,9 @@ rule fit_mrp:
     wildcard_constraints:
         entry=MRP_ENTRY,
     threads: lambda wildcards: plan.study.mrp[wildcards.entry].sampling.chains
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(120),
     shell:
         "{STEP} fit_mrp {wildcards.entry:q} {output:q} {threads}"
 
@@ -57,6 +60,10 @@ rule publish_mrp:
         entry=MRP_ENTRY,
     params:
         code=digest_code("surveytao.mrp.results"),
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(20),
     shell:
         "{STEP} publish_mrp {wildcards.entry:q} {input:q} --stamp {output:q}"
 
@@ -71,6 +78,10 @@ rule plot_mrp:
     params:
         code=digest_code("surveytao.mrp.plots"),
         heading=[plan.study.title, plan.study.simulate],
+    threads: 1
+    resources:
+        mem_mb=growing(1000),
+        runtime=growing(10),
     shell:
         "{STEP} plot_mrp {wildcards.entry:q} --stamp {output:q}"
 

@@ -29,6 +29,10 @@ if NETWORKS:
             entry="|".join(map(re.escape, NETWORKS)),
         params:
             digest=lambda wildcards: NETWORK_DIGESTS[wildcards.entry],
+        threads: 1
+        resources:
+            mem_mb=growing(4000),
+            runtime=growing(60),
         shell:
             "{STEP} analyse_network {wildcards.entry:q} --stamp {output:q}"
 

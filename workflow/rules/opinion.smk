@@ -26,6 +26,9 @@ rule fit:
     output:
         WORK / "opinion/{name}/{digest}/posterior.nc",
     threads: lambda wildcards: plan.study.opinion[wildcards.name].sampling.chains
+    resources:
+        mem_mb=growing(8000),
+        runtime=growing(240),
     shell:
         "{STEP} fit {wildcards.name:q} {output:q} {threads}"
 
@@ -37,6 +40,10 @@ rule publish:
         STAMPS / "publish/{name}",
     params:
         code=digest_code("surveytao.opinion.results", "surveytao.opinion.uses.exporting"),
+    threads: 1
+    resources:
+        mem_mb=growing(6000),
+        runtime=growing(20),
     shell:
         "{STEP} publish {wildcards.name:q} {input:q} --stamp {output:q}"
 
@@ -49,6 +56,10 @@ rule plot:
     params:
         code=digest_code("surveytao.opinion.adequacy_plots"),
         heading=[plan.study.title, plan.study.simulate, len(plan.study.opinion) > 1],
+    threads: 1
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(10),
     shell:
         "{STEP} plot {wildcards.name:q} --stamp {output:q}"
 
@@ -63,6 +74,9 @@ rule crossvalidate:
         scheme=lambda wildcards: repr(plan.study.opinion[wildcards.name].crossvalidate),
         code=lambda wildcards: digest_code("surveytao.opinion.crossvalidation"),
     threads: workflow.cores
+    resources:
+        mem_mb=growing(8000),
+        runtime=growing(480),
     shell:
         "{STEP} crossvalidate {wildcards.name:q} {threads} --stamp {output:q}"
 

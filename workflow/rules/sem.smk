@@ -24,6 +24,10 @@ rule fit_sem:
         WORK / "sem/{entry}/{digest}/files.json",
     wildcard_constraints:
         entry=SEM_ENTRY,
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(60),
     shell:
         "{STEP} fit_sem {wildcards.entry:q} {output:q}"
 
@@ -35,6 +39,10 @@ rule publish_sem:
         STAMPS / "publish_sem/{entry}",
     wildcard_constraints:
         entry=SEM_ENTRY,
+    threads: 1
+    resources:
+        mem_mb=growing(1000),
+        runtime=growing(5),
     shell:
         "{STEP} publish_sem {wildcards.entry:q} {input:q} --stamp {output:q}"
 

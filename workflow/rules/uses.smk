@@ -17,6 +17,11 @@ USE_STAMPS = [
 ]
 
 
+rule uses:
+    input:
+        USE_STAMPS,
+
+
 def is_generated(path):
     return path.is_relative_to(RESULTS)
 
@@ -52,6 +57,10 @@ if USES:
             entry="|".join(map(re.escape, USES)),
         params:
             digest=lambda wildcards: USE_DIGESTS[wildcards.entry],
+        threads: 1
+        resources:
+            mem_mb=growing(4000),
+            runtime=growing(20),
         shell:
             "{STEP} analyse {wildcards.entry:q} --stamp {output:q}"
 

@@ -5,6 +5,7 @@ from pathlib import Path
 _IGNORED = """\
 # Respondent-level data and generated files stay out of version control.
 /results/
+/releases/
 /resources/
 /data/
 /.snakemake/

@@ -1,6 +1,7 @@
 """Read a study's sheets, and check them against each other."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +11,13 @@ from surveytao.config.study import Study
 from surveytao.errors import InputError, suggest
 from surveytao.tables.counts import heading_key
 from surveytao.tables.text_table import column_key, read_text_table
+
+WAVES = Path("config/waves")  # a folder of further sheets for each wave that `update` has added
+SHEETS: dict[str, type[Settings]] = {
+    "surveys": SurveyRow,
+    "items": ItemRow,
+    "demographics": DemographicRow,
+}
 
 _FREE_TEXT = ("note", "comment", "remark")
 _NOT_HARMONISED = {"citation", "notes", "wording", "get_from", "mrp", "redistribute"}
@@ -39,7 +47,13 @@ class Survey:
         return self.row.location
 
 
-def _read_cells(path: Path, model: type[Settings]) -> dict[str, dict[str, str]]:
+def sheet_files(study: Study, sheet: str, more: Sequence[Path] = ()) -> list[Path]:
+    """The study's own sheet of this name, then those of its waves and of `more` folders."""
+    further = (folder / f"{sheet}.csv" for folder in (*sorted(WAVES.glob("[!.]*")), *more))
+    return [*filter(None, [getattr(study, sheet)]), *filter(Path.is_file, further)]
+
+
+def read_cells(path: Path, model: type[Settings]) -> dict[str, dict[str, str]]:
     """Each row's filled cells, under the words that say where it is."""
     fields = model.model_fields
     table = read_text_table(path, [name for name in fields if fields[name].is_required()])
@@ -62,10 +76,10 @@ def _read_cells(path: Path, model: type[Settings]) -> dict[str, dict[str, str]]:
 
 
 def _parse[Row: Settings](
-    path: Path, model: type[Row], faults: list[str], refused: set[str]
+    paths: Sequence[Path], model: type[Row], faults: list[str], refused: set[str]
 ) -> dict[str, Row]:
     rows = {}
-    for where, cells in _read_cells(path, model).items():
+    for where, cells in (row for path in paths for row in read_cells(path, model).items()):
         try:
             rows[where] = model.parse(cells, where)
         except InputError as fault:
@@ -83,7 +97,7 @@ def _refuse(faults: list[str]) -> None:
 def read_rows[Row: Settings](path: Path, model: type[Row]) -> dict[str, Row]:
     """One sheet's rows, each under the words that say where it is."""
     faults: list[str] = []
-    rows = _parse(path, model, faults, set())
+    rows = _parse([path], model, faults, set())
     _refuse(faults)
     return rows
 
@@ -98,13 +112,14 @@ def load_surveys(study: Study) -> list[Survey]:
 class Sheets:
     """The rows that are right, and `faults` for the rest, so that all can be reported at once."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, more: Sequence[Path] = ()) -> None:
         self._study = study
         self.faults: list[str] = []
         self._refused: set[str] = set()  # surveys with a faulty row, whose sequels go unreported
         self._surveys: dict[str, Survey] = {}
         self._first: dict[str, tuple[str, ItemRow | DemographicRow]] = {}
-        for where, row in _parse(study.surveys, SurveyRow, self.faults, self._refused).items():
+        files = {sheet: sheet_files(study, sheet, more) for sheet in SHEETS}
+        for where, row in _parse(files["surveys"], SurveyRow, self.faults, self._refused).items():
             first = self._surveys.setdefault(row.survey.casefold(), Survey(row, where))
             if first.origin != where:
                 self.faults.append(
@@ -112,9 +127,8 @@ class Sheets:
                 )
         surveys = list(self._surveys.values())
         if any(survey.row.format != "counts" for survey in surveys):
-            self._attach(study.items, ItemRow)
-        if study.demographics:
-            self._attach(study.demographics, DemographicRow)
+            self._attach(files["items"], ItemRow)
+        self._attach(files["demographics"], DemographicRow)
         for survey in surveys:
             for name in survey.row.overlaps:
                 self._find(name, survey.origin)
@@ -142,8 +156,8 @@ class Sheets:
             self.faults.append(f"{where}: {self._study.surveys} has no survey {name!r}.{hint}")
         return self._surveys.get(key)
 
-    def _attach[Row: (ItemRow, DemographicRow)](self, path: Path, model: type[Row]) -> None:
-        for where, row in _parse(path, model, self.faults, self._refused).items():
+    def _attach[Row: (ItemRow, DemographicRow)](self, paths: list[Path], model: type[Row]) -> None:
+        for where, row in _parse(paths, model, self.faults, self._refused).items():
             if not (survey := self._find(row.survey, where)):
                 continue
             column = "item" if isinstance(row, ItemRow) else "demographic"

@@ -11,6 +11,7 @@ from surveytao.config.measurement import EfaEntry, InvarianceEntry, IrtEntry, Me
 from surveytao.config.mrp import Mrp
 from surveytao.config.network import Entry
 from surveytao.config.opinion import Opinion
+from surveytao.config.publishing import Archive, Updates
 from surveytao.config.uses import Correlation, Regression, Sensitivity, Use
 from surveytao.errors import InputError
 
@@ -64,6 +65,10 @@ class Study(Settings):
     """Item response models of respondents. Each writes `results/sem/NAME`."""
     network: dict[Name, Entry] = {}
     """Network analyses. Each writes `results/network/NAME`."""
+    archive: Archive = Archive()
+    """Credit and terms for archives and releases, and further files for them."""
+    update: Updates = Updates()
+    """Where `update` looks for new waves."""
 
     @model_validator(mode="after")
     def _networks_have_their_fits(self) -> Self:
@@ -132,6 +137,11 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def load_study(directory: Path = Path()) -> Study:
+    return Study.parse(read_config(directory), str(directory / CONFIG_FILE))
+
+
+def read_config(directory: Path = Path()) -> Any:
+    """The config's values as text, unchecked."""
     path = directory / CONFIG_FILE
     if not path.is_file():
         raise InputError(f"{path}: there is no such file. `surveytao init DIR` starts a study.")
@@ -149,5 +159,5 @@ def load_study(directory: Path = Path()) -> Study:
     if isinstance(values, dict):
         values = {key: value for key, value in values.items() if value is not None}
         if (directory / _DEMOGRAPHICS).exists():
-            values.setdefault("demographics", _DEMOGRAPHICS)
-    return Study.parse(values, str(path))
+            values.setdefault("demographics", _DEMOGRAPHICS.as_posix())
+    return values

@@ -1,1 +1,1 @@
-"""Getting files that a study names by address and checksum."""
+"""Getting the files that a study names or watches, and depositing its archives."""

@@ -28,7 +28,7 @@ class Downloader:
 
         The row's checksum decides, because those that services list are sometimes wrong.
         """
-        address = self._resolve(source)
+        address = self.resolve(source)
         file = self._locate(source, address)
         faults: list[WebError] = []
         for url in file.urls:
@@ -61,7 +61,8 @@ class Downloader:
         sign = SIGNS[address.service]
         return locate(address, lambda url: self._once(url, self._web.json, sign))
 
-    def _resolve(self, source: Source) -> Address:
+    def resolve(self, source: Source) -> Address:
+        """The row's address, with a DOI followed to its record."""
         if (address := source.address_at(str(source.url))).service != "doi":
             return address
 

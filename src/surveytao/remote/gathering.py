@@ -15,6 +15,7 @@ from surveytao.digests import digest_file
 from surveytao.errors import InputError
 from surveytao.remote.cache import cache_folder
 from surveytao.remote.local_copies import LocalCopies
+from surveytao.remote.urls import without_secrets
 from surveytao.tables.writing import staged
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,6 @@ UNLIKELY_BYTES = 2**29
 _DATA_FILE = re.compile(
     r"\.(z?sav|por|dta|sas7bdat|xpt|rds|rda|rdata|[ct]sv|tab|txt|dat|asc|xlsx?|parquet|pdf|zip|gz)"
 )
-_PUBLIC_QUERY = ("persistentId=", "fileId=", "id=", "version=", "format=")
 
 
 def gather(sources: Mapping[str, Source], local: Sequence[Path]) -> dict[str, str]:
@@ -94,7 +94,7 @@ class _Gathering:
         def into_cache(keys: list[str]) -> None:
             for key in keys:
                 row = self.waiting[key]
-                log.info("Downloading %s from %s", row.survey, _without_secrets(str(row.url)))
+                log.info("Downloading %s from %s", row.survey, without_secrets(str(row.url)))
                 try:
                     with staged(cache) as staging:
                         sha256, remark = downloader.download(row, staging / "download")
@@ -144,15 +144,8 @@ def _copy_verified(copy: Path, row: Source) -> bool:
     return True
 
 
-def _without_secrets(url: str) -> str:
-    """Leave out a password, and any part of the query that could be a key."""
-    address, _, query = re.sub(r"//[^/]*@", "//", url, count=1).partition("#")[0].partition("?")
-    public = "&".join(part for part in query.split("&") if part.startswith(_PUBLIC_QUERY))
-    return f"{address}?{public}" if public else address
-
-
 def _line(row: Source, cause: str) -> str:
-    places = " or ".join(filter(None, [row.get_from.rstrip("."), _without_secrets(row.url or "")]))
+    places = " or ".join(filter(None, [row.get_from.rstrip("."), without_secrets(row.url or "")]))
     line = f"{row.survey}'s file is missing" + (f": {cause}." if cause else ".")
     if row.url and not row.sha256 and not row.path:
         line += f" It comes from {places}, and will be kept in {row.location.parent}."

@@ -11,7 +11,7 @@ from surveytao.remote.web import Sign, WebError
 
 MAX_PAGES = 500
 _PAGE_SIZE = {"dataverse": 1000, "osf": 100}
-_OSF_API = {"https://osf.io": "https://api.osf.io"}
+OSF_API = {"https://osf.io": "https://api.osf.io"}
 
 ReadPage = Callable[[str], Any]
 
@@ -41,6 +41,11 @@ def locate(address: Address, read_page: ReadPage) -> RemoteFile:
         # Whether the file was converted is unknown, and one that was not has no "original".
         forms: list[dict[str, str]] = [{"format": "original"}, {}]
         return RemoteFile(tuple(_dataverse_url(address, "access/datafile", "", f) for f in forms))
+    return _choose(list_files(address, read_page), address.file.strip("/"))
+
+
+def list_files(address: Address, read_page: ReadPage) -> Iterator[RemoteFile]:
+    """A record's files. Pages are read only as they are needed."""
     pages = iter(range(MAX_PAGES))
 
     def bounded(url: str) -> Any:
@@ -48,9 +53,9 @@ def locate(address: Address, read_page: ReadPage) -> RemoteFile:
             raise WebError(f"the record's list of files runs past {MAX_PAGES} pages")
         return read_page(url)
 
-    list_files = {"dataverse": _dataverse, "zenodo": _zenodo, "osf": _osf}[address.service]
+    lister = {"dataverse": _dataverse, "zenodo": _zenodo, "osf": _osf}[address.service]
     try:
-        return _choose(list_files(address, bounded), address.file.strip("/"))
+        yield from lister(address, bounded)
     except (LookupError, TypeError, AttributeError):
         raise WebError(f"the server does not list files as {address.service} does") from None
 
@@ -107,7 +112,7 @@ def _dataverse(address: Address, read_page: ReadPage) -> Iterator[RemoteFile]:
 
 
 def _zenodo(address: Address, read_page: ReadPage) -> Iterator[RemoteFile]:
-    for entry in _linked(
+    for entry in linked(
         f"{address.server}/api/records/{address.record}/files", "entries", read_page
     ):
         algorithm, _, value = (entry.get("checksum") or "").rpartition(":")
@@ -121,14 +126,14 @@ def _osf(address: Address, read_page: ReadPage) -> Iterator[RemoteFile]:
             return url
         return f"{url}{'&' if '?' in url else '?'}view_only={quote(address.view_only)}"
 
-    api = _OSF_API.get(address.server, address.server)
+    api = OSF_API.get(address.server, address.server)
     root = f"{api}/v2/nodes/{address.record}/files/osfstorage/?page[size]={_PAGE_SIZE['osf']}"
     folders = [("", root)]
     while folders:
         # Guests get 100 requests an hour, so go first where the row says that the file is.
         folders.sort(key=lambda folder: address.file.lstrip("/").startswith(folder[0]))
         folder, url = folders.pop()
-        for entry in _linked(url, "data", lambda page: read_page(shared(page))):
+        for entry in linked(url, "data", lambda page: read_page(shared(page))):
             about = entry["attributes"]
             if about["kind"] == "folder":
                 inside = entry["relationships"]["files"]["links"]["related"]["href"]
@@ -140,7 +145,7 @@ def _osf(address: Address, read_page: ReadPage) -> Iterator[RemoteFile]:
                 yield RemoteFile((download,), (folder + about["name"],), checksum)
 
 
-def _linked(url: str | None, key: str, read_page: ReadPage) -> Iterator[Any]:
+def linked(url: str | None, key: str, read_page: ReadPage) -> Iterator[Any]:
     """The entries of pages that each link to the next."""
     while url:
         page = read_page(url)

@@ -42,9 +42,12 @@ class Tokens:
         matching = (t for p, t in self._by_pattern.items() if re.fullmatch(p, server_of(url)))
         return next(matching, None)
 
+    def all(self) -> list[str]:
+        return sorted(self._by_pattern.values(), key=len, reverse=True)
+
     def hidden(self, text: str) -> str:
         """Servers quote a token when they refuse it."""
-        for token in sorted(self._by_pattern.values(), key=len, reverse=True):
+        for token in self.all():
             text = text.replace(token, "[token]")
         return text
 

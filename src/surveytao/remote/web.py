@@ -28,6 +28,7 @@ MAX_JSON_BYTES = 2**27
 WEB_PAGE = "the server sent a web page, probably a login or consent form"
 
 Sign = Callable[[str], Mapping[str, str]]  # the headers in which a service wants a token
+Body = Callable[[], Mapping[str, Any]]  # httpx's arguments for a request's body, anew for each try
 
 
 class WebError(InputError):
@@ -57,15 +58,11 @@ class Web:
         self._client.close()
 
     def json(self, url: str, sign: Sign | None = None) -> Any:
-        def read(response: httpx.Response) -> Any:
-            body = _body(response, MAX_JSON_BYTES)
-            try:
-                return json.loads(body)
-            except (ValueError, RecursionError):
-                cause = WEB_PAGE if is_web_page(body) else "the server's answer is not JSON"
-                raise WebError(cause) from None
+        return self._get(url, sign, _json)
 
-        return self._get(url, sign, read)
+    def send(self, method: str, url: str, sign: Sign, body: Body) -> Any:
+        """Write with the server's token, and return its answer. No redirect is followed."""
+        return self._get(url, sign, _json, method=method, body=body)
 
     def save(self, url: str, target: Path, sign: Sign | None = None) -> None:
         def read(response: httpx.Response) -> None:
@@ -84,12 +81,14 @@ class Web:
         sign: Sign | None,
         read: Callable[[httpx.Response], T],
         stop_before: Callable[[str], bool] = lambda _: False,
+        method: str = "GET",
+        body: Body = dict,
     ) -> T:
         waits = list(RETRY_WAITS)
         while True:
             try:
                 return self._attempt(
-                    httpx.URL(str(url)), sign, read, stop_before, is_last=not waits
+                    httpx.URL(str(url)), sign, read, stop_before, not waits, method, body
                 )
             except (httpx.InvalidURL, UnicodeError):
                 raise WebError("the address is not valid") from None
@@ -107,30 +106,37 @@ class Web:
         read: Callable[[httpx.Response], T],
         stop_before: Callable[[str], bool],
         is_last: bool,
+        method: str,
+        body: Body,
     ) -> T:
-        token = self._tokens.meant_for(url)
+        token, is_reading = self._tokens.meant_for(url), method == "GET"
+        if not (token or is_reading):
+            raise WebError(f"there is no token for {url.host}; set {how_to_set(url)}")
         for _ in range(MAX_REDIRECTS + 1):
             if cause := self._given_up.get(server := server_of(url)):
                 raise WebError(cause)
             if self._tokens.meant_for(url) != token:
                 token = None  # for good, once a redirect has left the token's own servers
-            request = self._client.build_request(
-                "GET", url, headers=sign(token) if sign and token else None
-            )
+            request = self._client.build_request(method, url, **body())
+            request.headers.update(sign(token) if sign and token else {})
             try:
                 with closing(self._client.send(request, stream=True)) as response:
-                    if response.has_redirect_location and not stop_before(str(_next(response))):
+                    is_sent_on = is_reading and response.has_redirect_location
+                    if is_sent_on and not stop_before(str(_next(response))):
                         url = _next(response)
                         continue
-                    if response.is_success or response.has_redirect_location:
+                    if response.is_success or is_sent_on:
                         return read(response)
                     fault = self._refusal(response, sign is not None, bool(token))
-                is_general = fault.status == 429
+                is_general = was_refused = fault.status == 429
             except httpx.HTTPError as error:
                 is_general = isinstance(error, httpx.ConnectError | httpx.TimeoutException)
+                was_refused = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
                 detail = self._quoted(str(error) or type(error).__name__)
                 wait = None if isinstance(error, httpx.UnsupportedProtocol) else 0
                 fault = WebError(f"the connection to {url.host} failed ({detail})", wait=wait)
+            if method == "POST" and not was_refused:
+                fault.wait = None  # it may have taken effect, and a second would do so again
             if is_general and (is_last or (fault.wait or 0) > MAX_WAIT_SECONDS):
                 self._given_up[server] = str(fault)
             raise fault
@@ -140,7 +146,7 @@ class Web:
         status, url, said = response.status_code, response.url, ""
         with suppress(ValueError, RecursionError, AttributeError, WebError, httpx.HTTPError):
             answer = json.loads(_body(response, 2**16))
-            said = " ".join(_sentences(answer.get("message") or answer.get("errors")))
+            said = " ".join(_sentences([answer.get("message"), answer.get("errors")]))
         cause = f"{url.host} answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
         cause += f" ({self._quoted(said)})" if said else ""
         if status == 400 and "guestbook" in said.lower():
@@ -165,6 +171,15 @@ def _next(response: httpx.Response) -> httpx.URL:
     return response.next_request.url if response.next_request else response.url
 
 
+def _json(response: httpx.Response) -> Any:
+    body = _body(response, MAX_JSON_BYTES)
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        cause = WEB_PAGE if is_web_page(body) else "the server's answer is not JSON"
+        raise WebError(cause) from None
+
+
 def _sentences(message: Any) -> list[str]:
     """An error's text, which services nest in different ways."""
     if isinstance(message, dict | list):
@@ -177,6 +192,9 @@ def _retry_after(response: httpx.Response) -> float:
     """Seconds to wait, from a number or a date."""
     if (text := response.headers.get("Retry-After", "").strip()).isdecimal():
         return float(text)
+    reset = response.headers.get("X-RateLimit-Reset", "")  # Zenodo's, in seconds since 1970
+    if not text and response.status_code == 429 and reset.isdecimal():
+        return max(0, float(reset) - time.time())
     try:
         return max(0, parsedate_to_datetime(text).timestamp() - time.time())
     except (ValueError, OverflowError):

@@ -12,7 +12,7 @@ from surveytao.errors import InputError, SurveytaoError, listing
 from surveytao.study.layout import LOCAL_VARIABLE
 
 
-def _shipped(name: str) -> Path:
+def shipped(name: str) -> Path:
     """The workflow or config folder: in the package once installed, and else in the checkout."""
     package = Path(__file__).parents[1]
     installed = package / "shipped" / name
@@ -21,7 +21,7 @@ def _shipped(name: str) -> Path:
 
 def init(directory: str | Path, example: str = "default") -> None:
     """Copy an example study's config into `directory`. Nothing is ever overwritten."""
-    root, target = _shipped("config"), Path(directory) / "config"
+    root, target = shipped("config"), Path(directory) / "config"
     examples = {"default": root} | {
         path.parent.name: path.parent for path in sorted(root.glob("*/config.yaml"))
     }
@@ -55,7 +55,8 @@ def run(directory: str | Path = ".", *arguments: str, local: Iterable[str | Path
         os.environ.get(LOCAL_VARIABLE, ""),
     ]
     environment = os.environ | {LOCAL_VARIABLE: os.pathsep.join(filter(None, folders))}
-    snakefile = _shipped("workflow") / "Snakefile"
-    command = [sys.executable, "-m", "snakemake", "--snakefile", str(snakefile), *arguments]
+    snakefile = shipped("workflow") / "Snakefile"
+    # -P keeps the study's own files from shadowing modules.
+    command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(snakefile), *arguments]
     if subprocess.run(command, cwd=directory, env=environment, check=False).returncode:
         raise SurveytaoError("The run stopped; the cause is above.")

@@ -4,6 +4,7 @@ Snakemake deletes a job's outputs before it starts, and after a failure its `upd
 ones look current. So rules output stamps, and jobs replace their own results by rename.
 """
 
+import shutil
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,6 +21,13 @@ def renew(path: Path) -> None:
     """Change the contents as well as the time: Snakemake compares small files' checksums."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(str(time.time_ns()))
+
+
+def void_untracked() -> None:
+    """Without its records, Snakemake would take every stamp for current. Fits are kept."""
+    records = Path(".snakemake")
+    if not (any(records.glob("metadata/*")) or any(records.glob("*.db"))):
+        shutil.rmtree(STAMPS, ignore_errors=True)
 
 
 def stamp(job: str, files: Iterable[Path], is_current: bool = True) -> Path:

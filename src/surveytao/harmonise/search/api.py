@@ -13,7 +13,7 @@ import pandas as pd
 
 from surveytao.config.file_format import FileFormat
 from surveytao.config.rows import SurveyRow
-from surveytao.config.sheets import read_rows
+from surveytao.config.sheets import WAVES, read_rows
 from surveytao.config.study import load_study
 from surveytao.digests import digest_code, digest_value
 from surveytao.errors import InputError
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 COLUMNS = ["survey", "item", "variable", "values", "nonresponse", "not_asked", "wording", "notes"]
 CACHE = Path("results/.work/dictionaries")
 MAX_QUERY_WORDS = 100
-_DATA_SUFFIX = re.compile(
+DATA_SUFFIX = re.compile(
     r"\.(z?sav|por|dta|sas7bdat|xpt|rds|rda|rdata|parquet|[ct]sv|tab|dat|xlsx?|zip|gz|bz2|xz)"
 )
 
@@ -107,7 +107,9 @@ def _cache_file(directory: Path) -> Path:
 
 def _study_files(directory: Path, encoding: str | None) -> list[SurveyFile]:
     files = []
-    for row in read_rows(directory / load_study(directory).surveys, SurveyRow).values():
+    waves = sorted((directory / WAVES).glob("[!.]*/surveys.csv"))
+    sheets = directory / load_study(directory).surveys, *waves
+    for row in (row for sheet in sheets for row in read_rows(sheet, SurveyRow).values()):
         if row.has_respondents:
             setup = directory / row.setup if row.setup else None
             options = replace(row.read_options, setup=setup, encoding=row.encoding or encoding)
@@ -119,7 +121,7 @@ def _loose_files(paths: Sequence[str | Path], options: ReadOptions) -> list[Surv
     """Each file once, under an id made from its name."""
     found: dict[Path, Path] = {}
     for path in map(Path, paths):
-        for file in _files_under(path) if path.is_dir() else [path]:
+        for file in files_under(path) if path.is_dir() else [path]:
             found.setdefault(file.resolve(), file)
     files: dict[str, SurveyFile] = {}
     for path in found.values():
@@ -132,11 +134,11 @@ def _loose_files(paths: Sequence[str | Path], options: ReadOptions) -> list[Surv
     return list(files.values())
 
 
-def _files_under(folder: Path) -> list[Path]:
+def files_under(folder: Path) -> list[Path]:
     return [
         path
         for path in sorted(folder.rglob("*"), key=lambda path: (len(path.parts), path))
-        if _DATA_SUFFIX.fullmatch(path.suffix.lower())
+        if DATA_SUFFIX.fullmatch(path.suffix.lower())
         and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
         and path.is_file()
     ]
