@@ -2,8 +2,8 @@
 
 python benchmarks/network_inference.py [speed] [large] [calibration]
 
-sna is timed if RSCRIPT names an Rscript that has it. Its times leave out reading the files, and
-ours include it.
+sna is timed if RSCRIPT names an Rscript that has it and numDeriv. Its times leave out reading
+the files, and ours include it.
 """
 
 import logging
@@ -59,7 +59,8 @@ def speed(folder):
         tasks = {
             "MRQAP, linear": ("mrqap", three, "netlm(y, x, nullhyp='qapspp', reps={})", few),
             "MRQAP, logistic": (
-                "mrqap", three | {"family": "logit"}, "netlogit(y, x, nullhyp='qapspp', reps={})", few
+                "mrqap", three | {"family": "logit"},
+                "netlogit(y, x, nullhyp='qapspp', reps={})", few,
             ),
             "QAP": (
                 "qap", others | {"formula": "a"},

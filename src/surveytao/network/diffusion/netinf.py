@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from surveytao.arrays import Floats
+from surveytao.arrays import Floats, Ints
 
 _INSIDE = np.log(0.5 / 1e-10)  # the log odds of a link inside the network against one outside
+_ROUNDING = 1e-7
 
 
 class Pathway(NamedTuple):
@@ -33,35 +34,36 @@ def pathways(times: Floats, rate: float) -> Iterator[Pathway]:
     """The best first, from times by cascade and node, NaN where a node did not adopt."""
     count, size = times.shape
     cascades = [np.flatnonzero(~np.isnan(column)) for column in times.T]
-    never_first = np.nan_to_num(times, nan=np.inf)
+    times = np.nan_to_num(times, nan=np.inf)
 
-    def scores(target: int) -> Floats:
-        """Of a link from each node, in the target's cascades, less a constant."""
-        delay = never_first[cascades[target], target, None] - never_first[cascades[target]]
+    def scores(rows: Ints, target: int, sources: slice = slice(None)) -> Floats:
+        """Of a link from each source in these cascades, less a constant."""
+        delay = times[rows, target, None] - times[rows, sources]
         return np.where(delay > 0, -rate * delay, -np.inf)
 
     best, gains = [], np.empty((size, size))  # by target and source
-    for target in range(size):
-        own = scores(target)
+    for target, rows in enumerate(cascades):
+        own = scores(rows, target)
         best.append(np.nan_to_num(own.max(axis=1) - _INSIDE, neginf=0))
         gains[target] = np.maximum(own - best[target][:, None], 0).sum(axis=0)
     most, charged = gains.max(axis=1), np.zeros(count)
-    while (gain := most.max()) > 1e-9:
-        # Of equal gains the last is taken, as in NetworkInference, whatever the rounding.
-        least = gain * (1 - 1e-12)
-        target = int(np.flatnonzero(most >= least)[-1])
-        source, own = int(np.flatnonzero(gains[target] >= least)[-1]), scores(target)
-        rises = np.maximum(own[:, source] - best[target], 0)
-        best[target] = np.maximum(best[target], own[:, source])
-        gains[target] = np.maximum(own - best[target][:, None], 0).sum(axis=0)
+    while (gain := most.max()) > _ROUNDING:
+        # Of equal gains the last is taken, as in NetworkInference.
+        target = int(np.flatnonzero(most >= gain - _ROUNDING)[-1])
+        source = int(np.flatnonzero(gains[target] >= gain - _ROUNDING)[-1])
+        rises = scores(cascades[target], target, slice(source, source + 1))[:, 0] - best[target]
+        at = np.flatnonzero(rises > 0)
+        rows, rises = cascades[target][at], rises[at]
+        others = scores(rows, target) - best[target][at, None]
+        gains[target] -= others.clip(0, rises[:, None]).sum(axis=0)
+        best[target][at] = scores(rows, target, slice(source, source + 1))[:, 0]
         most[target] = gains[target].max()
         # As in NetworkInference, each pathway charges every cascade 1 / count, and a cascade that
         # gains has its earlier charges lifted.
-        gaining = cascades[target][rises > 1e-9]
-        changes = rises[rises > 1e-9] + charged[gaining]
-        charged[gaining] = 0
+        p_value = _vuong(rises + charged[rows], count)
+        charged[rows] = 0
         charged += 1 / count
-        yield Pathway(source, target, gain, _vuong(changes, count))
+        yield Pathway(source, target, rises.sum(), p_value)
 
 
 def _vuong(rises: Floats, count: int) -> float:

@@ -13,9 +13,11 @@ from surveytao.network.graph import Network
 
 type Rng = np.random.Generator
 
+_MOST_LISTED = 100_000
+
 
 class Pairs:
-    """Numbers the pairs that are not `barred`, without listing them.
+    """Numbers the pairs that are not `barred`, without listing them if they are many.
 
     Pair k joins node k % n to the one k // n + 1 places further round a circle. The first half of
     these ordered pairs holds each unordered pair once.
@@ -26,12 +28,18 @@ class Pairs:
         self.barred = np.unique(self.number(*barred[barred[:, 0] != barred[:, 1]].T))
         self.count = size * (size - 1) // (2 - is_directed) - len(self.barred)
         self._skips = self.barred - np.arange(len(self.barred))
+        self._listed = self._find(np.arange(self.count)) if self.count <= _MOST_LISTED else None
 
     def number(self, a: Ints, b: Ints) -> Ints:
         forth, back = (((y - x) % self._size - 1) * self._size + x for x, y in ((a, b), (b, a)))
         return forth if self._is_directed else np.minimum(forth, back)
 
     def ends(self, ranks: Ints) -> tuple[Ints, Ints]:
+        if self._listed is None:
+            return self._find(ranks)
+        return self._listed[0].take(ranks), self._listed[1].take(ranks)
+
+    def _find(self, ranks: Ints) -> tuple[Ints, Ints]:
         if len(self._skips):
             ranks = ranks + np.searchsorted(self._skips, ranks, "right")
         steps = ranks // self._size
@@ -62,10 +70,11 @@ def random_graphs(network: Network, given: str, rng: Rng) -> Iterator[Network]:
 
 def _given_count(network: Network, given: str, rng: Rng) -> Iterator[tuple[Ints, Ints]]:
     pairs = Pairs(network.size, network.is_directed, network.unknown)
-    chance = 0.5 if given == "size" else network.ties / pairs.count
+    chance = network.ties / pairs.count
     while True:
-        if given in ("size", "density") and chance > 0.1:
-            yield pairs.ends(np.flatnonzero(rng.random(pairs.count, np.float32) < chance))
+        if given == "size":
+            coins = rng.bit_generator.random_raw(pairs.count // 64 + 1).view(np.uint8)
+            yield pairs.ends(np.unpackbits(coins, count=pairs.count).view(bool).nonzero()[0])
         else:
             count = rng.binomial(pairs.count, chance) if given == "density" else network.ties
             yield pairs.ends(rng.choice(pairs.count, count, replace=False, shuffle=False))

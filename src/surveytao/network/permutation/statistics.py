@@ -12,6 +12,7 @@ from surveytao.network.structure.census import TRIADS, balance, count_triads
 from surveytao.network.structure.triangles import Dyads
 
 SIGNED = "balance", "weak-balance"
+_MOST_DENSE = 4_096  # up to which a row of two-paths is counted exactly in single precision
 _DENSE_GAIN = 1500  # how many of a dense product's steps take as long as one of a sparse product's
 
 
@@ -37,9 +38,9 @@ class Graph:
     @cached_property
     def matrix(self) -> Any:
         size, (a, b) = self.ties.size, self.arcs
-        if size > 200 and size**4 > _DENSE_GAIN * len(a) ** 2:
+        if size > _MOST_DENSE or (size > 200 and size**4 > _DENSE_GAIN * len(a) ** 2):
             return self.ties.adjacency()
-        matrix = np.zeros(size * size, np.float32)  # exact, since no cell of a product nears 2^24
+        matrix = np.zeros(size * size, np.float32)
         matrix[a * size + b] = 1
         return matrix.reshape(size, size)
 
@@ -50,8 +51,14 @@ class Graph:
         return (self.matrix * self.matrix.T).sum(dtype=float)
 
     @cached_property
-    def closed(self) -> float:
-        return ((self.matrix @ self.matrix) * self.matrix).sum(dtype=float)
+    def two_paths(self) -> tuple[float, float]:
+        """How many join different nodes, and how many of those a tie closes."""
+        ties = self.matrix
+        paths = ties @ ties
+        is_dense = isinstance(ties, np.ndarray)
+        closed = np.vecdot(paths, ties) if is_dense else (paths * ties).data
+        leaving = paths @ np.ones(ties.shape[0], ties.dtype) - paths.diagonal()
+        return leaving.sum(dtype=float), closed.sum(dtype=float)
 
     @cached_property
     def triads(self) -> dict[str, int]:
@@ -67,13 +74,13 @@ class Graph:
 
 
 def _transitivity(graph: Graph) -> float:
-    sent, received = (np.bincount(end, minlength=graph.ties.size) for end in graph.arcs)
-    return ratio(graph.closed, sent @ received - graph.returned)
+    paths, closed = graph.two_paths
+    return ratio(closed, paths)
 
 
 def _triangles(graph: Graph) -> float:
     if not graph.ties.is_directed:
-        return graph.closed / 6
+        return graph.two_paths[1] / 6
     return sum(count for code, count in graph.triads.items() if code[2] == "0")
 
 
