@@ -4,7 +4,8 @@
 `regress`, `correlate`, `sensitivity` and `export` use a fit's folder.
 `fit_sem`, `invariance`, `efa` and `irt` test a measure on respondents.
 `analyse_network` builds or reads a network and analyses it.
-`init`, `search`, `check` and `run` act on a study.
+`init`, `search`, `check`, `run` and `update` act on a study.
+`archive`, `verify` and `deposit` pass it on.
 """
 
 from importlib import import_module
@@ -24,22 +25,31 @@ if TYPE_CHECKING:
     from surveytao.opinion.uses.api import correlate, regress, sensitivity
     from surveytao.opinion.uses.exporting import export
     from surveytao.posterior.api import diagnose
+    from surveytao.release.depositing import deposit
+    from surveytao.release.scheduling import schedule
     from surveytao.sem.api import compare_models, fit_sem, invariance
     from surveytao.sem.dimensions.api import efa, irt
     from surveytao.study.api import init, run
+    from surveytao.study.archiving import archive
     from surveytao.study.checking import check
+    from surveytao.study.locks import BusyError
+    from surveytao.study.updating import update
+    from surveytao.study.verifying import verify
 
 __all__ = [
+    "BusyError",
     "ConvergenceError",
     "InputError",
     "SurveytaoError",
     "analyse_network",
+    "archive",
     "check",
     "compare_coders",
     "compare_marginals",
     "compare_models",
     "correlate",
     "crossvalidate",
+    "deposit",
     "diagnose",
     "efa",
     "export",
@@ -54,9 +64,12 @@ __all__ = [
     "read_network",
     "regress",
     "run",
+    "schedule",
     "search",
     "sensitivity",
     "tabulate",
+    "update",
+    "verify",
 ]
 
 _HOMES = {
@@ -80,6 +93,12 @@ _HOMES = {
     "init": "study.api",
     "run": "study.api",
     "check": "study.checking",
+    "archive": "study.archiving",
+    "verify": "study.verifying",
+    "deposit": "release.depositing",
+    "update": "study.updating",
+    "schedule": "release.scheduling",
+    "BusyError": "study.locks",
     "search": "harmonise.search.api",
     "compare_coders": "harmonise.comparing.coders",
     "compare_marginals": "harmonise.comparing.marginals",

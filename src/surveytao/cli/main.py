@@ -5,10 +5,12 @@ from typing import Any
 
 import click
 
+from surveytao.cli.archive import archive
 from surveytao.cli.check import check
 from surveytao.cli.compare import compare
 from surveytao.cli.correlate import correlate
 from surveytao.cli.crossvalidate import crossvalidate
+from surveytao.cli.deposit import deposit
 from surveytao.cli.diagnose import diagnose
 from surveytao.cli.efa import efa
 from surveytao.cli.export import export
@@ -26,6 +28,8 @@ from surveytao.cli.sem import sem
 from surveytao.cli.sensitivity import sensitivity
 from surveytao.cli.step import step
 from surveytao.cli.tabulate import tabulate
+from surveytao.cli.update import update
+from surveytao.cli.verify import verify
 from surveytao.errors import SurveytaoError
 
 
@@ -48,6 +52,10 @@ class _Verbs(click.Group):
         check,
         compare,
         run,
+        update,
+        archive,
+        verify,
+        deposit,
         tabulate,
         mrp,
         fit,

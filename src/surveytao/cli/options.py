@@ -31,6 +31,16 @@ local_option = click.option(
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="A folder searched, by checksum, before anything is downloaded. Repeatable.",
 )
+cores_option = click.option(
+    "--cores", type=click.IntRange(1), help="All by default. The results do not depend on it."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one object.")
+running_options = together(
+    directory_option,
+    local_option,
+    cores_option,
+    click.option("--profile", metavar="NAME", help="A workflow profile, such as slurm."),
+)
 
 
 def recoding_options[Verb: Callable[..., None]](verb: Verb) -> Verb:
@@ -55,9 +65,7 @@ sampling_options = together(
         "--max-draws", type=int, help="Draws per chain at which an unconverged fit fails."
     ),
     click.option("--target-accept", type=float, help="NUTS's target acceptance rate at first."),
-    click.option(
-        "--cores", type=click.IntRange(1), help="All by default. The results do not depend on it."
-    ),
+    cores_option,
 )
 model_options = together(
     click.option(

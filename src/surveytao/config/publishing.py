@@ -40,7 +40,7 @@ class Watch(Settings):
     files: List = ()
     """Patterns such as `ESS*.sav`. By default, every data file."""
     like: Name | None = None
-    """The survey that new files follow. By default, the latest whose name differs only in digits."""
+    """The survey to follow, for a file whose name differs from all others in more than digits."""
 
     @model_validator(mode="after")
     def _has_one_place(self) -> Self:

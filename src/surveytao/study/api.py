@@ -11,6 +11,8 @@ from surveytao.config.ignoring import keep_data_out_of_git
 from surveytao.errors import InputError, SurveytaoError, listing
 from surveytao.study.layout import LOCAL_VARIABLE
 
+STDERR = 2
+
 
 def shipped(name: str) -> Path:
     """The workflow or config folder: in the package once installed, and else in the checkout."""
@@ -49,7 +51,16 @@ def run(directory: str | Path = ".", *arguments: str, local: Iterable[str | Path
 
     `local` names folders that are searched, by checksum, before anything is downloaded.
     """
-    require_folder(directory)
+    run_workflow(require_folder(directory), arguments, local)
+
+
+def run_workflow(
+    directory: Path,
+    arguments: Iterable[str],
+    local: Iterable[str | Path] = (),
+    stdout: int | None = None,
+) -> None:
+    """A verb with output of its own gives `STDERR` as `stdout`."""
     folders = [
         *(str(Path(folder).resolve()) for folder in local),
         os.environ.get(LOCAL_VARIABLE, ""),
@@ -58,5 +69,5 @@ def run(directory: str | Path = ".", *arguments: str, local: Iterable[str | Path
     snakefile = shipped("workflow") / "Snakefile"
     # -P keeps the study's own files from shadowing modules.
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(snakefile), *arguments]
-    if subprocess.run(command, cwd=directory, env=environment, check=False).returncode:
+    if subprocess.run(command, cwd=directory, env=environment, stdout=stdout).returncode:
         raise SurveytaoError("The run stopped; the cause is above.")

@@ -93,8 +93,15 @@ def mrp_jobs(
     entry = _Entry(settings, surveys, respondents)
     if not settings.adjusts:
         return [entry.pooled(MRP / name)]
-    marked = [survey for survey in surveys if survey.row.mrp == name]
+    marked = mrp_surveys(study, surveys, name)
     return [job for survey in marked for job in entry.by_item(survey, MRP / name)]
+
+
+def mrp_surveys(study: Study, surveys: Sequence[Survey], name: str) -> list[Survey]:
+    """Those whose respondents an entry without `data` reads."""
+    if study.mrp[name].adjusts:
+        return [survey for survey in surveys if survey.row.mrp == name]
+    return _Entry(study.mrp[name], surveys, RESPONDENTS).pooled_surveys()
 
 
 class _Entry:
@@ -107,12 +114,15 @@ class _Entry:
         self._sizes = {row.item: len(row.values) for s in self._surveys for row in s.items}
         self._terms = self._items_among([*self._spec.variables, *map(column_key, settings.by)])
 
+    def pooled_surveys(self) -> list[Survey]:
+        items = self._items_among(self._spec.outcome_columns.names)
+        named = set(map(str.casefold, self._settings.surveys))
+        chosen = [s for s in self._surveys if s.row.survey.casefold() in named]
+        return chosen or [s for s in self._surveys if set(items) <= {q.item for q in s.items}]
+
     def pooled(self, folder: Path) -> MrpJob:
         settings, items = self._settings, self._items_among(self._spec.outcome_columns.names)
-        named = set(map(str.casefold, settings.surveys))
-        chosen = [s for s in self._surveys if s.row.survey.casefold() in named]
-        chosen = chosen or [s for s in self._surveys if set(items) <= {q.item for q in s.items}]
-        if not chosen:
+        if not (chosen := self.pooled_surveys()):
             raise InputError(f"mrp.{folder.name}: no survey has all of {listing(items)}.")
         if items and isinstance(self._spec.formula.left, Name):
             settings = self._for_item(items[0])

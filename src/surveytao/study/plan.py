@@ -111,7 +111,7 @@ def has_surveys(study: Study) -> bool:
     """A study may go without a surveys sheet if each of its models has its own `data`."""
     entries: list[Opinion | Mrp | Measurement] = [*study.opinion.values(), *study.mrp.values()]
     entries += [entry for _, entry in study.measurements.values()]
-    is_supplied = bool(entries) and all(entry.data for entry in entries)
+    is_supplied = bool(entries or study.network) and all(entry.data for entry in entries)
     return not is_supplied or "surveys" in study.model_fields_set or study.surveys.exists()
 
 

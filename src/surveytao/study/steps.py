@@ -33,7 +33,11 @@ def local_folders(study: Study, local: Sequence[Path] = ()) -> list[Path]:
 
 def fetch() -> None:
     study = load_study()
-    if absent := gather_files(study, load_surveys(study)):
+    require_files(study, load_surveys(study))
+
+
+def require_files(study: Study, surveys: Sequence[Survey], local: Sequence[Path] = ()) -> None:
+    if absent := gather_files(study, surveys, local):
         lines = [f"{origin}: {advice}" for origin, advice in absent.items()]
         raise InputError("\n".join([f"Missing files: {len(absent)}.", *lines]))
 

@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import surveytao
+from surveytao.cli.options import running_options
+
+
+@click.command()
+@click.option("--out", required=True, type=click.Path(path_type=Path), metavar="FILE.zip")
+@click.option("--release", type=int, metavar="N", help="Zip this release, and run nothing.")
+@running_options
+def archive(out: Path, **options: Any) -> None:
+    """Run what is out of date, and write the study's replication archive.
+
+    Respondents and your own tables stay out unless the study says that they may be passed on.
+    """
+    from surveytao.digests import digest_file
+
+    manifest = surveytao.archive(out, **options)
+    click.echo(
+        f"Wrote {out}: {len(manifest.files)} files, SHA-256 {digest_file(out)}. "
+        f"Its README lists the {len(manifest.left_out)} things that are left out.",
+        err=True,
+    )

@@ -1,0 +1,80 @@
+"""Deposit an archive as a draft, for a person to review and publish."""
+
+import re
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import httpx
+
+from surveytao.errors import InputError, listing
+from surveytao.release.opening import open_stored
+from surveytao.remote.deposits import Dataverse, Osf, Record, Zenodo
+from surveytao.remote.services import OSF_API
+from surveytao.remote.tokens import Tokens, how_to_set
+from surveytao.remote.web import Web, WebError
+
+_SERVICES = {
+    "zenodo": (Zenodo, "https://zenodo.org"),
+    "zenodo-sandbox": (Zenodo, "https://sandbox.zenodo.org"),
+    "dataverse": (Dataverse, None),
+    "osf": (Osf, "https://osf.io"),
+}
+
+
+class Draft(NamedTuple):
+    id: str
+    url: str
+
+
+def deposit(
+    archive: str | Path,
+    to: str,
+    *,
+    server: str | None = None,
+    draft: str | None = None,
+    authors: Iterable[str] = (),
+    contact: str | None = None,
+    collection: str | None = None,
+) -> Draft:
+    """Upload a whole archive to a new draft, or to the one whose id is `draft`.
+
+    `to` is zenodo, zenodo-sandbox, dataverse or osf. A new Dataverse dataset needs the `server`,
+    the alias of a `collection` and a `contact` address. Tokens come from the environment.
+    """
+    if (to := to.lower()) not in _SERVICES:
+        raise InputError(f"Deposit to one of {listing(_SERVICES)}, not {to!r}.")
+    service, usual = _SERVICES[to]
+    if not (server := server or usual):
+        raise InputError("Give the Dataverse installation's address as server (--server).")
+    server = (server if "://" in server else f"https://{server}").rstrip("/")
+    if not re.fullmatch(r"https?://[\w.-]+(:\d{1,5})?(/[\w./-]*)?", server):
+        raise InputError("A server is an address such as https://host, with no password or query.")
+    if Path(archive).is_dir():
+        raise InputError(f"{archive} is a folder. `surveytao archive --release N` zips a release.")
+    with open_stored(Path(archive)) as stored:
+        stored.require_whole()
+    manifest = stored.manifest
+    names = [authors] if isinstance(authors, str) else list(authors) or manifest.authors
+    record = Record(
+        *(manifest.title, manifest.summary, names, manifest.date),
+        *(manifest.licence, manifest.release, contact, collection),
+    )
+    if not names and (service is Zenodo or (service is Dataverse and not draft)):
+        raise InputError(f"{to} needs authors: give --author, or archive.authors in the config.")
+    if service is Dataverse and not (draft or (collection and "@" in (contact or ""))):
+        raise InputError("A new dataset needs a --collection, and a --contact email address.")
+    if not Tokens().meant_for(url := httpx.URL(OSF_API.get(server, server))):
+        raise InputError(f"There is no token for {url.host}. Set {how_to_set(url)}.")
+    with closing(Web()) as web:
+        job = service(web, server, Path(archive), record, draft)
+        try:
+            page = job.upload()
+            return Draft(str(job.draft), page)
+        except WebError as fault:
+            cause = str(fault)
+        except (LookupError, TypeError, AttributeError, ValueError, StopIteration):
+            cause = f"the server does not answer as {to} does"
+    advice = f" Nothing is published. To try again, add --draft {job.draft}" * bool(job.draft)
+    raise InputError(f"The deposit failed: {cause}.{advice}")

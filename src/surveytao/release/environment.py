@@ -1,0 +1,82 @@
+"""The code that is running, as a project that installs, with the versions of all that it needs."""
+
+import platform
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from surveytao.digests import digest_value
+from surveytao.release.manifest import Software
+from surveytao.release.packing import Contents, measure_all
+
+CODE = "code"
+_PACKAGE = Path(__file__).parents[1]
+_PROJECT = """\
+[build-system]
+requires = ["hatchling>=1.27,<2"]
+build-backend = "hatchling.build"
+
+[project]
+name = "surveytao"
+version = "{version}"
+license = "MIT"
+requires-python = "{python}"
+
+[project.scripts]
+surveytao = "surveytao.cli.main:main"
+
+[tool.hatch.build]
+ignore-vcs = true
+packages = ["surveytao"]
+"""
+
+
+def code(workflow: Path) -> tuple[Contents, Software]:
+    """The examples stay out: in a checkout, they are the user's own config."""
+    own = metadata.distribution("surveytao")
+    files: Contents = {
+        **{
+            f"surveytao/{n}": f for n, f in _under(_PACKAGE).items() if not n.startswith("shipped/")
+        },
+        **{f"surveytao/shipped/workflow/{name}": file for name, file in _under(workflow).items()},
+        "requirements.txt": "".join(f"{pin}\n" for pin in _pins()).encode(),
+        "pyproject.toml": _PROJECT.format(
+            version=own.version, python=own.metadata["Requires-Python"]
+        ).encode(),
+        "LICENSE": (own.read_text("licenses/LICENSE") or "MIT\n").encode(),
+    }
+    digest = digest_value({name: file.sha256 for name, file in measure_all(files).items()})
+    software = Software(surveytao=own.version, python=platform.python_version(), digest=digest)
+    return {f"{CODE}/{name}": content for name, content in files.items()}, software
+
+
+def _under(folder: Path) -> Contents:
+    found: Contents = {}
+    for parent, inner, names in folder.walk():
+        inner[:] = [name for name in inner if not name.startswith((".", "__pycache__"))]
+        for name in names:
+            if not (name.startswith(".") or name.endswith(("~", ".pyc"))):
+                found[(parent / name).relative_to(folder).as_posix()] = (parent / name).read_bytes()
+    return found
+
+
+def _pins() -> list[str]:
+    """What is installed of surveytao's requirements and of theirs, whatever else is there."""
+    versions: dict[str, str] = {}
+    waiting, seen = [("surveytao", "")], set()
+    while waiting:
+        if (wanted := waiting.pop()) in seen:
+            continue
+        seen.add(wanted)
+        name, extra = wanted
+        try:
+            about = metadata.metadata(name)
+        except metadata.PackageNotFoundError:
+            continue
+        versions[name] = about["Version"]
+        for need in map(Requirement, about.get_all("Requires-Dist") or ()):
+            if not need.marker or need.marker.evaluate({"extra": extra}):
+                waiting += [(canonicalize_name(need.name), each) for each in ("", *need.extras)]
+    return [f"{name}=={versions[name]}" for name in sorted(versions.keys() - {"surveytao"})]

@@ -1,0 +1,163 @@
+"""Open an archive that anyone may have made, as a zip or unpacked, and find what is wrong in it."""
+
+import os
+import stat
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from surveytao.errors import InputError, listing
+from surveytao.release.manifest import (
+    CHECKSUMS,
+    MANIFEST,
+    File,
+    Manifest,
+    checksum_lines,
+    is_safe_name,
+)
+from surveytao.release.packing import measure, opened
+
+MAX_FILES = 100_000
+MAX_BYTES = 200 * 2**30
+MAX_MANIFEST_BYTES = 64 * 2**20
+MAX_RATIO, _SMALL_BYTES = 200, 2**30  # a zip that unpacks to little may have any ratio
+_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OSError
+
+
+class Problem(NamedTuple):
+    file: str
+    problem: str
+
+
+class _Member(NamedTuple):
+    name: str
+    size: int
+    is_plain: bool
+    open: Callable[[], IO[bytes]]
+
+
+class Stored:
+    """`members` has only the files that are safe to read."""
+
+    def __init__(self, path: Path, found: Iterable[_Member]) -> None:
+        self.path = path
+        self.members: dict[str, _Member] = {}
+        self._unsafe: list[Problem] = []
+        seen, total = set(), 0
+        for count, member in enumerate(found, 1):
+            if count > MAX_FILES or (total := total + member.size) > MAX_BYTES:
+                raise InputError(
+                    f"{path}: an archive may have {MAX_FILES:,} files and {MAX_BYTES >> 30} GB."
+                )
+            key = unicodedata.normalize("NFC", member.name).casefold()
+            if not is_safe_name(member.name):
+                self._unsafe.append(Problem(ascii(member.name[:200]), "unsafe name"))
+            elif key in seen:
+                self._unsafe.append(Problem(member.name, "duplicate"))
+            elif not member.is_plain:
+                self._unsafe.append(Problem(member.name, "not a plain file"))
+            else:
+                self.members[member.name] = member
+            seen.add(key)
+        if path.is_file() and total > max(_SMALL_BYTES, MAX_RATIO * path.stat().st_size):
+            raise InputError(f"{path}: it would unpack to over {MAX_RATIO} times its size.")
+        if MANIFEST not in self.members:
+            raise InputError(f"{path}: {MANIFEST} is missing, so this is not a whole archive.")
+        self.manifest = Manifest.read(self._small(MANIFEST), path)
+
+    def _small(self, name: str) -> bytes:
+        try:
+            with self.members[name].open() as stream:
+                data = stream.read(MAX_MANIFEST_BYTES + 1)
+        except _DAMAGE:
+            return b""
+        if len(data) > MAX_MANIFEST_BYTES:
+            raise InputError(f"{self.path}: {name} may have {MAX_MANIFEST_BYTES >> 20} MB.")
+        return data
+
+    def _measure(self, name: str) -> File | None:
+        try:
+            with self.members[name].open() as stream:
+                return measure(stream)
+        except _DAMAGE:
+            return None
+
+    def problems(self, names: Iterable[str] | None = None) -> list[Problem]:
+        """Every changed, missing or added file; or only those among `names`."""
+        listed, found = self.manifest.files, []
+        for name in sorted(listed.keys() if names is None else names):
+            if name not in self.members:
+                found.append(Problem(name if is_safe_name(name) else ascii(name), "missing"))
+            elif (
+                self.members[name].size != listed[name].bytes or self._measure(name) != listed[name]
+            ):
+                found.append(Problem(name, "changed"))
+        if names is not None:
+            return found
+        added = self.members.keys() - listed.keys() - {MANIFEST, CHECKSUMS}
+        found += [Problem(name, "added") for name in sorted(added)]
+        return [*self._unsafe, *self._check_seals(), *found]
+
+    def _check_seals(self) -> Iterator[Problem]:
+        if CHECKSUMS not in self.members:
+            yield Problem(CHECKSUMS, "missing")
+            return
+        own, lines = self._measure(MANIFEST), self._small(CHECKSUMS)
+        assert own is not None
+        if lines != checksum_lines(self.manifest.files | {MANIFEST: own}):
+            is_vouched_for = f"{own.sha256}  {MANIFEST}\n".encode() in lines
+            is_named = f"  {MANIFEST}\n".encode() in lines
+            yield Problem(MANIFEST if is_named and not is_vouched_for else CHECKSUMS, "changed")
+
+    def require_whole(self) -> None:
+        if problems := self.problems():
+            faults = listing(f"{file} ({problem})" for file, problem in problems)
+            raise InputError(f"{self.path} is not whole: {faults}.")
+
+    def extract(self, name: str, target: Path) -> None:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with self.members[name].open() as source, target.open("wb") as copy:
+            if measure(source, copy) != self.manifest.files[name]:
+                raise InputError(f"{self.path}: {name} has changed.")
+
+
+@contextmanager
+def open_stored(path: Path) -> Iterator[Stored]:
+    if path.is_dir():
+        yield Stored(path, _in_folder(path))
+        return
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file.")
+    with ExitStack() as cleanup:
+        try:
+            archive = cleanup.enter_context(zipfile.ZipFile(path))
+        except _DAMAGE:
+            raise InputError(f"{path}: this is not a zip file, or it is cut short.") from None
+        yield Stored(path, _in_zip(archive))
+
+
+def _in_zip(archive: zipfile.ZipFile) -> Iterator[_Member]:
+    for entry in archive.infolist():
+        name = entry.orig_filename
+        if name.endswith("/") and is_safe_name(name[:-1]) and not entry.file_size:
+            continue  # other programs list folders
+        is_plain = (
+            stat.S_IFMT(entry.external_attr >> 16) in (0, stat.S_IFREG)
+            and not entry.flag_bits & 1  # encrypted
+            # Only these are unpacked a bounded piece at a time.
+            and entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+        )
+        yield _Member(name, entry.file_size, is_plain, partial(archive.open, entry))
+
+
+def _in_folder(folder: Path) -> Iterator[_Member]:
+    for parent, inner, names in os.walk(folder):
+        links = [name for name in inner if Path(parent, name).is_symlink()]
+        for path in (Path(parent, name) for name in sorted(names + links)):
+            about, name = path.lstat(), path.relative_to(folder).as_posix()
+            yield _Member(name, about.st_size, stat.S_ISREG(about.st_mode), partial(opened, path))

@@ -1,0 +1,86 @@
+"""The files that a study's config and sheets name, and the same settings with those files moved."""
+
+import csv
+import io
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from surveytao.config.base import Settings
+from surveytao.config.study import Study
+
+type Row = dict[str, str]
+
+_FREE_TEXT = ("citation", "notes", "wording", "get_from")
+
+
+def entries(study: Study) -> dict[str, Settings]:
+    """Every analysis, under `KIND.NAME`."""
+    kinds = ((kind, named) for kind, named in study if isinstance(named, dict))
+    return {f"{kind}.{name}": entry for kind, named in kinds for name, entry in named.items()}
+
+
+def model_files(entry: Settings) -> list[Path]:
+    """Files that specify a model, and so hold no data."""
+    files = [pattern] if isinstance(pattern := getattr(entry, "pattern", None), Path) else []
+    if hasattr(entry, "surveys") and isinstance(model := getattr(entry, "model", None), str):
+        is_short = len(model) < 250 and "\n" not in model
+        if not ("~" in model[1:] or "\n" in model) or (is_short and Path(model).is_file()):
+            files.append(Path(model))
+    return files
+
+
+def files_in(entry: Settings) -> list[Path]:
+    return list(dict.fromkeys([*_paths(entry), *model_files(entry)]))
+
+
+def _paths(value: Any) -> Iterator[Path]:
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, Settings):
+        # A network's `fit` is a model's name.
+        yield from _paths([inner for name, inner in value if name != "fit"])
+    elif isinstance(value, dict | list | tuple):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _paths(inner)
+
+
+def edited(value: Any, edit: Callable[[str, str], str], key: str = "") -> Any:
+    """A config's values with `edit(text, key)` applied to all of their text."""
+    if isinstance(value, dict):
+        return {edit(name, ""): edited(inner, edit, name) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [edited(inner, edit, key) for inner in value]
+    return edit(value, key) if isinstance(value, str) else value
+
+
+def with_files_moved(values: dict[str, Any], study: Study, places: Mapping[Path, str]) -> Any:
+    """`values` are the unchecked ones that `study` was made from."""
+    values = edited(values, lambda text, _: text)
+    for label, entry in entries(study).items():
+        kind, _, name = label.partition(".")
+        own = {path: places[path] for path in files_in(entry) if path in places}
+
+        def move(text: str, _: str, own: dict[Path, str] = own) -> str:
+            parts = [text] if Path(text) in own else [part.strip() for part in text.split(",")]
+            if any(own.get(Path(part), part) != part for part in parts):
+                return ", ".join(own.get(Path(part), part) for part in parts)
+            return text
+
+        values[kind][name] = edited(values[kind][name], move)
+    return values
+
+
+def sheet_text(rows: Iterable[Row]) -> str:
+    """Only free text is guarded from spreadsheets, because a code such as -1 must read back."""
+    rows = list(rows)
+    writer = csv.DictWriter(
+        text := io.StringIO(),
+        list(dict.fromkeys(["survey", *(name for row in rows for name in row)])),
+        lineterminator="\n",
+    )
+    writer.writeheader()
+    for row in rows:
+        risky = (name for name in _FREE_TEXT if row.get(name, "").startswith(tuple("=+-@")))
+        writer.writerow(row | {name: f"'{row[name]}" for name in risky})
+    return text.getvalue()

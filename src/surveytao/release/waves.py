@@ -1,0 +1,138 @@
+"""Draft a new wave's rows from the previous wave's, and say where the two files disagree."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from surveytao.config.sheets import Survey
+from surveytao.errors import listing
+from surveytao.release.references import Row
+from surveytao.tables.codes import is_number
+from surveytao.tables.counts import label_key
+from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR
+from surveytao.tables.survey_files import ReadOptions, Variable, read_dictionary
+from surveytao.tables.text_table import column_key
+
+# What is true of one file, and says nothing of the next.
+_OF_ONE_FILE = "path url file version service sha256 overlaps keep_repeats notes"
+
+
+class Arrival(NamedTuple):
+    """A file that no row of the sheets has. `cells` are those of its row that say where it is."""
+
+    name: str
+    sha256: str
+    cells: Row
+    like: str | None = None
+
+    @property
+    def origin(self) -> str:
+        return self.cells.get("path", self.name)
+
+
+def name_of(survey: Survey) -> str:
+    return survey.row.file_name or survey.path.name
+
+
+def programme(name: str) -> str:
+    """Waves of a programme have names that differ only in their digits."""
+    return re.sub(r"\d+", "#", name.casefold())
+
+
+def numbers(name: str) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", name)]
+
+
+def previous_wave(name: str, surveys: Sequence[Survey]) -> Survey | None:
+    """The latest that is not later than the file, or else the earliest."""
+    kin = [survey for survey in surveys if programme(name_of(survey)) == programme(name)]
+    kin.sort(key=lambda survey: numbers(name_of(survey)))
+    earlier = [survey for survey in kin if numbers(name_of(survey)) <= numbers(name)]
+    return earlier[-1] if earlier else next(iter(kin), None)
+
+
+def new_id(name: str, taken: Iterable[str]) -> str:
+    stem = PurePosixPath(name.removesuffix(".gz")).stem
+    survey = stem = re.sub(r"[^A-Za-z0-9.-]+", "_", stem).strip("_.-")[:90] or "survey"
+    taken, copies = set(map(str.casefold, taken)), 1
+    while survey.casefold() in taken:
+        survey = f"{stem}_{(copies := copies + 1)}"
+    return survey
+
+
+def draft(
+    arrival: Arrival, survey: str, previous: Survey, rows: dict[str, list[Row]]
+) -> tuple[dict[str, list[Row]], list[str]]:
+    """The new wave's sheets, from the previous one's `rows`; and what only a person can settle."""
+    old, doubts = previous.row, []
+    row = {k: v for k, v in rows["surveys"][0].items() if k not in _OF_ONE_FILE.split()}
+    row |= arrival.cells | {"notes": f"Drafted by update from {old.survey}"}
+    if old.redistribute == "microdata":
+        del row["redistribute"]  # a new file comes with its own terms
+    if re.search(r"\d", old.citation):
+        row["citation"] = f"Another wave of: {old.citation}"
+    is_kin = programme(arrival.name) == programme(name_of(previous))
+    if old.year and is_kin and (year := _year(arrival.name, name_of(previous), old.year)):
+        row["year"] = str(year)
+    elif old.year:
+        row["year"] = ""
+        doubts.append("Give its year, which its name does not tell.")
+    if old.years:
+        row["years"] = ""
+        doubts.append(f"Give its years: {old.survey}'s are set country by country.")
+    if old.country and not is_kin:
+        doubts.append(f"Confirm that its country is {old.country}.")
+    if old.setup or old.positions or old.format == "table":
+        doubts.append("Confirm its layout, which the file does not record.")
+    sheets = {name: [r | {"survey": survey} for r in own] for name, own in rows.items() if own}
+    return sheets | {"surveys": [row | {"survey": survey}]}, doubts
+
+
+def _year(name: str, earlier: str, year: int) -> int | None:
+    """The number that stands where the earlier name has its year."""
+    found = {new for old, new in zip(numbers(earlier), numbers(name), strict=True) if old == year}
+    return found.pop() if len(found) == 1 and MIN_YEAR <= min(found) <= MAX_YEAR else None
+
+
+def mismatches(previous: Survey, path: Path) -> list[str]:
+    """Where a file's dictionary is not the previous wave's, among the variables that are used."""
+    row = previous.row
+    if not row.has_respondents or row.setup or row.positions:
+        return []
+    old, new = (_dictionary(file, row.read_options) for file in (previous.path, path))
+    conditions = [*row.exclude, *(override.condition for override in row.weight_overrides)]
+    conditions += [condition for item in previous.items for condition in item.when]
+    coded = [each.variable for each in (*previous.items, *previous.demographics)]
+    others = [row.country_column, row.year_column, row.fieldwork_column, row.weight]
+    others += [override.weight for override in row.weight_overrides]
+    others += [clause.variable for condition in conditions for clause in condition.clauses]
+    found: list[str] = []
+    for name in dict.fromkeys(filter(None, [*coded, *others])):
+        if (key := column_key(name)) not in old or is_number(name):
+            continue  # a weight of 1, or a condition on the harmonised country or year
+        if key not in new:
+            found.append(f"It has no variable {name}.")
+        else:
+            # A wave may add countries or years, and each is looked up by its own label.
+            is_place = name in (row.country_column, row.year_column) and not row.aliases
+            found += _differences(old[key], new[key], name in coded, is_place)
+    return found
+
+
+def _dictionary(path: Path, options: ReadOptions) -> dict[str, Variable]:
+    return {column_key(variable.name): variable for variable in read_dictionary(path, options)}
+
+
+def _differences(old: Variable, new: Variable, is_coded: bool, is_place: bool) -> Iterator[str]:
+    if label_key(old.label) != label_key(new.label):
+        yield f"{new.name} is labelled {new.label!r}, and was {old.label!r}."
+    before, after = old.value_labels, new.value_labels
+    codes = {**before, **after} if is_coded else () if is_place else before.keys() & after.keys()
+    changed = [
+        f"{code} is {after.get(code, 'unlabelled')!r} and was {before.get(code, 'unlabelled')!r}"
+        for code in sorted(codes)
+        if label_key(before.get(code, "")) != label_key(after.get(code, ""))
+    ]
+    if changed:
+        yield f"In {new.name}, {listing(changed, 6)}."

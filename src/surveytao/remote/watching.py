@@ -1,0 +1,95 @@
+"""List the files at a watched address, downloading only those that have not been seen."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from surveytao.config.publishing import Watch
+from surveytao.config.source import Address, Source
+from surveytao.digests import digest_value
+from surveytao.remote.cache import cache_folder
+from surveytao.remote.downloading import Downloader
+from surveytao.remote.services import SIGNS, RemoteFile, list_files
+from surveytao.remote.web import Web, WebError
+from surveytao.tables.writing import staged
+
+
+class Offered(NamedTuple):
+    name: str
+    sha256: str
+    cells: dict[str, str]  # of a row of the surveys sheet that would get it
+
+
+class Watcher:
+    """`seen` maps what a service said of a file to its SHA-256, and grows.
+
+    `own` has the study's files by name. One that has the listed checksum is not downloaded.
+    """
+
+    def __init__(self, web: Web, seen: dict[str, str], own: Mapping[str, Path]) -> None:
+        self._web, self._downloader, self._seen, self._own = web, Downloader(web), seen, own
+
+    def files(
+        self, watch: Watch, is_wanted: Callable[[str], bool]
+    ) -> Iterator[Offered | tuple[str, WebError]]:
+        """Each file; or its name, with why it could not be had."""
+        cells = {"url": str(watch.url)} | ({"service": watch.service} if watch.service else {})
+        # A record's row must name a file, though only its address is wanted here.
+        address = self._downloader.resolve(Source.parse({"survey": "watch", "file": "*"} | cells))
+        if address.is_file:
+            name = _source(cells).file_name or "download"
+            yield Offered(name, self._download(cells), cells)
+            return
+        if address.service == "zenodo":
+            address = self._latest(address)
+            cells = {"url": f"{address.server}/records/{address.record}", "service": "zenodo"}
+        sign = SIGNS[address.service]
+        for file in list_files(address, lambda url: self._web.json(url, sign)):
+            if is_wanted(name := PurePosixPath(file.paths[0]).name):
+                own = cells | {"file": file.paths[0]}
+                if address.service == "dataverse":  # a file's own address outlasts its version
+                    own |= {"url": file.urls[0], "service": "dataverse"}
+                try:
+                    yield Offered(name, self._identify(name, file, own), own)
+                except WebError as fault:
+                    yield name, fault
+
+    def _latest(self, address: Address) -> Address:
+        """Each version of a Zenodo record has its own id."""
+        url = f"{address.server}/api/records/{address.record}/versions/latest"
+        try:
+            latest = self._web.json(url, SIGNS["zenodo"])
+        except WebError as fault:
+            if fault.status != 404:
+                raise
+            return address
+        with suppress(LookupError, TypeError, ValueError):
+            return address._replace(record=str(int(latest["id"])))
+        raise WebError("the server does not describe records as zenodo does")
+
+    def _identify(self, name: str, file: RemoteFile, cells: dict[str, str]) -> str:
+        if not file.checksum:
+            return self._download(cells)
+        if (key := digest_value([file.urls, file.checksum])) not in self._seen:
+            algorithm, listed = file.checksum
+            own = self._own.get(name.casefold())
+            is_own = own and own.is_file() and _hash(own, algorithm) == listed
+            self._seen[key] = _hash(own, "sha256") if own and is_own else self._download(cells)
+        return self._seen[key]
+
+    def _download(self, cells: dict[str, str]) -> str:
+        with cache_folder() as cache, staged(cache) as staging:
+            sha256, _ = self._downloader.download(_source(cells), staging / "download")
+            (staging / "download").rename(staging / sha256)
+        return sha256
+
+
+def _source(cells: dict[str, str]) -> Source:
+    return Source.parse({"survey": "watch"} | cells)
+
+
+def _hash(path: Path, algorithm: str) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, algorithm).hexdigest()

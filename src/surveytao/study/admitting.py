@@ -1,0 +1,176 @@
+"""Try each new file as the next wave of its programme: add it, or hold it for a person.
+
+A wave's rows go in a folder of their own, which appears by one rename. The user's sheets, which
+may be workbooks or be open in a spreadsheet, are never written.
+"""
+
+import logging
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from surveytao.config.sheets import SHEETS, WAVES, Sheets, Survey, read_cells, sheet_files
+from surveytao.config.source import Source
+from surveytao.config.study import Study
+from surveytao.digests import digest_file, digest_value
+from surveytao.errors import InputError, suggest
+from surveytao.example.programmes import FILES
+from surveytao.harmonise.findings import Finding, stop_at_errors
+from surveytao.harmonise.pipeline import Harmonisation
+from surveytao.release import waves
+from surveytao.release.references import Row, sheet_text
+from surveytao.release.waves import Arrival
+from surveytao.remote.gathering import gather
+from surveytao.study import layout, steps
+from surveytao.study.arrivals import Held, recall, remember
+from surveytao.tables.writing import staged
+
+log = logging.getLogger(__name__)
+
+DRAFTS = Path("config/drafts")
+_WHY = "why.txt"
+_MOST_REASONS = 20
+
+
+class Admission:
+    """In the current folder. `state` is a digest of the study: no file is tried twice on one."""
+
+    def __init__(self, study: Study, state: object, local: Sequence[Path], cores: int) -> None:
+        self.added: list[str] = []
+        self.held: list[Held] = []
+        self._study, self._state, self._local, self._cores = study, state, local, cores
+        self._findings: list[Finding] | None = None  # of the study as it stands
+
+    def consider(self, arrivals: Sequence[Arrival]) -> None:
+        earlier, verdicts = recall("held"), {}
+        for arrival in arrivals:
+            key = digest_value([self._state, self.added, arrival.sha256, arrival.cells])
+            held = Held(*earlier[key]) if key in earlier else None
+            if not held or (held.draft and not Path(held.draft).is_dir()):
+                held = self._try(arrival)
+            if held:
+                self.held.append(held)
+                verdicts[key] = held
+        if verdicts != earlier:
+            remember("held", verdicts)
+
+    def _try(self, arrival: Arrival) -> Held | None:
+        sheets = Sheets(self._study)
+        ids = {survey.row.survey.casefold(): survey for survey in sheets.used}
+        previous = waves.previous_wave(arrival.name, sheets.used)
+        if arrival.like and not previous and not (previous := ids.get(arrival.like.casefold())):
+            hint = suggest(arrival.like, ids)
+            raise InputError(f"update.watch: no survey {arrival.like!r} is in use.{hint}")
+        if not previous:
+            reason = (
+                "No survey has a name like it. Give it a row in the surveys sheet, name the survey "
+                "that it follows under `like`, or list it under update.ignore."
+            )
+            return Held(arrival.origin, [reason])
+        name = waves.new_id(arrival.name, [*ids, *(s.row.survey for s in sheets.unused)])
+        rows, reasons = waves.draft(arrival, name, previous, self._rows_of(previous))
+        texts = {f"{sheet}.csv": sheet_text(own) for sheet, own in rows.items()}
+        findings = self._current_findings(sheets)
+        with tempfile.TemporaryDirectory(prefix=".staging-", dir=WAVES.parent) as staging:
+            _write(folder := Path(staging, name), texts)
+            try:
+                reasons += waves.mismatches(previous, path := self._place(arrival, name))
+                reasons = reasons or self._objections(folder, name, previous, findings)
+                if not reasons and digest_file(path) != arrival.sha256:
+                    reasons = [
+                        "It changed while it was being read, so the next update tries again."
+                    ]
+            except InputError as fault:
+                reasons.append(str(fault))
+            reasons = [reason.replace(str(folder), str(DRAFTS / name)) for reason in reasons]
+            if reasons:
+                return _hold(arrival, name, previous, texts, reasons[:_MOST_REASONS])
+            WAVES.mkdir(exist_ok=True)
+            folder.rename(WAVES / name)
+        log.info("Added %s as %s, like %s", arrival.origin, name, previous.row.survey)
+        self.added.append(name)
+        self._findings = None
+        if _is_unedited(DRAFTS / name):
+            shutil.rmtree(DRAFTS / name)
+        return None
+
+    def _rows_of(self, survey: Survey) -> dict[str, list[Row]]:
+        return {
+            sheet: [
+                row
+                for path in filter(Path.is_file, sheet_files(self._study, sheet))
+                for row in read_cells(path, model).values()
+                if row["survey"].casefold() == survey.row.survey.casefold()
+            ]
+            for sheet, model in SHEETS.items()
+        }
+
+    def _place(self, arrival: Arrival, name: str) -> Path:
+        source = Source.parse({"survey": name} | arrival.cells)
+        for advice in gather({name: source}, ()).values():
+            raise InputError(advice)
+        return source.location
+
+    def _harmonise(self, sheets: Sheets) -> Harmonisation:
+        """What is read here is cached, so the run does not read it again."""
+        sheets.refuse_faults()
+        return Harmonisation(self._study, sheets.used, sheets.unused, layout.SOURCES, self._cores)
+
+    def _current_findings(self, sheets: Sheets) -> list[Finding]:
+        """The study's own errors must stop the update, and not be blamed on a new file."""
+        if self._findings is None:
+            if self._study.simulate and not all((layout.SIMULATED / f).exists() for f in FILES):
+                steps.simulate()
+            steps.require_files(self._study, sheets.used, self._local)
+            self._findings = self._harmonise(sheets).findings
+            stop_at_errors(self._findings)
+        return self._findings
+
+    def _objections(
+        self, folder: Path, name: str, previous: Survey, before: list[Finding]
+    ) -> list[str]:
+        """Errors, and any new warning of a kind that the previous wave does not have."""
+        trial = self._harmonise(Sheets(self._study, [folder]))
+        usual = {
+            f.check for f in before if f.level == "warning" and f.survey == previous.row.survey
+        }
+        reasons = [
+            " ".join(map(str, filter(None, [f.country, f.year, f.item]))) + f": {f.message}"
+            for f in trial.findings
+            if f.level == "error"
+            or (f.level == "warning" and f not in before and f.check not in usual)
+        ]
+        if not (reasons or trial.sources[name][1].counts):
+            reasons.append("Nobody in it answered any of the items.")
+        return [reason.removeprefix(": ") for reason in reasons]
+
+
+def _write(folder: Path, texts: dict[str, str]) -> None:
+    with staged(folder) as staging:
+        for name, text in texts.items():
+            (staging / name).write_text(text, encoding="utf-8")
+
+
+def _sheets_digest(folder: Path) -> str:
+    return digest_value({path.name: digest_file(path) for path in folder.glob("*.csv")})
+
+
+def _is_unedited(folder: Path) -> bool:
+    return folder.is_dir() and recall("drafts").get(folder.name) == _sheets_digest(folder)
+
+
+def _hold(
+    arrival: Arrival, name: str, previous: Survey, texts: dict[str, str], reasons: list[str]
+) -> Held:
+    """A draft that a person has begun to correct stays as it is."""
+    folder = DRAFTS / name
+    if not any(folder.glob("*.csv")) or _is_unedited(folder):
+        _write(folder, texts)
+        remember("drafts", recall("drafts") | {name: _sheets_digest(folder)})
+    lines = [f"{arrival.origin} seems to follow {previous.row.survey}, but is not in use.", ""]
+    lines += [f"- {reason}" for reason in reasons]
+    lines += ["", f"To use it, correct these sheets and move this folder to {WAVES.as_posix()}."]
+    lines += ["To pass it over, list its name under update.ignore in the config.", ""]
+    _write(folder, {_WHY: "\n".join(lines)})
+    return Held(arrival.origin, reasons, folder.as_posix())

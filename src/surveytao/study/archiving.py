@@ -1,0 +1,158 @@
+"""Bring a study up to date, and pack what may be passed on."""
+
+import contextlib
+import datetime
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from surveytao.cores import available_cores
+from surveytao.errors import InputError, SurveytaoError
+from surveytao.harmonise.cache import checksums
+from surveytao.release import environment, references
+from surveytao.release.documents import assemble
+from surveytao.release.manifest import Input, LeftOut, Manifest
+from surveytao.release.opening import open_stored
+from surveytao.release.packing import Contents, write_zip
+from surveytao.release.portable import INCLUDED, SIMULATED, Portable
+from surveytao.study import layout, locks
+from surveytao.study.api import STDERR, require_folder, run_workflow, shipped
+from surveytao.study.plan import Plan
+from surveytao.study.shareable import Results
+from surveytao.study.stamps import PENDING, STAMPS
+
+RELEASES = Path("releases")
+
+
+def archive(
+    out: str | Path,
+    directory: str | Path = ".",
+    *,
+    release: int | None = None,
+    local: Iterable[str | Path] = (),
+    cores: int | None = None,
+    profile: str | None = None,
+) -> Manifest:
+    """Run whatever is out of date, and write the study's replication archive to the zip `out`.
+
+    With `release`, zip that release instead. `profile` names a workflow profile, such as `slurm`.
+    """
+    target, folders = Path(out).absolute(), [Path(folder).resolve() for folder in local]
+    if target.suffix.lower() != ".zip" or target.is_dir():
+        raise InputError(f"{out}: an archive is a file whose name ends in .zip.")
+    if target.exists():
+        _refuse_other_file(target)
+    with contextlib.chdir(require_folder(directory)):
+        if release is not None:
+            return _zip_release(release, target)
+        Plan()  # a folder that is no study gets no lock file
+        with locks.alone(), Snapshot.after_run(folders, cores, profile) as snapshot:
+            contents, manifest = snapshot.gather()
+            package = assemble(contents, manifest, snapshot.portable)
+            write_zip(package.contents, package.files, target)
+    return package.manifest
+
+
+def _refuse_other_file(target: Path) -> None:
+    try:
+        with open_stored(target):
+            pass
+    except InputError:
+        raise InputError(f"{target} exists and is not an archive. Choose another name.") from None
+
+
+def release_folder(number: int) -> Path:
+    return RELEASES / f"{number:04}"
+
+
+def _zip_release(number: int, target: Path) -> Manifest:
+    if not (folder := release_folder(number)).is_dir():
+        raise InputError(f"There is no release {number}, which would be in {folder}.")
+    with open_stored(folder) as stored:
+        stored.require_whole()
+        write_zip({name: folder / name for name in stored.members}, stored.manifest.files, target)
+        return stored.manifest
+
+
+class Snapshot:
+    """The config, sheets, inputs and code as they are now, in the current folder."""
+
+    def __init__(self) -> None:
+        self.plan = Plan()
+        sums = partial(checksums, cache=layout.SOURCES, cores=available_cores())
+        self.portable = Portable(self.plan.study, self.plan.surveys, sums)
+        self.code, self.software = environment.code(shipped("workflow"))
+
+    @property
+    def digests(self) -> list[str]:
+        return [self.portable.digest, self.software.digest]
+
+    @classmethod
+    @contextlib.contextmanager
+    def after_run(
+        cls, local: list[Path], cores: int | None, profile: str | None
+    ) -> Iterator["Snapshot"]:
+        """Run the study, and keep other runs out while its results are read."""
+        options = ["--cores", str(cores)] * bool(cores)
+        options += ["--workflow-profile", str(profile)] * bool(profile)
+        # An edit made during the run leaves results of the earlier study, so it is run again.
+        for _ in range(3):
+            with locks.between_runs():
+                before = cls().digests
+            run_workflow(Path(), options, local, STDERR)
+            with locks.between_runs():
+                if (snapshot := cls()).digests == before:
+                    yield snapshot
+                    return
+        raise SurveytaoError("The study's files keep changing while it runs. Try again later.")
+
+    def gather(self) -> tuple[Contents, Manifest]:
+        study, inputs = self.plan.study, self.portable.inputs
+        results = Results(self.plan, self.portable)
+        for name, content in self.portable.contents.items():
+            if isinstance(content, Path) and self.portable.scrubber.finds_in(content, True):
+                raise InputError(f"{name} holds a token or a password, so it cannot be passed on.")
+        settings = {n: getattr(e, "sampling", e) for n, e in references.entries(study).items()}
+        clean = self.portable.scrubber.text
+        manifest = Manifest(
+            title=clean(study.title),
+            description=clean(study.archive.description),
+            authors=list(study.archive.authors),
+            licence=study.archive.licence,
+            date=_date_of_results(),
+            is_simulated=study.simulate,
+            study_digest=self.portable.digest,
+            software=self.software,
+            seeds={
+                name: seed for name, each in settings.items() if (seed := _seed(each)) is not None
+            },
+            inputs=inputs,
+            left_out=[_absent(each) for each in inputs if each.status != INCLUDED]
+            + results.left_out,
+        )
+        return self.code | self.portable.contents | results.contents, manifest
+
+
+def _seed(settings: object) -> int | None:
+    return getattr(settings, "seed", None)
+
+
+def _date_of_results() -> str:
+    """When the last job finished. Today's date would give the same results other bytes."""
+    stamps = [path for path in STAMPS.rglob("*") if path.is_file() and path != PENDING]
+    latest = max(int(path.read_text() or 0) for path in stamps)
+    return datetime.datetime.fromtimestamp(latest // 10**9, datetime.UTC).date().isoformat()
+
+
+def _absent(each: Input) -> LeftOut:
+    if each.status == SIMULATED:
+        return LeftOut(path=each.path, reason="It is simulated", remedy="surveytao run writes it")
+    reason = (
+        f"The redistribute of {each.name} is {each.redistribute}"
+        if each.redistribute in ("counts", "none")
+        else "It is not listed under archive.include"
+        if not each.redistribute
+        else "Another survey in the same file may not be passed on"
+    )
+    remedy = f"Get it from {each.origin}" if each.origin else "Ask the authors"
+    return LeftOut(path=each.path, reason=reason, remedy=remedy)
