@@ -46,7 +46,7 @@ def timed_in_r(folder, size, calls):
 
 
 def speed(folder):
-    for size, density, few in (21, 0.3, 200), (150, 0.1, 10):
+    for size, density, few in (21, 0.3, 200), (150, 0.1, 20):
         rng = np.random.default_rng(1)
         a, b, noise = (rng.random((3, size, size)) < density) & ~np.eye(size, dtype=bool)
         y = np.where(rng.random((size, size)) < 0.2, a, noise)

@@ -49,3 +49,18 @@ network:
     analysis: census
     ties: comovement
     rule: signed
+  # Does opinion spread over borders?
+  support-spread:
+    analysis: diffusion
+    edges: config/borders.csv
+    level: 0.5
+  neighbours-influence:
+    analysis: selection
+    networks: {borders: config/borders.csv}
+    first_year: 1990
+    last_year: 2020
+    step: 5
+  neighbours-gaps:
+    analysis: mrqap
+    networks: {borders: config/borders.csv}
+    formula: absdiff(opinion) ~ borders

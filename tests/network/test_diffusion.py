@@ -205,6 +205,7 @@ def test_every_file_of_an_entry_is_pinned_or_digested(fit, write, tmp_path, monk
         ("diffusion", {"adoptions": TIMES.assign(year="soon")}, "row 1: year is 'soon'"),
         ("diffusion", {"adoptions": TIMES.assign(id=list("vwxyz"))}, "None of v, w, x"),
         ("diffusion", {"adoptions": None, "level": 0.5}, "needs the fit"),
+        ("diffusion", {"nodes": TIMES[:4]}, "the adoptions, row 5: id is 'e'; it is not among"),
         ("diffusion", {"edges": None}, "give the ties"),
         ("hazard", {"covariates": "wealth"}, "no attribute 'wealth'"),
         ("hazard", {"covariates": "id", "baseline": "constant"}, "separation|collinear"),

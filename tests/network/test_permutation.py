@@ -201,6 +201,13 @@ def test_each_replicate_equals_a_plain_refit(statistic, unknown):
         assert ours == pytest.approx(plain, abs=1e-3)
 
 
+def test_a_forgotten_direction_is_noted(krackhardt):
+    notes = analyse_network("qap", **krackhardt | {"directed": False}, replicates=1).summary[
+        "notes"
+    ]
+    assert "45 rows repeat a tie" in notes[0]
+
+
 def test_pairs_with_no_row_can_be_unknown(cli, write):
     rng = np.random.default_rng(0)
     rows = pd.DataFrame(permutations(range(12), 2), columns=["source", "target"]).sample(

@@ -83,7 +83,7 @@ def _by_exposure(exposures: dict[str, Floats], adopts: Bools, at_risk: Bools) ->
     tables = []
     for term, exposure in exposures.items():
         x = exposure[at_risk]
-        cuts = np.quantile(x[x > 0], [1 / 3, 2 / 3]) if x.any() else []
+        cuts = np.quantile(x[x > 0], [1 / 3, 2 / 3]) if x.any() else np.empty(0)
         groups = pd.DataFrame({"exposure": x, "hazard": adopts[at_risk]}).groupby(
             np.searchsorted(np.r_[0, cuts], x)
         )

@@ -27,7 +27,7 @@ class Comparison(NamedTuple):
     both: int
 
     @classmethod
-    def count(cls, adopts: Bools, pairs: Ints) -> "Comparison":
+    def tally(cls, adopts: Bools, pairs: Ints) -> "Comparison":
         a, b = adopts[pairs.T]
         return cls(len(pairs), int((a & ~b).sum()), int((b & ~a).sum()), int((a & b).sum()))
 

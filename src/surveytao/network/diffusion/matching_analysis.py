@@ -47,9 +47,11 @@ def run(settings: Matching) -> NetworkResult:
     rng, draws = np.random.default_rng(settings.seed), []
     for k in range(columns.draws):
         is_own = at_risk[k % len(at_risk), is_kept]
-        sides = (each[k % len(each), is_kept][is_own] for each in (is_exposed, adopts))
+        exposed, adopting = (each[k % len(each), is_kept][is_own] for each in (is_exposed, adopts))
         traits = columns.draw(k)[1][model.has_intercept :, is_own]
-        draws.append(_Draw(column[is_kept][is_own], traits, *sides, settings.caliper, rng))
+        draws.append(
+            _Draw(column[is_kept][is_own], traits, exposed, adopting, settings.caliper, rng)
+        )
     if not any(sum(draw.comparison[1:]) for draw in draws):
         raise InputError(
             "No matched node adopts, so there is nothing to compare. The exposed and the unexposed "
@@ -62,7 +64,7 @@ def run(settings: Matching) -> NetworkResult:
     by_period.insert(0, "period", adoption.periods[by_period.index])
     findings["caveats"] = _caveats(findings, balance)
     tables = {"estimates": estimates, "balance": balance, "periods": by_period}
-    return NetworkResult("matching", tables, findings, population.network(MAIN, period.max()))
+    return NetworkResult("matching", tables, findings, population.network(MAIN, int(period.max())))
 
 
 def _neighbours(adoption: Adoption, peers: Peers, recent: int | None) -> tuple[Floats, Floats]:
@@ -93,11 +95,12 @@ class _Draw:
             rows = np.flatnonzero(period == each)
             found.append(rows[match(traits[:, rows], is_exposed[rows], caliper, rng)])
         self._pairs = pairs = np.concatenate(found)
-        self.comparison = Comparison.count(adopts, pairs)
+        self.comparison = Comparison.tally(adopts, pairs)
         self.unmatched = random_ratio(period, is_exposed, adopts)
         gaps = np.zeros((len(traits), 2))
         if len(pairs):
-            for k, (a, b) in enumerate([(is_exposed, ~is_exposed), pairs.T]):
+            sides = np.flatnonzero(is_exposed), np.flatnonzero(~is_exposed)
+            for k, (a, b) in enumerate([sides, (pairs[:, 0], pairs[:, 1])]):
                 gaps[:, k] = traits[:, a].mean(axis=1) - traits[:, b].mean(axis=1)
         self.balance = gaps / traits.std(axis=1, keepdims=True).clip(1e-12)
 
@@ -121,7 +124,7 @@ def _pool(draws: list[_Draw]) -> tuple[pd.DataFrame, dict[str, Any]]:
     p_value, matched = min(tails(1).min(), 1), np.exp(pooled["mean"])
     known = [draw.unmatched for draw in draws if draw.unmatched > 0]
     unmatched = np.exp(np.mean(np.log(known))) if known else np.nan
-    pairs, only_exposed, only_unexposed, both = np.mean(comparisons, axis=0)
+    pairs, only_exposed, only_unexposed, both = np.array(comparisons).mean(axis=0)
     limits = {name: np.exp(pooled[name]) for name in ("q10", "q90", "q025", "q975")}
     table = pd.DataFrame(
         [

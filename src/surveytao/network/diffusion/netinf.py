@@ -68,5 +68,5 @@ def pathways(times: Floats, rate: float) -> Iterator[Pathway]:
 
 def _vuong(rises: Floats, count: int) -> float:
     """One-sided, on the cascades' gains in log-likelihood, less 1 in all for the new parameter."""
-    variance = (rises @ rises - rises.sum() ** 2 / count) / max(count - 1, 1)
+    variance = float(rises @ rises - rises.sum() ** 2 / count) / max(count - 1, 1)
     return float(ndtr((1 - rises.sum()) / np.sqrt(max(variance, 1e-300) * count)))

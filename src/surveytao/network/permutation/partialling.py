@@ -23,7 +23,8 @@ class Correlation:
     def __call__(self, x: Floats, is_known: Bools | None) -> Floats:
         along, squares = x @ self._columns.T, np.einsum("ij,ij->i", x, x)
         if is_known is None:
-            shared, own, left = along[:, -1], squares - (along[:, :-1] ** 2).sum(axis=1), 1.0
+            shared, own = along[:, -1], squares - (along[:, :-1] ** 2).sum(axis=1)
+            left = np.ones(1)
         else:  # each replicate has other pairs, on which the basis is no longer orthogonal
             gram = (self._columns * is_known[:, None]) @ self._columns.T
             sides = np.stack([along[:, :-1], gram[:, :-1, -1]], axis=1)

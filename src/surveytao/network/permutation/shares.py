@@ -35,6 +35,7 @@ def histogram(null: Floats, **labels: str) -> pd.DataFrame:
     if len(values) > _BINS:
         gap = np.diff(values).min()
         width = np.ceil(np.ptp(values) / _BINS / gap) * gap
-        counts = np.bincount(((values - values[0] + gap / 2) / width).astype(int), counts)
+        bins = ((values - values[0] + gap / 2) / width).astype(int)
+        counts = np.bincount(np.repeat(bins, counts))
         values = values[0] + (width - gap) / 2 + width * np.arange(len(counts))
     return pd.DataFrame(labels | {"value": values, "replicates": counts.astype(int)})

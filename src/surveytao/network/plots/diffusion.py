@@ -83,8 +83,8 @@ def draw_netinf(result: NetworkResult, stem: Path, is_simulated: bool) -> None:
     found, leaders = result.findings, result.tables["leaders"][:_MOST_NAMED][::-1]
     network, strongest = result.network, result.table[: result.network.size]
     place = {name: k for k, name in enumerate(network.ids)}
-    ends = (strongest[end].map(place) for end in ("source", "target"))
-    shown = network.from_pairs(network.nodes, *ends, None, is_directed=True)
+    source, target = (strongest[end].map(place) for end in ("source", "target"))
+    shown = network.from_pairs(network.nodes, source, target, None, is_directed=True)
     caption = (
         f"{found['pathways']:,} pathways from {found['cascades']:,} cascades. The "
         f"{len(strongest):,} strongest are drawn, from leader to follower."

@@ -107,6 +107,7 @@ class Population:
     def table(self, table: Any, required: list[str], what: str, is_unique: bool) -> pd.DataFrame:
         table = read_by_node(table, self.settings, required, what)
         table["id"] = self.name(table["id"])
+        self._refuse_strangers(table["id"])
         if is_unique:
             cells.unique_ids(table["id"])
         return table
@@ -146,6 +147,8 @@ class Population:
             nodes["iso3"] = nodes["id"].map(self._codes).fillna("")
         self.ids, self.nodes = ids, nodes.astype({"id": int}) if cells.are_whole(ids) else nodes
         self.ties = {name: self._placed(each) for name, each in spells.items()}
+        if spells and self._attributes is None and len(alone := ids.difference(in_ties)):
+            self.note(f"{len(alone):,} have no tie, and count as isolates: {listing(alone, 20)}.")
         if self._strangers:
             self.note(f"Not a known country: {listing(sorted(self._strangers), 20)}.")
 
@@ -160,24 +163,27 @@ class Population:
         rows = (spells.during(*span) if span else spells).rows
         both = self.name(pd.concat([rows["source"], rows["target"]]), file.country_codes)
         rows = rows.assign(source=both.iloc[: len(rows)], target=both.iloc[len(rows) :])
-        if self.settings.nodes is not None and not self._are_countries:
-            self._refuse_strangers(rows)
+        self._refuse_strangers(rows["source"])
+        self._refuse_strangers(rows["target"])
         for text in notes:
             self.note(text)
         ids = self.name(pd.Series(spells.ids, dtype="str"), file.country_codes).tolist()
         return replace(spells, rows=rows, ids=ids)
 
-    def _refuse_strangers(self, rows: pd.DataFrame) -> None:
-        assert self._attributes is not None
-        for end in "source", "target":
-            if (is_stranger := ~rows[end].isin(self._attributes["id"])).any():
-                hint = suggest(rows[end][is_stranger].iloc[0], self._attributes["id"][:5000])
-                cause = f"it is not among the nodes{'.' * bool(hint)}{hint.rstrip('?')}"
-                refuse(rows[end], is_stranger, cause)
+    def _refuse_strangers(self, ids: pd.Series) -> None:
+        """A table of nodes must list them all, unless they are countries."""
+        if self._attributes is None or self.settings.nodes is None or self._are_countries:
+            return
+        if (is_stranger := ~ids.isin(self._attributes["id"])).any():
+            hint = suggest(ids[is_stranger].iloc[0], self._attributes["id"][:5000]).rstrip("?")
+            refuse(ids, is_stranger, f"it is not among the nodes{'.' * bool(hint)}{hint}")
 
     def _placed(self, spells: Spells) -> Spells:
         ends = {end: self.ids.get_indexer(spells.rows[end]) for end in ("source", "target")}
-        return replace(spells, rows=spells.rows.assign(**ends))
+        spells = replace(spells, rows=spells.rows.assign(**ends))
+        for text in spells.oddities(self.nodes):
+            self.note(text)
+        return spells
 
     def network(self, name: str, period: float | None) -> Network:
         return replace(self.ties[name].network(self.nodes, period), notes=tuple(self.notes))

@@ -55,8 +55,17 @@ class Spells:
         rows = self.rows if period is None else self.during(period, period).rows
         ends, weight = rows[["source", "target"]].to_numpy(int), rows["weight"].to_numpy(float)
         is_tie = ~np.isnan(weight) & (weight != 0)
-        network = Network.from_pairs(nodes, *ends[is_tie].T, weight[is_tie], self.is_directed)
+        source, target = ends[is_tie].T
+        network = Network.from_pairs(nodes, source, target, weight[is_tie], self.is_directed)
         return network.with_unknown(ends[np.isnan(weight)])
+
+    def oddities(self, nodes: pd.DataFrame) -> list[str]:
+        """Notes on self-ties and repeated rows. Ties of several dates are bound to repeat."""
+        notes: list[str] = []
+        if "source" in self.rows.attrs and len(self.rows[["first", "last"]].drop_duplicates()) == 1:
+            source, target = (self.rows[end].to_numpy() for end in ("source", "target"))
+            ties._simplify(nodes, self.rows, source, target, self.is_directed, notes)
+        return notes
 
 
 def read_spells(file: TieFile, year: int | None, is_open: bool, notes: list[str]) -> Spells:
@@ -111,5 +120,7 @@ def _dated(rows: pd.DataFrame, table: pd.DataFrame, is_directed: bool) -> Spells
     if (is_bad := rows["last"] < rows["first"]).any():
         refuse(end, is_bad, f"it is before {start.name}")
     if has_snapshots:
-        return Spells(rows, [], is_directed, tuple(np.unique(rows["first"].dropna())), True)
+        if rows["first"].isna().any():
+            refuse(start, rows["first"].isna(), "every row needs one")
+        return Spells(rows, [], is_directed, tuple(np.unique(rows["first"])), True)
     return Spells(rows, [], is_directed, (rows["last"].fillna(np.inf).max(),))
