@@ -31,7 +31,7 @@ def main():
         folder.mkdir(parents=True, exist_ok=True)
         sites = truth[truth["year"] % 2 == 0].sample(frac=1, random_state=1)
         groups = {f"survey{k + 1}": sites[k :: options.surveys] for k in range(options.surveys)}
-        simulated.write_surveys(folder, truth, groups, people=60)
+        simulated.write_surveys(folder, truth, groups, people=100)
         simulated.configure(folder, countries={"units": units})
         simulated.harmonise(folder)
         simulated.write_opinion(folder, names[0], truth, draws=2000)

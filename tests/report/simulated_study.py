@@ -62,10 +62,11 @@ def write_surveys(folder, truth, groups, wordings=WORDINGS, people=200):
             rows[f"q{k}"] = answers
             items.append([name, item, f"q{k}", "1..4", "other", wording])
         rows.to_csv(folder / f"{name}.csv", index=False)
-        surveys.append([name, f"{name}.csv", "country", "year", f"The makers of {name}"])
+        # Among thousands of small samples, some have the same counts by chance.
+        surveys.append([name, f"{name}.csv", "country", "year", "year > 0", f"By {name}'s makers"])
     (folder / "config").mkdir(exist_ok=True)
     for sheet, rows, columns in [
-        ("surveys", surveys, "survey path country_column year_column citation"),
+        ("surveys", surveys, "survey path country_column year_column keep_repeats citation"),
         ("items", items, "survey item variable values nonresponse wording"),
     ]:
         table = pd.DataFrame(rows, columns=columns.split())
@@ -108,8 +109,8 @@ def write_opinion(folder, name, truth, draws=200, **facts):
     edit_json(out / "diagnostics.json", **DIAGNOSTICS | about | facts)
     for stem, table in tables.items():
         write_csv(table, out / f"{stem}.csv", 6)
-    with theme.figure(out / "traces", 2, 0.2, "A figure", "Of the fit's own."):
-        pass
+    with theme.figure(out / "traces", 2, 0.2, "A figure", "Of the fit's own.") as page:
+        page.add_axes((0, 0, 1, 0.2), facecolor=theme.PANEL, xticks=[], yticks=[])
     for stem in "time_series", "latest_scores", "predictive_check", "item_curves":
         for suffix in "png", "pdf":
             shutil.copyfile(out / f"traces.{suffix}", out / f"{stem}.{suffix}")

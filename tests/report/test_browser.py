@@ -45,19 +45,19 @@ def test_a_reader_picks_countries_sorts_and_downloads(visit, reported):
     chosen, lines = page.locator(".chips bdi"), page.locator(".picker g .line")
     assert set(page.locator(".add option").all_inner_texts()[1:]) == set(UNITS)
     before = chosen.all_inner_texts()
-    page.select_option(".add", "$x$ & $y$")
+    page.select_option(".add", "उत्तर प्रदेश")
     page.locator(".chips button").first.click()
-    assert chosen.all_inner_texts() == [*before[1:], "$x$ & $y$"]
+    assert chosen.all_inner_texts() == [*before[1:], "उत्तर प्रदेश"]
     assert "</script><b>x" in before[1:]
     assert lines.count() == len(before)
 
-    # Its true opinion is 0.73 in every year, on an axis from 0 to 1.
+    # Its true opinion is 0.38 in every year, on an axis from 0 to 1.
     plot = page.locator(".picker .plot")
     plot.hover()
-    assert page.locator(".chips small").last.inner_text().startswith("2004: 0.73 (0.7")
+    assert page.locator(".chips small").last.inner_text().startswith("2004: 0.38 (0.3")
     box, line = plot.bounding_box(), lines.last.bounding_box()
     height = 1 - (line["y"] + line["height"] / 2 - box["y"]) / box["height"]
-    assert height == pytest.approx(0.73, abs=0.01)
+    assert height == pytest.approx(0.38, abs=0.01)
 
     page.get_by_text("Change from the first to the last").click()
     changes = page.locator('[id="opinion-main-changes.csv"]')

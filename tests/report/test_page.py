@@ -1,4 +1,5 @@
 import base64
+import io
 import json
 import re
 import shutil
@@ -6,6 +7,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from surveytao import InputError
 from tests.opinion.uses.simulated_fits import write_fit
@@ -119,7 +121,7 @@ def test_a_loose_gate_and_poor_predictions_are_not_passed(study):
 
 def test_models_of_every_shape_stand_side_by_side(study):
     truth, fits = true_opinion(UNITS, 9), study / "results/opinion"
-    write_opinion(study, "groups", truth, model="dgirt", tables=["items"], reverse=["信頼"])
+    write_opinion(study, "groups", truth, model="dgirt", tables=["items"], reverse=["=SUM(1)"])
     facts = json.loads((fits / "groups/diagnostics.json").read_bytes())
     del facts["in_sample"]
     (fits / "groups/diagnostics.json").write_text(json.dumps(facts))
@@ -151,7 +153,7 @@ def test_a_study_without_a_model_reports_its_data_and_drops_older_files(study):
     configure(study, opinion={})
     text = pages.words(report(study))
     assert "3 items from 2 surveys in 7 countries" in text
-    assert WORDINGS["信頼"] in text and "The makers of late" in text
+    assert WORDINGS["信頼"] in text and "By late's makers" in text
     assert not list(study.glob("results/report/opinion-*"))
 
 
@@ -168,3 +170,13 @@ def test_a_broken_result_is_named_and_the_last_report_stays(study, page):
     with pytest.raises(InputError, match=r"counts\.parquet: it cannot be read"):
         report(study)
     assert (study / "results/report.html").read_text(encoding="utf-8") == page
+
+
+def test_a_picture_keeps_its_pale_fills_and_its_heading(page, reported):
+    (content, description), *_ = re.findall(r'<img src="[^,]*,(.*?)" alt="(.*?)"', page)
+    assert description == "A figure. Of the fit&#39;s own."
+    carried = Image.open(io.BytesIO(base64.b64decode(content))).convert("RGB")
+    source = Image.open(reported / "results/opinion/main/item_curves.png").convert("RGB")
+    assert carried.getpixel((0, 0)) == (255, 255, 255)
+    assert carried.getpixel((5, carried.height - 5)) == source.getpixel((5, source.height - 5))
+    assert np.abs(np.asarray(carried, int) - np.asarray(source)).mean() < 0.5

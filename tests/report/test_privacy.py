@@ -42,11 +42,12 @@ def test_scores_and_networks_of_people_give_only_their_summaries(study):
             "reach": 0.625,
             "cut_points": ids[:1],
             "leader": ids[1],
-            "notes": [f"{study}/{name}.csv: {ids[2]} has no ties."],
+            "notes": [f"{study}/{name}.csv: {ids[2]} has no ties.", f"Absent: {ids[2]}0."],
             "caveats": ["Ties are not causes."],
         }
+        pd.DataFrame({"id": [*ids, f"{ids[2]}0"]}).to_csv(study / f"{name}.csv", index=False)
         tables = {"ties": {"source": ids, "target": ids[::-1]}, "nodes": {"id": ids}}
-        tables |= {"terms": {"term": ["edges"], "est": [-1.25]}, "best": {"who": ids[:2]}}
+        tables |= {"terms": {"term": ["edges"], "estimate": [-1.25]}, "best": {"who": ids[:2]}}
         write_result(study / "results/network" / name, "unused", summary, **tables)
     entries = {name: {"edges": str(study / f"{name}.csv")} for name in ("friends", "allies")}
     configure(study, irt={"scale": {}}, network=entries)
@@ -58,10 +59,11 @@ def test_scores_and_networks_of_people_give_only_their_summaries(study):
         "Reach 0.625",
         "friends.csv: [a node] has no ties.",
         "Ties are not causes.",
-        "edges",
+        "Absent: [a node].",
+        "Estimates: edges \N{MINUS SIGN}1.25.",
     ):
         assert said in text
-    assert pages.checks(page)["Caveats"] == "caution"
+    assert pages.checks(page)["Network caveats"] == "caution"
     assert pages.table(study, "network-allies-ties")["source"][0] == "Peru"
     assert pages.table(study, "sem-scale-items")["n"].tolist() == [4]
 

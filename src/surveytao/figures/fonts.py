@@ -62,6 +62,7 @@ def _families(lacking: frozenset[int]) -> tuple[str, ...]:
 def add_fallbacks(page: Figure) -> bool:
     """Give further fonts to the texts that need them. Returns whether any was changed."""
     texts = [text for text in page.findobj(Text) if not text.get_text().isascii()]
+    texts = [text for text in texts if len(text.get_fontfamily()) == 1]
     if not texts:
         return False
     own = _letters(str(font_manager.findfont(_OWN)))

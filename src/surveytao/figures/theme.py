@@ -54,7 +54,8 @@ def figure(
         with staged(stem.parent) as staging:
             png, dpi = staging / f"{stem.name}.png", min(130, _MAX_PIXELS / (height + 1))
             about = {"Title": title, "Description": caption}  # the report reads these
+            add_fallbacks(page)
             page.savefig(png, dpi=dpi, metadata=about)
-            if add_fallbacks(page):  # only a drawn figure knows its ticks' labels
+            if add_fallbacks(page):  # some ticks get their labels only when drawn
                 page.savefig(png, dpi=dpi, metadata=about)
             page.savefig(staging / f"{stem.name}.pdf", metadata={"CreationDate": None})

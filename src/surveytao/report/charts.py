@@ -29,7 +29,8 @@ class Axis:
         low, high = np.nanmin(values), np.nanmax(values)
         ends = (low, high) if high > low else (low - 0.5, high + 0.5)
         ticks = MaxNLocator(gaps, steps=[1, 2, 2.5, 5, 10]).tick_values(*ends)
-        return cls(ticks[0], ticks[-1], {t: f"{round(t, 12) + 0:,g}" for t in ticks}, label)
+        texts = {t: f"{round(t, 12) + 0:,.10g}".replace("-", "\N{MINUS SIGN}") for t in ticks}
+        return cls(ticks[0], ticks[-1], texts, label)
 
     @classmethod
     def counting(cls, most: float, label: str = "") -> Self:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from PIL import Image
 
 from surveytao.report.blocks import Figure, Section, Table
@@ -18,7 +19,7 @@ from surveytao.tables.writing import write_csv
 # What keeps a page of many models small enough to send. The rest is linked.
 IMAGE_BYTES, TABLE_BYTES = 6_000_000, 2_000_000
 _SMALL_TABLE, _LARGE_TABLE = 5_000, 200_000  # always carried; and not unless they are estimates
-_WIDEST, _DIGITS = 1800, 10
+_WIDEST, _EXACT, _DIGITS = 1800, 8, 10
 
 
 class Picture(NamedTuple):
@@ -32,17 +33,25 @@ def _address(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
+def _with_palette(image: Image.Image) -> Image.Image:
+    """A third of the size. The commonest colours stay exact, or pale fills would join the paper."""
+    rough = image.convert("RGB").quantize(256 - _EXACT, Image.Quantize.FASTOCTREE)
+    pixels, indices = np.asarray(image.convert("RGBA")).view("<u4")[..., 0], np.array(rough)
+    palette, found = np.zeros((256, 3), np.uint8), np.reshape(rough.getpalette() or [], (-1, 3))
+    palette[: len(found)] = found
+    colours, counts = np.unique(pixels[::5, ::5], return_counts=True)
+    for k, colour in enumerate(colours[np.argsort(-counts, kind="stable")[:_EXACT]], 256 - _EXACT):
+        indices[pixels == colour], palette[k] = k, list(int(colour).to_bytes(4, "little")[:3])
+    result = Image.fromarray(indices)
+    result.putpalette(palette.tobytes())
+    return result
+
+
 def _picture(stem: Path) -> Picture:
-    """With a palette a figure looks the same, at a third of the size."""
     description = ". ".join(filter(None, read_heading(stem)))
-    with Image.open(f"{stem}.png") as source:
-        image = source.convert("RGB")
-    image.thumbnail((_WIDEST, 20 * _WIDEST))
-    palette = image.quantize(256, Image.Quantize.FASTOCTREE)
-    # Averaging leaves the paper just off white.
-    colours, paper = palette.getpalette() or [], 3 * palette.crop((0, 0, 1, 1)).tobytes()[0]
-    palette.putpalette([*colours[:paper], 255, 255, 255, *colours[paper + 3 :]])
-    palette.save(content := io.BytesIO(), "PNG")
+    with Image.open(f"{stem}.png") as image:
+        image.thumbnail((_WIDEST, 20 * _WIDEST))
+        _with_palette(image).save(content := io.BytesIO(), "PNG")
     return Picture(_address("image/png", content.getvalue()), *image.size, description)
 
 

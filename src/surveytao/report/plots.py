@@ -13,21 +13,21 @@ from surveytao.figures import theme
 from surveytao.report.charts import Chart, Mark, Panel
 from surveytao.report.wording import plain, shortened
 
-_WIDTH, _PLOT_INCHES, _TOP, _FOOT = 10.0, 2.9, 0.75, 0.55
-_ROW_INCHES = {"rows": 0.18, "tight": 0.14, "medium": 0.18, "small": 0.18}
+_WIDTH, _PLOT_INCHES, _TOP, _FOOT = 10.0, 2.9, 0.6, 0.55
+_ROW_INCHES = {"rows": 0.18, "tight": 0.14}
 _POINTS_A_PIXEL, _INCHES_A_LETTER, _LONGEST = 0.7, 0.066, 28
 
 
 def draw_chart(stem: Path, chart: Chart, title: str, caption: str, is_simulated: bool) -> None:
-    pitch, slot = _ROW_INCHES[chart.layout], (_WIDTH - 0.25) / len(chart.panels)
-    talls = [pitch * len(panel.rows) or _PLOT_INCHES for panel in chart.panels]
+    pitch, slot = _ROW_INCHES.get(chart.layout), (_WIDTH - 0.25) / len(chart.panels)
+    talls = [pitch * len(p.rows) if pitch else _PLOT_INCHES for p in chart.panels]
     height = max(talls) + _FOOT + (_TOP if chart.panels[0].title else 0.3)
     whole = np.array([_WIDTH, height + theme.HEADER_INCHES] * 2)
     heading = shortened(plain(title), 80), fill(plain(caption), 125, max_lines=3)
     longest = max((len(label) for panel in chart.panels for label, _ in panel.rows), default=0)
     with theme.figure(stem, _WIDTH, height, *heading, is_simulated) as page:
         for k, (panel, tall) in enumerate(zip(chart.panels, talls, strict=True)):
-            left = 0.4 + _INCHES_A_LETTER * min(longest, _LONGEST) if panel.rows else 0.75
+            left = 0.35 + 0.9 * _INCHES_A_LETTER * min(longest, _LONGEST) if panel.rows else 0.75
             wide = slot - left - 0.5 * bool(panel.rows)
             box: Any = np.array([k * slot + left, _FOOT + max(talls) - tall, wide, tall]) / whole
             _draw_panel(page.add_axes(box), panel)

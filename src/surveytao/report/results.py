@@ -27,8 +27,8 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
-        cause = "there is no such file" if not path.exists() else f"it cannot be read ({error})"
-        raise InputError(f"{path}: {cause}. Delete it, if it is there, and run again.") from None
+        cause = f"it cannot be read: {error}" if path.exists() else "there is no such file"
+        raise InputError(f"{path}: {cause}. Delete {path.parent} and run again.") from None
 
 
 def read_table(path: Path, names: Iterable[str] = ()) -> pd.DataFrame:

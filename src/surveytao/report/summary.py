@@ -28,12 +28,11 @@ class Summary:
             is_early = seen[section.kind] <= _MOST_OF_A_KIND
             (self.findings if is_early else self.others).append(section)
 
-        # Sixteen fits that all converged take one line. A caution always has its own.
+        # Sixteen fits that all converged take one line.
         merged: dict[object, Verdict] = {}
         for section in sections:
             for check in section.checks:
-                own = section.key if check.status == "caution" else section.kind
-                key = check.status, check.title, own
+                key = check.status, check.title, section.kind if section.glimpse else section.key
                 merged.setdefault(key, Verdict(check, [])).sections.append(section)
         self.verdicts = sorted(merged.values(), key=lambda each: _ORDER.index(each.check.status))
         self._counts = Counter[str](verdict.check.status for verdict in self.verdicts)

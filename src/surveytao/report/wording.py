@@ -10,6 +10,7 @@ import pandas as pd
 
 # Hebrew, Arabic and their neighbours, and the marks that set the direction of what follows.
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\u200f\u202b\u202e\ufb1d-\ufdff\ufe70-\ufefc]")
+_YEARS = 1900, 2100  # numbers that are all in this range get no comma
 _MINUS = "\N{MINUS SIGN}"
 _P_VALUE = re.compile(r"pvalue(_\w+)?|(\w+_)?[pq]_value|p_(greater|less|two_sided)")
 _ACRONYM = re.compile(
@@ -41,6 +42,7 @@ _HEADINGS = {
     "iso3": "ISO",
     "r2": "R²",
     "sha256": "SHA-256",
+    "q_value": "q",
 } | {name: name for name in ("n", "p", "z", "r", "df")}
 
 
@@ -90,7 +92,7 @@ def decimals_for(values: Any, least: int = 0) -> int:
 def heading(name: object) -> str:
     """Names that are not our own lower-case ones, such as a user's items, stay as they are."""
     name = str(name)
-    if name in _HEADINGS or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+    if name in _HEADINGS or not re.fullmatch(r"[a-z]+|[a-z][a-z0-9]*_[a-z0-9_]+", name):
         return _HEADINGS.get(name, name)
     words = _ACRONYM.sub(lambda found: found[0].upper(), name.replace("_", " "))
     words = words.replace("q10", "10%").replace("q90", "90%")
@@ -105,7 +107,7 @@ def cell(value: Any, name: str = "", decimals: int | None = None) -> str:
     if not isinstance(value, int | float | np.number):
         return str(value)
     value = float(value)
-    if value.is_integer() and re.search(r"(^|_)(year|seed)$", name):
+    if value.is_integer() and re.search(r"(^|_)(year|period|adoption|seed)$", name):
         return f"{value:.0f}"
     if _P_VALUE.fullmatch(name):
         return "<0.001" if value < 0.001 else f"{value:.3f}"
@@ -123,4 +125,7 @@ def cells(column: pd.Series) -> list[str]:
             decimals = 0
         elif known.max() < 100:
             decimals = max(3, decimals_for(known)) if usual < 10 else 1
-    return [cell(value, str(column.name), decimals) for value in column.tolist()]
+    name = str(column.name)
+    if column.dtype.kind in "if" and column.dropna().between(*_YEARS).all():
+        name, column = "year", column.round()
+    return [cell(value, name, decimals) for value in column.tolist()]

@@ -64,7 +64,10 @@ def _figure(stem: str, title: str, table: pd.DataFrame, facts: dict[str, Any]) -
     def marks(part: slice) -> list[Mark]:
         means = own.to_numpy()[part]
         rows = np.flatnonzero(~np.isnan(means))
-        return [Mark("dots", dots(means[rows], rows), COLOURS[1], 5), *intervals(table.iloc[part])]
+        return [
+            *intervals(table.iloc[part]),
+            Mark("dots", dots(means[rows], rows), COLOURS[1], 4.5),
+        ]
 
     decimals = decimals_for(table["mean"])
     rows = list(

@@ -22,7 +22,7 @@ def internal_validation(model: Model) -> tuple[list[Panel], pd.DataFrame, pd.Dat
     """The panels, their correlations and their points. Withheld surveys have no part in them."""
     shares = model.shares[~model.is_withheld(model.shares)]
     panels, rows, shown = [], [], []
-    for scope, points in _choose(shares):
+    for scope, points in _choose(shares, str(model.facts.get("anchor")).rpartition(":")[0]):
         points = _beside_estimates(model, points)
         if not (points["share"].nunique() > 1 and points["mean"].nunique() > 1):
             continue
@@ -46,14 +46,18 @@ def internal_validation(model: Model) -> tuple[list[Panel], pd.DataFrame, pd.Dat
     return panels, pd.DataFrame(rows).astype({"year": "Int64"}), pd.concat(shown)
 
 
-def _choose(shares: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each scope's largest set of questions, at the cut that splits them most evenly."""
+def _choose(shares: pd.DataFrame, anchor: str) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each scope's largest set of questions, at the cut that splits them most evenly.
+
+    Ties go to the anchor's item, and then to the latest year.
+    """
     cells = shares.drop_duplicates(["country", "year", "item"])
     earlier: list[pd.DataFrame] = []
     for scope, keys in _SCOPES.items():
         sizes = cells.groupby(keys, as_index=False).size()
         if len(sizes) and sizes["size"].max() >= _LEAST:
-            own = shares.merge(sizes.nlargest(1, "size", keep="last")[keys])
+            sizes = sizes.assign(is_anchor=sizes["item"] == anchor)
+            own = shares.merge(sizes.sort_values(["size", "is_anchor", *keys[::-1]]).tail(1)[keys])
             cut = (own.groupby("cut")["share"].mean() - 0.5).abs().idxmin()
             own = own.loc[own["cut"] == cut, ["country", "year", "item", "cut", "n", "share"]]
             if not any(map(own.equals, earlier)):  # as with one country, or one year

@@ -123,12 +123,17 @@ def _trends(model: Model, changes: pd.DataFrame) -> str:
         for word, rows in (("rise", rises), ("fall", falls))
         for _, row in rows.head(1).iterrows()
     ]
+    if not largest:
+        return (
+            f"From the first to the last observed year, no country's {model.quantity} clearly "
+            "changed: every 95% interval includes zero."
+        )
     unclear = len(changes) - len(rises) - len(falls)
     return (
         f"From the first to the last observed year, the {model.quantity} rose in {len(rises):,} "
         f"of {counted(len(changes), 'country')} and fell in {len(falls):,}"
         + f"; in {unclear:,} the 95% interval includes no change" * bool(unclear)
-        + (f". T{', and '.join(largest)[1:]}." if largest else ".")
+        + f". T{', and '.join(largest)[1:]}."
     )
 
 
@@ -181,7 +186,7 @@ def _small_multiples(model: Model) -> Chart:
 def _picker(model: Model, latest: pd.DataFrame) -> Picker:
     """It starts with the highest, the lowest and the most observed."""
     table = model.estimates
-    x, y = Axis.years(table["year"], 8), Axis.around(table[["q10", "q90"]].to_numpy())
+    x, y = Axis.years(table["year"], 8), Axis.around(table[["q10", "q90"]].to_numpy(), 7)
     ranked = latest.drop_duplicates("country")["country"]
     richest = model.cells.groupby("country").size().nlargest(2).index
     scale = 10 ** (model.decimals + 1)

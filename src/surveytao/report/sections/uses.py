@@ -61,10 +61,14 @@ def _coefficients(
     for term, rows in list(own.groupby("term", sort=False))[:_MOST_SAID]:
         decimals = decimals_for(rows[["q025", "q975"]].to_numpy())
         ends = (fixed(end, decimals) for end in (rows["mean"].min(), rows["mean"].max()))
-        value = "from {} to {} over the fits".format(*ends) if is_by_fit else None
-        said.append(f"{named(term)} is {value or _estimate(first := rows.iloc[0], decimals)}")
-        if not value and abs(first["naive"] - first["mean"]) > first["sd"]:
-            said[-1] += f", or {fixed(first['naive'], decimals)} from the posterior means only"
+        value = _estimate(first := rows.iloc[0], decimals)
+        if is_by_fit:
+            clear = (rows["q025"] * rows["q975"] > 0).sum()
+            value = f"{' to '.join(ends)}, and its 95% interval excludes zero in {clear} of "
+            value += counted(len(rows), "fit")
+        elif abs(first["naive"] - first["mean"]) > first["sd"]:
+            value += f", or {fixed(first['naive'], decimals)} from the posterior means only"
+        said.append(f"{named(term)} is {value}")
     if said:
         outcome = named(summary["formula"].partition("~")[0].strip())
         section.findings.append(
@@ -100,10 +104,10 @@ def _correlations(section: Section, table: pd.DataFrame) -> str:
 
 def _agreement(section: Section, table: pd.DataFrame) -> None:
     others = table.iloc[1:]
-    least = others["r_overall"].min()
+    least, most = others["r_overall"].min(), others["max_rank_change"].max()
     text = (
         f"The other fits correlate at least {fixed(least, 3)} with {table['fit'].iloc[0]}, and no "
-        f"country's rank moves by more than {counted(others['max_rank_change'].max(), 'place')}."
+        f"country's rank moves{f' by more than {counted(most, "place")}' * bool(most)}."
     )
     section.check(bool(least >= LEAST_AGREEMENT), "Sensitivity", text)
     section.add(Text(text))

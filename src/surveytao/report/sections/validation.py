@@ -39,6 +39,7 @@ def _add_internal(section: Section, model: Model) -> None:
     # A dimension's sign is arbitrary.
     r = abs(first["r"]) if model.settings.model == "modgirt" else first["r"]
     text = f"Scores correlate {fixed(r)} with responses to the {first['scope']}."
+    text += " That is weak: the items may not measure one thing." * bool(r < LEAST_R)
     section.check(r >= LEAST_R, "Internal validation", text, "validation")
     caption = (
         "The items were in the fit, so this shows consistency and not prediction. Correlations are "
@@ -55,6 +56,10 @@ def _points(share: float) -> str:
     return f"{100 * share:.1f} points"
 
 
+def _covered(share: float) -> str:
+    return f"{share:.0%} of them" + ", which is too few" * (share < LEAST_COVERAGE)
+
+
 def _add_predictions(section: Section, model: Model) -> None:
     inside, shares = model.facts["in_sample"], model.shares
     means = shares.groupby("country")["share"].transform("mean")
@@ -65,7 +70,7 @@ def _add_predictions(section: Section, model: Model) -> None:
     ]
     said = [
         f"The model misses its own data's shares by {_points(inside['mae'])} on average, and its "
-        f"80% intervals hold {inside['coverage80']:.0%} of them."
+        f"80% intervals hold {_covered(inside['coverage80'])}."
     ]
     section.check(inside["coverage80"] >= LEAST_COVERAGE, "Fit to the data", said[0], "validation")
     if model.settings.crossvalidate:
@@ -73,8 +78,9 @@ def _add_predictions(section: Section, model: Model) -> None:
         units = held["hold_out"].replace("_", "-")
         scores.append({**held, "data": f"Held-out {units}, {held['folds']} folds"})
         said.append(
-            f"It misses held-out {units} by {_points(held['mae'])}, where country means miss by "
-            f"{_points(held['baseline_mae'])}. Its 80% intervals hold {held['coverage80']:.0%}."
+            f"The model misses held-out {units} by {_points(held['mae'])}, where country "
+            f"means miss by {_points(held['baseline_mae'])}. Its 80% intervals hold "
+            f"{_covered(held['coverage80'])}."
         )
         is_sound = held["mae"] < held["baseline_mae"] and held["coverage80"] >= LEAST_COVERAGE
         section.check(is_sound, "Held-out prediction", said[1], "validation")

@@ -1,0 +1,73 @@
+"""Whether a network's nodes may be named. Countries and items may; others could be respondents."""
+
+import html
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+
+from surveytao.config.network_input import Analysis
+from surveytao.countries.registry import Registry
+from surveytao.errors import InputError
+from surveytao.report.results import Results, read_optional
+from surveytao.tables.text_table import read_text_table
+
+_NODE_COLUMNS = {"id", "source", "target", "node", "ego", "alter", "members", "row"}
+_FEW_ROWS, _MOST_COUNTRIES, _LEAST_KNOWN = 15, 1000, 0.9
+
+
+class Nodes:
+    def __init__(self, results: Results, settings: Analysis, folder: Path) -> None:
+        study = results.study
+        is_built = settings.choose_fit(list(study.opinion)) or getattr(settings, "ties", None)
+        self.are_private = bool(settings.files) and not is_built
+        self._ids = _in_results(folder) if self.are_private else set()
+        if 0 < len(self._ids) <= _MOST_COUNTRIES:
+            registry = Registry(study.countries.aliases, study.countries.units)
+            # Two letters could as well be initials.
+            known = sum(len(each) > 2 and bool(registry.find(each)) for each in self._ids)
+            self.are_private = known < _LEAST_KNOWN * len(self._ids)
+        # Notes also name those who were left out. A short number is far more often a count.
+        named = self._ids | _in_files(settings) if self.are_private else set()
+        self._names = [each for each in named if not re.fullmatch(r"\d{0,5}", each)]
+
+    def unnamed(self, text: str) -> str:
+        for name in sorted((n for n in self._names if n in text), key=lambda n: (-len(n), n)):
+            text = re.sub(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", "[a node]", text)
+        return text
+
+    def are_in_finding(self, key: str, value: object) -> bool:
+        is_named = any(self.unnamed(text) != text for text in (key, str(value)))
+        is_listed = key in _NODE_COLUMNS or key in self._ids or isinstance(value, list)
+        return self.are_private and (is_named or is_listed)
+
+    def are_in(self, table: pd.DataFrame) -> bool:
+        """Whether private nodes are the table's rows or terms, or are named in it."""
+        if not self.are_private:
+            return False
+        size, rows = len(self._ids), len(table)
+        has_one_each = rows == size or not size or ("term" in table and rows >= size - 1)
+        if _NODE_COLUMNS & set(table) or (has_one_each and rows > _FEW_ROWS):
+            return True
+        words = {str(word) for name in table.select_dtypes("str") for word in table[name].unique()}
+        text = "\n".join([*words, *table])
+        return self.unnamed(text) != text
+
+
+def _in_results(folder: Path) -> set[str]:
+    if (graph := folder / "network.graphml").exists():
+        found = re.findall(r'<node id="([^"]*)"', graph.read_text(encoding="utf-8"))
+        return set(map(html.unescape, found))
+    nodes = read_optional(folder / "nodes.csv")
+    return set(nodes["id"].dropna()) if "id" in nodes else set()
+
+
+def _in_files(settings: Analysis) -> set[str]:
+    found: set[str] = set()
+    for path in settings.files:
+        for key in "id", "source", "target":
+            column = getattr(settings, f"{key}_column", key)
+            with suppress(InputError, OSError):  # most files have only some of these
+                found.update(read_text_table(path, [column], only=True)[column].dropna().unique())
+    return found
