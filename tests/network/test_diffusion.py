@@ -1,11 +1,14 @@
 import hashlib
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from surveytao.cli.network import _option
+from surveytao.config.network_input import Analysis, Tables
 from surveytao.config.study import load_study
 from surveytao.errors import InputError
 from surveytao.network.api import analyse_network
@@ -217,3 +220,15 @@ def test_what_cannot_be_traced_is_named(analysis, options, message):
         analyse_network(
             analysis, **{"edges": LINE, "adoptions": TIMES, "last_year": 2004} | options
         )
+
+
+def test_a_setting_may_list_several_files():
+    class Series(Analysis):
+        waves: Tables = ()
+        """A file for each wave."""
+
+    files = [Path(name) for name in ("a.csv", "b.csv", "c.csv")]
+    assert Series.parse({"waves": ("a.csv, b.csv", "c.csv")}).files == files
+    assert _option("waves", Series.model_fields["waves"]).multiple
+    with pytest.raises(InputError, match=r"d\.csv is not among the entry's files"):
+        Series.parse({"waves": files, "downloads": {"d.csv": {"sha256": "0" * 64}}})

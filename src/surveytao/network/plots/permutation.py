@@ -60,7 +60,7 @@ def _draw_nulls(
             axes.set_yticks([])
             axes.spines["left"].set_visible(False)
             least = 2 / result.findings["replicates"]
-            share = f"p = {test[p_value]:.2g}" if test[p_value] != 0 else f"p < {least:.1g}"
+            share = f"p = {test[p_value]:.2g}" if test[p_value] else f"p < {least:.1g}"
             head(axes, " given ".join(test[keys])[:42], f"Two-sided {share}")
 
 
