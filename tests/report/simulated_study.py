@@ -116,6 +116,15 @@ def write_opinion(folder, name, truth, draws=200, **facts):
             shutil.copyfile(out / f"traces.{suffix}", out / f"{stem}.{suffix}")
 
 
+def write_result(folder, listing, summary, **tables):
+    folder.mkdir(parents=True)
+    for name, table in tables.items():
+        pd.DataFrame(table).to_csv(folder / f"{name}.csv", index=False)
+    files = [f"{name}.csv" for name in tables]
+    (folder / "summary.json").write_text(json.dumps(summary | {"files": files}))
+    (folder / listing).write_text(json.dumps(files))
+
+
 def harmonise(folder):
     with contextlib.chdir(folder):
         steps.harmonise("1")

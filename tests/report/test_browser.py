@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.report.simulated_study import UNITS, WORDINGS
+from tests.report.simulated_study import UNITS, WORDINGS, configure, report, write_result
 
 QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
 
@@ -22,10 +22,11 @@ def browser():
 @pytest.fixture
 def visit(browser, reported, tmp_path):
     """Opens a copy that has no folder beside it. Any error, dialog or request fails the test."""
-    address = Path(shutil.copy(reported / "results/report.html", tmp_path)).as_uri()
-    own, faults = ("data:", address), []
+    faults = []
 
-    def visit(**options):
+    def visit(study=reported, **options):
+        address = Path(shutil.copy(study / "results/report.html", tmp_path)).as_uri()
+        own = "data:", address
         page = browser.new_page(**options)
         page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
         for event in "pageerror", "console", "dialog", "requestfailed":
@@ -82,3 +83,20 @@ def test_without_scripts_on_a_phone_and_in_print_it_is_whole(visit):
     page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+
+
+def test_a_long_table_starts_short_and_can_be_searched(visit, study):
+    terms = {"term": ["Côte", *(f"term {k}" for k in range(39))], "n": range(980, 1020)}
+    write_result(study / "results/network/long", "unused", {"analysis": "new"}, terms=terms)
+    configure(study, network={"long": {}})
+    report(study)
+    table = visit(study).locator('[id="network-long-terms.csv"]')
+    rows = table.locator("tbody tr:visible")
+    assert rows.count() == 12
+    for _ in "up", "down":
+        table.get_by_role("button", name="n").click()
+    assert rows.first.inner_text().endswith("1,019")
+    table.get_by_text("Show all 40 rows").click()
+    assert rows.count() == 40
+    table.get_by_role("searchbox").fill("cote")
+    assert rows.all_inner_texts() == ["Côte\t980"]

@@ -148,6 +148,11 @@ def test_models_of_every_shape_stand_side_by_side(study):
     )
     np.testing.assert_allclose(ours, 1 - theirs, atol=1e-5)  # from the counts, and reversed
 
+    (study / "config/surveys.csv").unlink()
+    shutil.rmtree(study / "results/harmonised")
+    configure(study, opinion={"gini": entries["gini"]})
+    assert "The data cover 1 country over 1 year (2000)." in pages.words(report(study))
+
 
 def test_a_study_without_a_model_reports_its_data_and_drops_older_files(study):
     configure(study, opinion={})

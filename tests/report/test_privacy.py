@@ -6,21 +6,12 @@ import pytest
 
 from surveytao.report.privacy import Scrubber
 from tests.report import pages
-from tests.report.simulated_study import DIAGNOSTICS, MARKER, UNITS, configure, report
+from tests.report.simulated_study import DIAGNOSTICS, MARKER, UNITS, configure, report, write_result
 
 
 def edit_sheet(study, **columns):
     sheet = study / "config/surveys.csv"
     pd.read_csv(sheet).assign(**columns).to_csv(sheet, index=False)
-
-
-def write_result(folder, listing, summary, **tables):
-    folder.mkdir(parents=True)
-    for name, table in tables.items():
-        pd.DataFrame(table).to_csv(folder / f"{name}.csv", index=False)
-    files = [f"{name}.csv" for name in tables]
-    (folder / "summary.json").write_text(json.dumps(summary | {"files": files}))
-    (folder / listing).write_text(json.dumps(files))
 
 
 def test_free_text_and_ids_stay_in_the_results_and_out_of_the_report(reported):

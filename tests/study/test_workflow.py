@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import surveytao
+from surveytao.config.study import load_study
 from tests.report import pages, simulated_study
 
 SEM = {"fit_sem", "publish_sem"}
@@ -321,7 +322,9 @@ def test_the_gay_rights_study_agrees_with_its_published_estimates(shared, tmp_pa
     def network(file):
         return pd.read_csv(tmp_path / "results/network" / file, index_col=0)
 
-    assert len(list((tmp_path / "results/network").glob("*/*.png"))) == 9
+    assert len(list((tmp_path / "results/network").glob("*/*.png"))) == len(
+        load_study(tmp_path).network
+    )
     assert network("borders/statistics.csv").loc["morans_i", "q10"] > 0.5
     assert network("borders/unmatched.csv").loc["Chad", "cause"] == "not in the fit"
     for table, column in ("similar", "community"), ("trajectories", "cluster"):

@@ -14,6 +14,7 @@ from surveytao.report.sections.validation import add_validation
 from surveytao.report.wording import joined, named
 
 LEAST_OBSERVED = 1 / 3
+_IN_FULL = 3  # models
 _SCORE = "a score from 0 to 1, not a share of people"
 _MEANINGS = {
     "dcpo": f"Solt's DCPO model gives {_SCORE}. At 0.5, half the public answers above {{anchor}}.",
@@ -61,7 +62,7 @@ def opinion_section(model: Model, earlier: Sequence[Model]) -> Section:
     meaning, caveat = _meaning(model), _CAVEATS.get(model.settings.model, "")
     section.gloss = f"{meaning} {caveat}"
     section.add(Text(meaning, "lead"), Text(caveat, "aside"))
-    add_scores(section, model)
+    add_scores(section, model, is_brief=len(earlier) >= _IN_FULL)
     section.add(Heading("coverage", "Coverage"))
     if twin := next((other for other in earlier if other.cells.equals(model.cells)), None):
         section.add(Text(f"The data are those of {twin.name}."))

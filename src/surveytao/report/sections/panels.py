@@ -11,6 +11,7 @@ from surveytao.report.model import Model
 from surveytao.report.wording import counted, fixed, named
 
 _LEAST = 4  # points worth a correlation
+_MOST_INTERVALS = 1000
 _SCOPES = {
     "most-asked item": ["item"],
     "richest cross-section": ["item", "year"],
@@ -106,6 +107,7 @@ def _panel(model: Model, scope: str, points: pd.DataFrame) -> Panel:
         Mark("line", segments(points["q10"], share, points["q90"], share), MUTED, 1, 0.25),
         Mark("dots", dots(points["mean"], share), width=4 if is_crowded else 6, opacity=0.75),
     ]
+    marks = marks[1:] if len(points) > _MOST_INTERVALS else marks
     labels: list[tuple[float, float, str]] = []
     if scope == "richest cross-section":
         for across, up, code in zip(points["mean"], share, points["iso3"], strict=True):

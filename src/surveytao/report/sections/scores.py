@@ -27,7 +27,8 @@ _FIGURES = ["mean", "q10", "q90"]
 _SURE, _GLIMPSED = 0.975, 5
 
 
-def add_scores(section: Section, model: Model) -> None:
+def add_scores(section: Section, model: Model, is_brief: bool) -> None:
+    """`is_brief` leaves the largest chart to the fit's own picture, which may only be linked."""
     latest = model.estimates.sort_values("year", kind="stable").drop_duplicates(_KEYS, keep="last")
     latest = latest.sort_values(["dimension", "mean"], ascending=[True, False])
     changes = _changes(model)
@@ -61,9 +62,9 @@ def add_scores(section: Section, model: Model) -> None:
             "time_series",
             "Every country's series",
             f"Posterior means and 80% bands. Dots mark years with data.{some}",
-            _small_multiples(model),
+            None if is_brief else _small_multiples(model),
             model.folder / "time_series",
-            is_folded=latest["country"].nunique() > 30,
+            is_folded=is_brief or latest["country"].nunique() > 30,
         ),
         Table(
             "changes",
