@@ -11,12 +11,15 @@ from surveytao.remote import downloading, web
 class Handler(BaseHTTPRequestHandler):
     """`routes` maps a path with its query to answers, given in turn; the last one repeats.
 
-    An answer is a body, or (status, body), or (status, body, headers).
+    An answer is a body, or (status, body), or (status, body, headers). The route of a request
+    that writes starts with its method, and `bodies` has what it last sent.
     """
 
     def do_GET(self):
-        self.server.requests.append((self.path, self.headers))
-        answers = self.server.routes.get(self.path, [(404, b"")])
+        route = f"{self.command} {self.path}".removeprefix("GET ")
+        self.server.requests.append((route, self.headers))
+        self.server.bodies[route] = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        answers = self.server.routes.get(route, [(404, b"")])
         answer = answers.pop(0) if len(answers) > 1 else answers[0]
         status, body, *headers = answer if isinstance(answer, tuple) else (200, answer)
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
@@ -25,6 +28,8 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
+
+    do_POST = do_PUT = do_GET
 
     def log_message(self, *_):
         pass
@@ -36,11 +41,8 @@ def serve():
 
     def serve():
         server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        server.url, server.routes, server.requests = (
-            f"http://127.0.0.1:{server.server_port}",
-            {},
-            [],
-        )
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.routes, server.requests, server.bodies = {}, [], {}
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         servers.append(server)
         return server

@@ -122,6 +122,20 @@ class Study(Settings):
 class _TextLoader(yaml.BaseLoader):
     """Leaves scalars as text for the models to convert, so that NO stays Norway and not False."""
 
+    def construct_document(self, node: Any) -> Any:
+        """Aliases of aliases can make a few lines stand for more than memory holds."""
+        waiting = [node]
+        for _ in range(MAX_CONFIG_BYTES):
+            if not waiting:
+                return super().construct_document(node)
+            if isinstance(inner := waiting.pop(), yaml.MappingNode):
+                waiting += [part for pair in inner.value for part in pair]
+            elif isinstance(inner, yaml.SequenceNode):
+                waiting += inner.value
+            if len(waiting) > MAX_CONFIG_BYTES:
+                break
+        raise yaml.MarkedYAMLError(problem="its aliases expand to too many values")
+
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         seen = set()
         for key, _ in node.value:

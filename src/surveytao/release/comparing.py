@@ -39,7 +39,9 @@ def read_estimates(folder: Path) -> pd.DataFrame:
         table = table.astype({"mean": float, "sd": float}).assign(
             ess=ess.to_numpy(float), least_ess=min(facts["min_ess_bulk"], facts["min_ess_tail"])
         )
-        return table.set_index(keys, verify_integrity=True) if keys else table
+        if keys and table.duplicated(keys).any():
+            raise ValueError("two rows are of the same group")
+        return table.set_index(keys) if keys else table
     except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
         raise InputError(f"The estimates of {folder.name} cannot be read: {error}") from None
 

@@ -95,7 +95,8 @@ class Portable:
             **{self._places[path]: path.expanduser() for path in sorted(self._shared)},
         }
         sums = [(each.path, each.sha256) for each in self.inputs if each.status != SIMULATED]
-        self.digest = digest_value([self.values, self.sheets, sums])
+        choices = {key: value for key, value in self.values.items() if key != "update"}
+        self.digest = digest_value([choices, self.sheets, sums])
 
     def may_share(self, path: Path) -> bool:
         return path in self._shared or (self.study.simulate and _is_simulated(path))

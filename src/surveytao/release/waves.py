@@ -103,7 +103,8 @@ def mismatches(previous: Survey, path: Path) -> list[str]:
     old, new = (_dictionary(file, row.read_options) for file in (previous.path, path))
     conditions = [*row.exclude, *(override.condition for override in row.weight_overrides)]
     conditions += [condition for item in previous.items for condition in item.when]
-    coded = [each.variable for each in (*previous.items, *previous.demographics)]
+    coded = [item.variable for item in previous.items]
+    coded += [demographic.variable for demographic in previous.demographics]
     others = [row.country_column, row.year_column, row.fieldwork_column, row.weight]
     others += [override.weight for override in row.weight_overrides]
     others += [clause.variable for condition in conditions for clause in condition.clauses]

@@ -43,6 +43,8 @@ class Admission:
         self._findings: list[Finding] | None = None  # of the study as it stands
 
     def consider(self, arrivals: Sequence[Arrival]) -> None:
+        for abandoned in WAVES.parent.glob(".staging-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
         earlier, verdicts = recall("held"), {}
         for arrival in arrivals:
             key = digest_value([self._state, self.added, arrival.sha256, arrival.cells])

@@ -180,7 +180,7 @@ class Rebuild:
         general = "title", "simulate", "keep_subnational", "countries"
         values: dict[str, Any] = {key: self._values[key] for key in general if key in self._values}
         for kind, _, name in (label.partition(".") for label in labels):
-            values.setdefault(kind, {})[name] = _offline(self._values[kind][name])
+            values.setdefault(kind, {})[name] = _for_rerun(self._values[kind][name])
         for label in (label for label in labels if label.startswith("network.")):
             if fits := self.fits_of(label):  # by default it is the first, which may be skipped
                 name = label.partition(".")[2]
@@ -223,9 +223,10 @@ def _refuse_strays(study: Study, places: dict[Path, str]) -> None:
                 raise InputError(f"The archive's config names {path}, which is not its input.")
 
 
-def _offline(entry: Any) -> Any:
-    remote = "url", "sha256", "downloads"
-    return {k: v for k, v in entry.items() if k not in remote} if isinstance(entry, dict) else entry
+def _for_rerun(entry: Any) -> Any:
+    """Nothing is downloaded, and held-out scores would cost ten more fits."""
+    unused = "url", "sha256", "downloads", "crossvalidate"
+    return {k: v for k, v in entry.items() if k not in unused} if isinstance(entry, dict) else entry
 
 
 def _fetch_inputs(stored: Stored, local: list[Path]) -> dict[Path, str]:

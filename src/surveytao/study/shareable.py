@@ -4,9 +4,8 @@ Nothing here has a row for each respondent. The `RESTATING` lists are of files t
 away, and so go only if that input may.
 """
 
-import io
 import json
-import tempfile
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import pandas as pd
 
 from surveytao.digests import digest_file
 from surveytao.errors import SurveytaoError
-from surveytao.posterior.files import open_posterior, write_posterior
+from surveytao.release import redacting
 from surveytao.release.manifest import LeftOut
 from surveytao.release.packing import Contents
 from surveytao.release.portable import Portable, is_generated
@@ -25,6 +24,8 @@ from surveytao.study.network_plan import written_files
 from surveytao.study.plan import Plan
 from surveytao.study.report_plan import report_files
 from surveytao.study.sem_plan import sem_files, sem_job
+
+log = logging.getLogger(__name__)
 
 _FIT = "estimates items item_bias parameters draws diagnostics time_series latest_scores traces"
 _FIT_RESTATING = "predictions questions item_fit predictive_check item_curves"
@@ -82,19 +83,16 @@ class Results:
     def _add_text(self, path: Path, text: str) -> None:
         self.contents[path.as_posix()] = self._portable.scrubber.text(text).encode()
 
-    def _add_rows(self, path: Path, column: str, source: Path | None = None) -> None:
-        """A table, less the withheld surveys' rows."""
-        if not self._withheld and not source:
-            self._add([path])
-        elif path.suffix == ".csv":
-            table = pd.read_csv(path, dtype=str, keep_default_na=False)
-            table = table[~table[column].isin(self._withheld)]
+    def _add_table(self, path: Path, table: pd.DataFrame) -> None:
+        if path.suffix == ".csv":
             self._add_text(path, table.to_csv(index=False, lineterminator="\n"))
         else:
-            table = pd.read_parquet(source or path)
-            table = table[~table[column].isin(self._withheld)]
-            table.to_parquet(data := io.BytesIO(), index=False)
-            self.contents[path.as_posix()] = data.getvalue()
+            self.contents[path.as_posix()] = table.to_parquet(index=False)
+
+    def _open_rows(self, path: Path, column: str = "source") -> pd.DataFrame:
+        """A table, less the withheld surveys' rows."""
+        table = redacting.read_cells(path) if path.suffix == ".csv" else pd.read_parquet(path)
+        return table[~table[column].isin(self._withheld)]
 
     def _restriction(self, files: Iterable[Path], reads_surveys: bool = False) -> str:
         """Why what is made from these must not restate them; empty if it may."""
@@ -105,15 +103,19 @@ class Results:
         return "" if all(is_tabulated) else _UNDECLARED
 
     def _harmonised(self) -> None:
-        for name in "counts.csv", "counts.parquet", "audit.csv":
-            self._add_rows(layout.HARMONISED / name, "source")
+        for path in layout.COUNTS, layout.COUNTS.with_suffix(".csv"):
+            self._add_table(path, self._open_rows(path))
+        raw = [survey for survey in self._plan.surveys if survey.row.has_respondents]
+        closed = [s.row.survey for s in raw if not self._portable.may_share(s.path)]
+        audit = self._open_rows(path := layout.HARMONISED / "audit.csv")
+        self._add_table(path, redacting.without_quotations(audit, closed))
         self._add([layout.HARMONISED / "sources.csv"])
-        # Its messages compare one survey's answers with another's.
-        self._add([layout.HARMONISED / "checks.csv"], _WITHHELD * bool(self._withheld))
+        reason = "Its messages quote the raw files. The report has what may be shown of them"
+        self._add([layout.HARMONISED / "checks.csv"], reason * bool(closed or self._withheld))
         for survey in sorted(self._withheld):
             what = f"The counts and audit of {survey}"
             self.left_out.append(LeftOut(path=what, reason="Its redistribute is none", remedy=_ASK))
-        if any(survey.row.has_respondents for survey in self._plan.surveys):
+        if raw:
             self._add([layout.RESPONDENTS, layout.INGESTED], "It has a row for each respondent")
 
     def _fit(self, name: str) -> None:
@@ -128,24 +130,16 @@ class Results:
             self._add([folder / "crossvalidation.csv"], reason)
         # A model's own tables summarise its posterior. dgirt's also give each group's size.
         for stem in sorted(set(tables) - {*_FIT.split(), *_FIT_RESTATING.split()}):
-            table = pd.read_csv(path := folder / f"{stem}.csv", dtype=str, keep_default_na=False)
-            table = table.drop(columns="share" if reason else [], errors="ignore")
-            self._add_text(path, table.to_csv(index=False, lineterminator="\n"))
+            table = redacting.read_cells(path := folder / f"{stem}.csv")
+            self._add_table(path, table.drop(columns="share" if reason else [], errors="ignore"))
+        posterior = (folder / "posterior.nc").as_posix()
         if reason:
-            self._add_draws_alone(folder / "posterior.nc", reason)
+            clean = self._portable.scrubber.text
+            self.contents[posterior] = redacting.draws_alone(Path(posterior), clean)
+            what = f"The data, predictions and log-likelihood in {posterior}"
+            self.left_out.append(LeftOut(path=what, reason=reason, remedy=_ASK))
         else:
-            self._add([folder / "posterior.nc"])
-
-    def _add_draws_alone(self, path: Path, reason: str) -> None:
-        with open_posterior(path) as tree, tempfile.TemporaryDirectory(dir=layout.WORK) as folder:
-            groups = {name: tree[name].to_dataset() for name in ("posterior", "sample_stats")}
-            groups["posterior"] = groups["posterior"].drop_vars("cell_share", errors="ignore")
-            facts = groups["posterior"].attrs
-            facts["fit"] = self._portable.scrubber.text(facts["fit"])
-            write_posterior(type(tree).from_dict(groups), copy := Path(folder, path.name))
-            self.contents[path.as_posix()] = copy.read_bytes()
-        what = f"The data, predictions and log-likelihood in {path.as_posix()}"
-        self.left_out.append(LeftOut(path=what, reason=reason, remedy=_ASK))
+            self._add([Path(posterior)])
 
     def _mrp(self, name: str) -> None:
         """An MRP's estimates are close to its survey's own shares, so nothing withheld has any."""
@@ -155,11 +149,11 @@ class Results:
             reason = _WITHHELD * bool(read & self._withheld) or self._borrowed(job.settings.data)
             self._add(_named(job.folder, _MRP), reason)
         if plan.study.mrp[name].adjusts:
-            self._add_rows(folder / "estimates.csv", "survey")
-            self._add_rows(folder / "counts.csv", "source")
+            for file, column in ("estimates.csv", "survey"), ("counts.csv", "source"):
+                self._add_table(folder / file, self._open_rows(folder / file, column))
             # Unrounded, as the opinion models read them.
             exact = plan.mrp_fits(name)[1] / layout.COUNTS.name
-            self._add_rows(folder / exact.name, "source", exact)
+            self._add_table(folder / exact.name, self._open_rows(exact))
 
     def _borrowed(self, data: Path | None) -> str:
         """An entry's own `data` may be a withheld survey's file, or the study's respondents."""
@@ -200,6 +194,10 @@ class Results:
         files = report_files()
         if any(digest_file(path) in self._held_figures for path in files if path.suffix == ".png"):
             self._add([layout.REPORT, layout.REPORT_FILES], "It shows figures that are left out")
+            log.warning(
+                "The report is left out, because it shows data that may not be passed on. If a "
+                "table of your own may be, list it under archive.include in the config."
+            )
         else:
             self._add(files)
 

@@ -1,0 +1,297 @@
+"""New waves, watched sources, and updates that fail. These runs skip Snakemake."""
+
+import errno
+import hashlib
+import itertools
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+import surveytao
+from surveytao.harmonise import cache
+from surveytao.release import packing
+from surveytao.remote import web
+from surveytao.study import archiving, stamps
+from tests.release.conftest import run_here
+from tests.release.studies import AGREE, append, edit, members, write_poll
+
+COUNTS = "results/harmonised/counts.csv"
+
+
+@pytest.fixture
+def released(study):
+    assert surveytao.update(study).release == 1
+    return study
+
+
+@pytest.fixture
+def read(monkeypatch):
+    """The raw files that are harmonised."""
+    names, reader = [], cache.RawSurvey
+
+    def noting(path, *rest):
+        names.append(path.name)
+        return reader(path, *rest)
+
+    monkeypatch.setattr(cache, "RawSurvey", noting)
+    return names
+
+
+def test_with_nothing_new_nothing_is_run(released, cli, monkeypatch):
+    append(released / "config/config.yaml", "# a comment\n")
+    (released / "data/panel.csv").touch()
+    shutil.copy(released / "data/poll2018.sav", released / "data/poll2030.sav")
+    write_poll(released / "data/poll2012.sav", 2012)  # an earlier wave, left out on purpose
+    monkeypatch.setattr(archiving, "run_workflow", None)
+    result = cli("update", "--directory", released, "--detailed-exit-code")
+    assert (result.exit_code, result.stdout) == (0, "")
+    assert "Nothing new since release 1" in result.stderr and "poll2012.sav" in result.stderr
+    assert not any(path.stat().st_mode & 0o222 for path in released.glob("releases/*/*.*"))
+
+
+def test_matching_waves_are_added_as_a_run_from_scratch_would_have_them(released, read, tmp_path):
+    sheet = (released / "config/surveys.csv").read_bytes()
+    for year in 2019, 2020:
+        write_poll(released / f"data/poll{year}.sav", year)
+    result = surveytao.update(released)
+    assert (result.added, result.held, result.release) == (["poll2019", "poll2020"], [], 2)
+    assert read == ["poll2019.sav", "poll2020.sav"]
+    assert (released / "config/surveys.csv").read_bytes() == sheet
+
+    scratch = shutil.copytree(
+        released, tmp_path / "scratch", ignore=lambda *_: ["results", "waves"]
+    )
+    for year in 2019, 2020:
+        append(
+            scratch / "config/surveys.csv", f"poll{year},data/poll{year}.sav,country,{year},,w,,\n"
+        )
+        append(scratch / "config/items.csv", f"poll{year},trust4,q1,4..1,9,\n")
+    run_here(scratch, ())
+    assert (scratch / COUNTS).read_bytes() == (result.folder / COUNTS).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"labels": AGREE | {1: AGREE[4], 4: AGREE[1]}}, "1 is 'Disagree strongly' and was 'Agree"),
+        ({"labels": AGREE | {5: "Neither"}}, "5 is 'Neither' and was 'unlabelled'"),
+        ({"wording": "Banks can be trusted"}, "q1 is labelled 'Banks can be trusted'"),
+        ({"variable": "q2"}, "It has no variable q1"),
+        (None, "poll2019.sav"),
+    ],
+)
+def test_a_wave_that_differs_or_is_corrupt_waits_for_a_person(released, cli, changes, reason):
+    before, path = members(released / "releases"), released / "data/poll2019.sav"
+    write_poll(path, 2019, **changes or {})
+    if not changes:
+        path.write_bytes(path.read_bytes()[:5000])
+    result = cli("update", "--directory", released)
+    assert result.exit_code == 3 and reason in result.stderr
+    assert reason in (released / "config/drafts/poll2019/why.txt").read_text("utf-8")
+    assert members(released / "releases") == before
+
+    write_poll(path, 2019)
+    assert surveytao.update(released).added == ["poll2019"]
+    assert not (released / "config/drafts/poll2019").exists()
+
+
+def test_a_corrected_draft_is_kept_and_then_used(released, read):
+    write_poll(released / "data/poll2019.sav", 2019, variable="q2")
+    draft = released / surveytao.update(released).held[0].draft
+    edit(draft / "items.csv", "q1", "q2")
+    edit(released / "config/config.yaml", "Trust", "Faith")
+    assert surveytao.update(released).held and "q2" in (draft / "items.csv").read_text()
+    (released / "config/waves").mkdir()
+    draft.rename(released / "config/waves/poll2019")
+    result = surveytao.update(released)
+    assert (result.held, result.changes["surveys"]["added"]) == ([], ["poll2019"])
+    assert read == ["poll2019.sav"]
+
+
+def test_a_watched_folder_takes_only_what_can_be_placed(released, tmp_path):
+    panel = pd.read_csv(released / "data/panel.csv").query("year == 2017")
+    (inbox := tmp_path / "inbox").mkdir()
+    later = panel.assign(year=2019).groupby("country").head(250)
+    later.to_csv(inbox / "spring.csv", index=False)
+    panel.assign(year=2020, trust=panel["trust"] + 1).to_csv(inbox / "autumn.csv", index=False)
+    write_poll(inbox / "poll19.sav", 2019)
+    (inbox / "codebook.csv").write_text("a,b\n")
+    watch = {"watch": {"inbox": {"folder": str(inbox), "like": "panel"}}, "ignore": "code*"}
+    append(released / "config/config.yaml", yaml.safe_dump({"update": watch}))
+    result = surveytao.update(released)
+    reasons = {Path(held.file).name: held.reasons[0] for held in result.held}
+    assert result.added == ["spring"] and set(reasons) == {"autumn.csv", "poll19.sav"}
+    assert "code 5" in reasons["autumn.csv"] and "Give its year" in reasons["poll19.sav"]
+    assert not [name for name in members(result.folder) if "spring" in name]  # though panel may go
+
+
+def test_a_changed_file_is_read_again_and_a_corrupt_one_stops_the_update(released, read, cli):
+    path, before = released / "data/poll2018.sav", members(released / "releases")
+    path.write_bytes(path.read_bytes()[:5000])
+    assert cli("update", "--directory", released).exit_code == 1
+    assert members(released / "releases") == before
+    write_poll(path, 1918)
+    assert surveytao.update(released).changes["surveys"]["changed"] == ["poll2018"]
+    assert set(read) == {"poll2018.sav"}
+
+
+def test_a_watched_record_gives_new_waves_and_reports_revised_ones(
+    released, serve, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(web.time, "sleep", lambda _: None)
+    server = serve()
+
+    def publish(record, files):
+        entries = []
+        for name, data in files.items():
+            server.routes[route := f"/api/records/{record}/files/{name}/content"] = [data]
+            checksum = f"md5:{hashlib.md5(data).hexdigest()}"
+            entries += [
+                {"key": name, "checksum": checksum, "links": {"content": server.url + route}}
+            ]
+        server.routes["/api/records/1/versions/latest"] = [{"id": record}]
+        server.routes[f"/api/records/{record}/files"] = [{"entries": entries}]
+
+    def downloads():
+        paths = [path for path, _ in server.requests if path.endswith("/content")]
+        server.requests.clear()
+        return [path.split("/")[-2] for path in paths]
+
+    def poll(year):
+        write_poll(tmp_path / "new.sav", year)
+        return (tmp_path / "new.sav").read_bytes()
+
+    watch = {"url": f"{server.url}/records/1", "service": "zenodo"}
+    append(released / "config/config.yaml", yaml.safe_dump({"update": {"watch": {"poll": watch}}}))
+    files = {"poll2018.sav": (released / "data/poll2018.sav").read_bytes(), "guide.pdf": b"%PDF"}
+    publish(2, files := files | {"poll2019.sav": poll(2019)})
+    assert (surveytao.update(released).added, downloads()) == (["poll2019"], ["poll2019.sav"])
+    assert "/records/2" in (released / "config/waves/poll2019/surveys.csv").read_text()
+    assert not surveytao.update(released).is_new and downloads() == []
+
+    publish(3, files | {"poll2019.sav": (revised := poll(2020))})
+    for expected in ["poll2019.sav"], []:
+        result = surveytao.update(released)
+        assert hashlib.sha256(revised).hexdigest() in result.held[0].reasons[0]
+        assert not result.is_new and downloads() == expected
+
+    server.routes["/api/records/1/versions/latest"] = [(503, b"")]
+    edit(released / "config/config.yaml", "Trust", "Faith")
+    result = surveytao.update(released)
+    assert result.is_new and "503" in result.held[0].reasons[0]
+
+
+def _killed_at(step, study):
+    """Update in a child that dies, with no clean-up, before its `step`th rename."""
+    if not (child := os.fork()):
+        try:
+            renames = itertools.count()
+
+            def die(event, _):
+                if event == "os.rename" and next(renames) == step:
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+            sys.addaudithook(die)
+            surveytao.update(study, cores=1)
+        finally:
+            os._exit(0)
+    return os.WIFSIGNALED(os.waitpid(child, 0)[1])
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_kill_at_any_step_leaves_the_last_release_whole(released, tmp_path):
+    """Every file that an update publishes arrives by rename, so these are all of its states."""
+    first = members(released / "releases/0001")
+    write_poll(released / "data/poll2019.sav", 2019)
+    counts = set()
+    for step in itertools.count():
+        study = shutil.copytree(released, tmp_path / str(step))
+        was_killed = _killed_at(step, study)
+        assert [path.name for path in study.glob("releases/0*")] == ["0001"] or not was_killed
+        assert members(study / "releases/0001") == first
+        result = surveytao.update(study, cores=1)
+        assert result.release == 2 and surveytao.verify(result.folder).ok
+        assert sorted(path.name for path in study.glob("releases/*")) == ["0001", "0002"]
+        counts.add((result.folder / COUNTS).read_bytes())
+        if not was_killed:
+            break
+    assert step > 10 and len(counts) == 1
+
+
+@pytest.mark.parametrize("room", [0, 20_000, 150_000])
+def test_a_full_disk_leaves_the_last_release_whole(released, cli, monkeypatch, room):
+    before, measure = members(released / "releases"), packing.measure
+    edit(released / "config/config.yaml", "Trust", "Faith")
+
+    def filling(source, copy=None):
+        nonlocal room
+        found = measure(source, copy)
+        if copy and (room := room - found.bytes) < 0:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return found
+
+    with monkeypatch.context() as patch:
+        patch.setattr(packing, "measure", filling)
+        result = cli("update", "--directory", released)
+    assert result.exit_code == 1 and "No space left" in result.stderr
+    assert members(released / "releases") == before
+    assert surveytao.verify(surveytao.update(released).folder).manifest.release == 2
+
+
+def test_of_two_updates_at_once_the_second_says_so(released, cli, monkeypatch):
+    codes = []
+
+    def run_and_interrupt(*arguments):
+        codes.append(cli("update", "--directory", released).exit_code)
+        run_here(*arguments)
+
+    edit(released / "config/config.yaml", "Trust", "Faith")
+    monkeypatch.setattr(archiving, "run_workflow", run_and_interrupt)
+    assert (surveytao.update(released).release, codes) == (2, [75])
+
+
+def test_an_altered_release_is_not_built_on(released):
+    (released / "releases/0001/config/items.csv").unlink()
+    with pytest.raises(surveytao.InputError, match=r"config/items.csv \(missing\)"):
+        surveytao.update(released)
+
+
+def test_stamps_do_not_outlive_snakemakes_records(study, monkeypatch):
+    monkeypatch.chdir(study)
+    stamps.renew(record := Path(".snakemake/metadata/a"))
+    stamps.void_untracked()
+    assert any(stamps.STAMPS.iterdir())
+    record.unlink()
+    stamps.void_untracked()
+    assert not stamps.STAMPS.exists()
+
+
+def test_the_cron_line_runs_and_speaks_only_on_failure(cli, tmp_path):
+    (study := tmp_path / "it's 100% $HOME").mkdir()
+    line = cli("update", "--template", "cron", "--directory", study).stdout.splitlines()[-1]
+    command = line.split(maxsplit=5)[5]
+    assert "%" not in command.replace("\\%", "")
+    done = subprocess.run(["sh", "-c", command.replace("\\%", "%")], capture_output=True, text=True)
+    assert "config.yaml: there is no such file" in done.stdout == (study / "update.log").read_text()
+
+
+def test_the_other_templates_call_commands_that_exist(cli, tmp_path):
+    unit = surveytao.schedule("systemd-service", tmp_path / "a b%")
+    words = shlex.split(unit.split("ExecStart=")[1].splitlines()[0])
+    assert words[-3:] == ["update", "--directory", f"{tmp_path}/a b%%"]
+    steps = yaml.safe_load(surveytao.schedule("github"))["jobs"]["update"]["steps"]
+    lines = [line.split() for step in steps for line in step.get("run", "").splitlines()]
+    calls = [words[1:] for words in lines if words[0] == "surveytao"]
+    assert [call[0] for call in calls] == ["verify", "update", "archive"]
+    for verb, *words in calls:
+        usage = cli(verb, "--help").stdout
+        assert all(word in usage for word in words if word.startswith("--"))
