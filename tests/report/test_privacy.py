@@ -71,15 +71,17 @@ def test_a_withheld_survey_is_in_the_estimates_but_in_no_count_or_share(study):
     facts = {"by": ["country"], "family": "ordinal", "outcome": "ثقة", "respondents": 51}
     (folder / "diagnostics.json").write_text(json.dumps(DIAGNOSTICS | facts | {"notes": []}))
     (folder / "fits.json").write_text('["."]')
-    configure(study, mrp=entries)
+    about = {"verdict": "One dimension fits well.", "fit": {}, "notes": []}
+    write_result(study / "results/sem/scale", "files.json", about, parameters={"est": [1.41421]})
+    configure(study, mrp=entries, irt={"scale": {}})
     report(study)
-    assert "2.71828" in pages.everything(study)
+    assert "2.71828" in pages.everything(study) and "1.41421" in pages.everything(study)
     assert "3.14159" not in pages.everything(study)  # one respondent's answer
     assert 2008 in set(pages.table(study, "opinion-main-internal_validation_points")["year"])
 
     edit_sheet(study, redistribute=["counts", "none"])
     text = pages.words(report(study))
-    assert "2.71828" not in pages.everything(study)
+    assert "2.71828" not in pages.everything(study) and "1.41421" not in pages.everything(study)
     for name in "internal_validation_points", "worst_questions":
         assert pages.table(study, f"opinion-main-{name}")["year"].max() == 2006
     assert not [*study.glob("results/report/*curves*"), *study.glob("results/report/*predictive*")]

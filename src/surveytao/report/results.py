@@ -10,6 +10,8 @@ from typing import Any
 import pandas as pd
 from PIL import Image
 
+from surveytao.config.measurement import Measurement
+from surveytao.config.mrp import Mrp
 from surveytao.config.sheets import Survey
 from surveytao.config.study import Study
 from surveytao.errors import InputError
@@ -101,3 +103,13 @@ class Results:
         made = [self.folder / name for name in ("harmonised", "ingested", "respondents.parquet")]
         places = [*made, self.folder / "mrp", *(survey.path for survey in self.withheld.values())]
         return any(path.resolve().is_relative_to(place.resolve()) for place in places)
+
+    def reads_withheld(self, settings: Mrp | Measurement) -> bool:
+        """Whether an entry may have a withheld survey's people among its respondents."""
+        if settings.data:
+            return self.holds_withheld(settings.data)
+        chosen = set(map(str.casefold, settings.surveys))
+        return any(
+            survey.row.has_respondents and (not chosen or name.casefold() in chosen)
+            for name, survey in self.withheld.items()
+        )

@@ -39,6 +39,7 @@ _HEADINGS = {
     "naive_se": "Its SE",
     "country_years": "Country-years",
     "morans_i": "Moran's I",
+    "gelman_rubin": "Gelman-Rubin",
     "iso3": "ISO",
     "r2": "R²",
     "sha256": "SHA-256",

@@ -14,67 +14,59 @@ _KINDS = {
     "efa": "Exploratory factors",
     "irt": "Item response model",
 }
-# Only these are shown, so a file with a row for each respondent never is. The first `shown` stand
-# open.
+# Only these are shown, so a file with a row for each respondent never is.
+_UNFOLDED = 3
 _FILES = {
-    "sem": (
-        3,
-        {
-            "diagram.png": "Path diagram",
-            "parameters.csv": "Loadings, paths and variances",
-            "reliability.csv": "Reliability",
-            "fit.csv": "All fit indices",
-            "r_squared.csv": "Explained variance",
-            "modification_indices.csv": "Modification indices",
-            "instruments.csv": "Instruments",
-            "icc.csv": "Intraclass correlations",
-        },
-    ),
-    "invariance": (
-        3,
-        {
-            "models.csv": "The models in turn",
-            "means.png": "Factor means",
-            "pairs.png": "Where items differ",
-            "groups.csv": "What may be compared in each group",
-            "means.csv": "Factor means",
-            "pairs.csv": "Items and groups that break invariance",
-            "alignment.csv": "Factor means by alignment",
-            "alignment_items.csv": "Items under alignment",
-        },
-    ),
-    "efa": (
-        3,
-        {
-            "scree.png": "Scree plot",
-            "loadings.png": "Loadings",
-            "factors.csv": "Factors",
-            "loadings.csv": "Loadings",
-            "parallel.csv": "Parallel analysis",
-            "residuals.csv": "Residual correlations",
-        },
-    ),
-    "irt": (
-        3,
-        {
-            "items.csv": "Items",
-            "curves.png": "Response curves",
-            "information.png": "Information",
-            "parameters.csv": "Parameters",
-            "residuals.csv": "Residual correlations",
-        },
-    ),
+    "sem": {
+        "diagram.png": "Path diagram",
+        "parameters.csv": "Loadings, paths and variances",
+        "reliability.csv": "Reliability",
+        "fit.csv": "All fit indices",
+        "r_squared.csv": "Explained variance",
+        "modification_indices.csv": "Modification indices",
+        "instruments.csv": "Instruments",
+        "icc.csv": "Intraclass correlations",
+    },
+    "invariance": {
+        "models.csv": "The models in turn",
+        "means.png": "Factor means",
+        "pairs.png": "Where items differ",
+        "groups.csv": "What may be compared in each group",
+        "means.csv": "Factor means",
+        "pairs.csv": "Items and groups that break invariance",
+        "alignment.csv": "Factor means by alignment",
+        "alignment_items.csv": "Items under alignment",
+    },
+    "efa": {
+        "scree.png": "Scree plot",
+        "loadings.png": "Loadings",
+        "factors.csv": "Factors",
+        "loadings.csv": "Loadings",
+        "parallel.csv": "Parallel analysis",
+        "residuals.csv": "Residual correlations",
+    },
+    "irt": {
+        "items.csv": "Items",
+        "curves.png": "Response curves",
+        "information.png": "Information",
+        "parameters.csv": "Parameters",
+        "residuals.csv": "Residual correlations",
+    },
 }
 _SPARE = ["label", "free", "z", "std_lv", "std_all_se", "npar", "tli", "aic", "bic", "test"]
 _SPARE += ["against", "rmsea_change"]
+# An IRT's difficulties are its survey's shares in other units.
+_MARGINS = {"curves.png", "information.png", "parameters.csv"}
 _LEVELS = {"full": "holds", "partial": "in part", "fails": "fails", "untestable": "untestable"}
 _VERBS = {"full": "holds", "partial": "holds only in part", "fails": "fails"}
 
 
 def measurement_section(results: Results, name: str) -> Section:
-    kind, folder = results.study.measurements[name][0], results.folder / "sem" / name
+    (kind, settings), folder = results.study.measurements[name], results.folder / "sem" / name
     section = Section(f"sem-{name}", _KINDS[kind], name)
     summary, written = read_json(folder / "summary.json"), read_json(folder / "files.json")
+    if kind == "irt" and results.reads_withheld(settings):
+        written = set(written) - _MARGINS
     troubles = [
         each["message"] if isinstance(each, dict) else each
         for each in (*summary.get("trouble", []), *summary.get("warnings", []))
@@ -90,11 +82,10 @@ def measurement_section(results: Results, name: str) -> Section:
         facts,
         Notes("Warnings", troubles, is_warning=True),
     )
-    shown, files = _FILES[kind]
-    for k, (file, title) in enumerate(files.items()):
+    for k, (file, title) in enumerate(_FILES[kind].items()):
         stem, suffix = file.split(".")
         if file in written and suffix == "png":
-            section.add(Figure(stem, title, source=folder / stem, is_folded=k >= shown))
+            section.add(Figure(stem, title, source=folder / stem, is_folded=k >= _UNFOLDED))
         elif file in written:
             table = read_table(folder / file)
             brief = table.drop(columns=_SPARE, errors="ignore")
@@ -102,7 +93,7 @@ def measurement_section(results: Results, name: str) -> Section:
                 # Thresholds and intercepts are a survey's own shares and means in other units.
                 is_kept = ~table["op"].isin(["|", "~1", "~*~"])
                 table, brief = table[is_kept], _with_terms(brief[is_kept])
-            section.add(Table(stem, title, table, shown=brief, is_folded=k >= shown, most=100))
+            section.add(Table(stem, title, table, shown=brief, is_folded=k >= _UNFOLDED, most=100))
     section.add(Notes("Notes", summary["notes"]))
     return section
 

@@ -28,13 +28,7 @@ def mrp_section(results: Results, name: str) -> Section:
     if settings.adjusts:
         _add_adjustments(section, results, top, fits)
     else:
-        chosen = set(map(str.casefold, settings.surveys))
-        is_withheld = results.holds_withheld(settings.data) or any(
-            survey.row.has_respondents and (not chosen or key.casefold() in chosen)
-            for key, survey in results.withheld.items()
-            if not settings.data
-        )
-        _add_estimates(section, top, fits["."], is_withheld)
+        _add_estimates(section, top, fits["."], results.reads_withheld(settings))
     notes = dict.fromkeys(note for facts in fits.values() for note in facts["notes"])
     section.add(Notes("Notes", list(notes)[:30]))
     return section
