@@ -1,0 +1,1 @@
+"""Exponential-family random graph models, for one network or a series."""

@@ -1,0 +1,80 @@
+"""Maximum pseudo-likelihood: a logistic regression of each tie on its change statistics."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from surveytao.arrays import Bools, Floats
+from surveytao.errors import ConvergenceError
+from surveytao.network.ergm.estimation.curves import bend, decay_columns
+from surveytao.network.ergm.estimation.exact import fit_independent
+from surveytao.network.ergm.estimation.newton import Logit, Optimum
+from surveytao.network.ergm.faults import Separation
+from surveytao.network.ergm.model import Model, distinct_rows
+
+IMPUTATIONS = 10
+_MAX_BENDS, _IMPUTED_CELLS = 100, 20_000_000
+
+
+class Rows(NamedTuple):
+    """The regression, and its `ties` and `trials` by layer and row."""
+
+    logit: Logit
+    ties: sparse.csr_array
+    trials: sparse.csr_array
+
+
+def completions(model: Model, seed: int) -> list[Bools]:
+    """The ties, with unknown pairs drawn from the fit of the independent terms."""
+    if not (model.pieces and model.is_unknown.any()):
+        return [model.is_tied]
+    chances = expit(model.log_odds(fit_independent(model).theta))[model.kind] * model.is_unknown
+    count = np.clip(_IMPUTED_CELLS // (len(chances) * len(model.pieces)), 1, IMPUTATIONS)
+    rng = np.random.default_rng(seed)
+    return [model.is_tied | (rng.random(len(chances)) < chances) for _ in range(count)]
+
+
+def tabulate(model: Model, seed: int) -> Rows:
+    """Unknown pairs have no rows, and are imputed in the change statistics of the others."""
+    is_known = ~model.is_unknown
+    parts = [model.changes(is_tied)[is_known] for is_tied in completions(model, seed)]
+    gains = np.concatenate(parts)
+    kind, layer, is_tied = (
+        np.tile(x[is_known], len(parts)) for x in (model.kind, model.ends[:, 0], model.is_tied)
+    )
+    code, first = distinct_rows(len(kind), [kind, *gains.T])
+    shape = len(model.graphs.ties), len(first)
+    ties, trials = (
+        sparse.csr_array((counts / len(parts), (layer, code)), shape)
+        for counts in (is_tied, np.ones(len(kind)))
+    )
+    design, offset = model.design(kind[first], gains[first]), model.offset[kind[first]]
+    return Rows(Logit(model.names, design, offset, ties.sum(0), trials.sum(0)), ties, trials)
+
+
+def fit_straight(model: Model, logit: Logit) -> Floats:
+    """With every decay where it stands."""
+    is_kept = ~np.isin(np.arange(len(model.names)), decay_columns(model))
+    names, theta = np.compress(is_kept, model.names).tolist(), np.zeros(len(is_kept))
+    try:
+        theta[is_kept] = logit._replace(names=names, design=logit.design[:, is_kept]).fit().theta
+    except Separation as separation:
+        theta[is_kept] = separation.direction
+        separation.direction = theta
+        raise
+    return theta
+
+
+def fit_pseudo(model: Model, seed: int) -> tuple[Model, Optimum, Rows]:
+    for _ in range(_MAX_BENDS):
+        rows = tabulate(model, seed)
+        found = rows.logit.fit()
+        is_settled = all(
+            abs(found.theta[c] / found.theta[c - 1]) < 1e-6 for c in decay_columns(model)
+        )
+        model, theta = bend(model, found.theta)
+        if is_settled:
+            return model, found._replace(theta=theta), rows
+    raise ConvergenceError("The decays did not converge. Fix them, as in gwesp(0.25, fixed=TRUE).")

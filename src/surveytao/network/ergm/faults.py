@@ -1,0 +1,54 @@
+"""The ways in which a model of ties has no estimate, and the clock that limits its chains."""
+
+import time
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+
+from surveytao.arrays import Floats
+from surveytao.errors import ConvergenceError, InputError, listing
+
+
+class Separation(InputError):
+    """The likelihood rises for ever along `direction`. `scales` are the columns' sizes."""
+
+    def __init__(self, names: Sequence[str], direction: Floats, scales: Floats) -> None:
+        self.direction, reach = direction, abs(direction) * scales
+        terms = listing(compress(names, ~(reach < 1e-3 * reach.max())))
+        super().__init__(
+            f"Separation: the network is as extreme as it can be in {terms}, so the estimate is "
+            "infinite. Leave a term out, or merge rare levels. If one term of the nodes' or pairs' "
+            "attributes is the cause, ergm can hold it at its limit (--drop)."
+        )
+
+
+class Degeneracy(ConvergenceError):
+    def __init__(self, evidence: str) -> None:
+        super().__init__(
+            f"The model is degenerate: {evidence}, so there is no estimate. Counts of triangles "
+            "and stars often do this. Try gwesp and gwdegree with a small fixed decay."
+        )
+
+
+class Clock:
+    """Running out of time is a failure. It never shortens a chain."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._end = seconds, time.monotonic() + seconds
+
+    def check(self) -> None:
+        if time.monotonic() > self._end:
+            raise ConvergenceError(
+                f"The chains did not converge within the time limit of {self._seconds:g} seconds, "
+                "so there is no estimate. Raise time_limit (--time-limit), or simplify the model."
+            )
+
+
+def refuse_trivial(is_tied: np.ndarray) -> None:
+    """For the observed pairs that a model is about."""
+    if not len(is_tied):
+        raise InputError("There are no observed pairs of nodes to model.")
+    if is_tied.all() or not is_tied.any():
+        state = "complete: every pair is tied" if is_tied.all() else "empty: no pair is tied"
+        raise InputError(f"The network is {state}, so no model of ties has an estimate.")

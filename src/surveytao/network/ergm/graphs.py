@@ -1,0 +1,86 @@
+"""What a model of ties is fitted to: one or more layers of ties among the same nodes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from surveytao.arrays import Bools, Floats
+from surveytao.errors import InputError
+from surveytao.network.graph import Network
+
+MAX_PAIRS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Graphs:
+    """Arrays are by layer, source and target, and symmetric if ties have no direction.
+
+    Attributes:
+        network: Gives the nodes, their attributes and whether ties are directed.
+        is_free: The pairs that the model is about. It takes the others as they are.
+        is_unknown: The pairs that were not observed, which `ties` has as False.
+        covariates: Of pairs, by name. One layer may stand for all.
+        varying: Numeric attributes, by layer and node.
+        earlier: In a series, the ties 1, 2, ... steps before, as 1, 0 or NaN.
+    """
+
+    network: Network
+    ties: Bools
+    is_free: Bools
+    is_unknown: Bools
+    covariates: Mapping[str, Floats] = field(default_factory=dict)
+    varying: Mapping[str, Floats] = field(default_factory=dict)
+    earlier: tuple[Floats, ...] = ()
+
+    @classmethod
+    def of(cls, network: Network, covariates: Mapping[str, Floats] | None = None) -> Self:
+        values = to_matrix(network)[None]
+        is_free = ~np.eye(network.size, dtype=bool)[None]
+        return cls(network, values > 0, is_free, np.isnan(values), covariates or {})
+
+    @property
+    def size(self) -> int:
+        return self.network.size
+
+    @property
+    def is_directed(self) -> bool:
+        return self.network.is_directed
+
+    def ends(self, is_wanted: Bools) -> np.ndarray:
+        """The layer, source and target of these pairs, with an undirected one listed once."""
+        is_wanted = is_wanted if self.is_directed else np.triu(is_wanted)
+        return np.column_stack([part.astype(np.int32) for part in np.nonzero(is_wanted)])
+
+    def network_of(self, ends: np.ndarray) -> Network:
+        nodes = self.network.nodes
+        return Network.from_pairs(nodes, ends[:, 1], ends[:, 2], None, self.is_directed)
+
+    def label(self, ends: np.ndarray) -> pd.DataFrame:
+        ids = self.network.ids
+        return pd.DataFrame({"source": ids[ends[:, 1]], "target": ids[ends[:, 2]]})
+
+
+def refuse_size(network: Network, layers: int = 1) -> None:
+    pairs = layers * network.size * (network.size - 1) // (2 - network.is_directed)
+    if pairs > MAX_PAIRS:
+        raise InputError(
+            f"A model of ties takes at most {MAX_PAIRS:,} pairs of nodes, and there are {pairs:,}."
+        )
+
+
+def to_matrix(network: Network) -> Floats:
+    """Weights, with NaN for unknown pairs. A tie that is also listed as unknown is a tie."""
+    refuse_size(network)
+    values = np.zeros((network.size, network.size))
+    for source, target, value in (
+        (network.unknown[:, 0], network.unknown[:, 1], np.nan),
+        (network.source, network.target, network.weight),
+    ):
+        values[source, target] = value
+        if not network.is_directed:
+            values[target, source] = value
+    np.fill_diagonal(values, 0)
+    return values

@@ -1,0 +1,154 @@
+"""Fit a formula to data, on its posterior draws too, and check the fit."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from surveytao.config.network_tie_models import Estimating
+from surveytao.errors import InputError
+from surveytao.formula.syntax import Formula, Node
+from surveytao.network.ergm import goodness, summaries
+from surveytao.network.ergm.chains import Exploded
+from surveytao.network.ergm.estimation.exact import drop_extremes
+from surveytao.network.ergm.faults import Clock, Degeneracy
+from surveytao.network.ergm.fitting import Fit, check_model, fit_model
+from surveytao.network.ergm.graphs import Graphs
+from surveytao.network.ergm.inputs import Data
+from surveytao.network.ergm.model import Model
+from surveytao.network.ergm.simulation import Simulations, simulate
+from surveytao.network.ergm.terms.reading import read_terms
+
+METHODS = {
+    "exact": "exact maximum likelihood",
+    "mcmle": "MCMC maximum likelihood",
+    "mple": "maximum pseudo-likelihood",
+}
+NAIVE = (
+    "Pseudo-likelihood treats each tie as independent of the rest, so the standard errors may be "
+    "too small and the estimates biased."
+)
+_RUNAWAY = (
+    "Networks simulated from these estimates run away from the observed one: the model is "
+    "degenerate there, and should not be interpreted."
+)
+_MOST_CHECKED = 100_000  # pairs, for the complete network's probability
+
+
+class Report:
+    """Attributes:
+    fit: At the posterior mean, or the only one.
+    fits: Those that are pooled.
+    """
+
+    def __init__(
+        self,
+        settings: Estimating,
+        data: Data,
+        formula: Formula,
+        clock: Clock,
+        rng: np.random.Generator,
+        node: Node | None = None,
+    ) -> None:
+        self._settings, self._clock, self._rng = settings, clock, rng
+
+        def fit(graphs: Graphs, size: int) -> Fit:
+            model = Model.build(graphs, read_terms(formula, graphs, node), settings.offsets)
+            check_model(model)
+            model = drop_extremes(model) if settings.drop else model
+            return fit_model(model, settings.estimate == "mple", size, rng, clock)
+
+        size = settings.effective_size
+        self.fit = fit(data.graphs, size).with_likelihood(rng, clock)
+        # The Monte Carlo errors of the refits average out, so each can be shorter.
+        refits = summaries.on_draws(
+            data, settings.refits, lambda graphs: replace(fit(graphs, size // 5), solution=None)
+        )
+        self.fits = list(refits) or [self.fit]
+        if any(each.model.names != self.fit.model.names for each in self.fits):
+            raise InputError("The terms differ between posterior draws. Use opinion as a number.")
+        self.caveats = summaries.data_caveats(data, self.fit.model, settings.refits)
+        if self.fit.method == "mple":
+            self.caveats.append(NAIVE)
+        elif self.fit.solution and _prefers_complete(self.fit):
+            self.caveats.append(
+                "Strictly the model is degenerate: it gives the complete network more probability "
+                "than all those like the observed one. The estimates describe only the latter, "
+                "which the chains did not leave. Try gwesp in place of counts of triangles."
+            )
+
+    def estimates(self) -> pd.DataFrame:
+        model = self.fit.model
+        table = summaries.estimate_table(model.all_names, [each.in_full() for each in self.fits])
+        table.loc[model.columns, "observed"] = model.observed
+        is_decay = table["term"].str.endswith(".decay")
+        return table.assign(observed=table["observed"].mask(is_decay))
+
+    def findings(self) -> dict[str, Any]:
+        fit, pairs = self.fit, int((~self.fit.model.is_unknown).sum())
+        found = summaries.criteria(fit.log_likelihood, len(fit.theta), pairs, fit.method == "mple")
+        if fit.solution:
+            found |= {
+                "log_likelihood_error": fit.likelihood_error,
+                "iterations": fit.solution.iterations,
+            }
+        return {"method": METHODS[fit.method], "converged": True} | found
+
+    def chains(self, prefix: str = "") -> dict[str, pd.DataFrame]:
+        """Of the last run, as differences from the observed statistics."""
+        if not self.fit.solution:
+            return {}
+        point = self.fit.solution.point
+        names = [prefix + name for name in point.model.names]
+        return summaries.chain_tables(names, point.simulated.draws - point.seen.flat.mean(axis=0))
+
+    def simulate(self) -> Simulations | None:
+        return simulate_fit(
+            self.fit, self._settings.simulations, self._rng, self._clock, self.caveats
+        )
+
+
+def simulate_fit(
+    fit: Fit, count: int, rng: np.random.Generator, clock: Clock, caveats: list[str]
+) -> Simulations | None:
+    if count:
+        with suppress(Exploded, Degeneracy):
+            return simulate(fit.model, fit.theta, count, rng, clock, fit)
+        if fit.solution:
+            raise Degeneracy("networks simulated from it fill up with ties")
+        caveats.append(_RUNAWAY)
+    return None
+
+
+def goodness_table(
+    fit: Fit, simulations: Simulations | None, rng: np.random.Generator, caveats: list[str]
+) -> dict[str, pd.DataFrame]:
+    if not simulations:
+        return {}
+    model = fit.model
+    parts = [goodness.structure(model.graphs, simulations.ties(), rng)]
+    if fit.solution or not model.is_unknown.any():
+        seen = (
+            fit.solution.point.seen.flat.mean(axis=0)
+            if model.is_unknown.any() and fit.solution
+            else model.observed
+        )
+        parts.append(goodness.compare(goodness.MODEL, model.names, seen, simulations.statistics))
+    table = pd.concat(parts, ignore_index=True)
+    caveats += goodness.misses(table, len(simulations.states))
+    return {"goodness_of_fit": table}
+
+
+def _prefers_complete(fit: Fit) -> bool:
+    """Chains can stay for ever near the observed network when the model's weight is elsewhere."""
+    model = fit.model
+    is_bounded = all(name.startswith("gw") for name in np.compress(model.is_dependent, model.names))
+    if is_bounded or len(model.ends) > _MOST_CHECKED:
+        return False
+    gain = fit.theta @ (model.graph(np.arange(len(model.ends)))[1] - model.observed)
+    gain += model.offset[model.kind[~model.is_tied]].sum()
+    return bool(
+        gain + np.fmax(fit.log_likelihood, fit.guide.log_likelihood) > 1 + model.is_unknown.sum()
+    )

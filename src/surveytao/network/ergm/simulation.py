@@ -1,0 +1,75 @@
+"""Draw networks from a model."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from surveytao.arrays import Floats
+from surveytao.diagnostics.spectrum import effective_size
+from surveytao.network.ergm.chains import CHAINS, Sampler
+from surveytao.network.ergm.faults import Clock, Degeneracy
+from surveytao.network.ergm.fitting import Fit
+from surveytao.network.ergm.model import Model
+
+_PILOT = 32  # records in each chain
+
+
+class Simulations(NamedTuple):
+    """`statistics` are by simulation, and `states` list each one's tied pairs."""
+
+    model: Model
+    statistics: Floats
+    states: list[np.ndarray]
+
+    def ties(self) -> list[np.ndarray]:
+        """Each network's layers, sources and targets, with the ties that were given."""
+        return [np.r_[self.model.given_ties, self.model.ends[state]] for state in self.states]
+
+    def shares(self) -> Floats:
+        """How often each of the model's pairs is tied."""
+        counts = np.bincount(np.concatenate(self.states), minlength=len(self.model.ends))
+        return counts / len(self.states)
+
+
+def simulate(
+    model: Model,
+    theta: Floats,
+    count: int,
+    rng: np.random.Generator,
+    clock: Clock,
+    fit: Fit | None = None,
+) -> Simulations:
+    """With a `fit`, chains raise `Exploded` if they stray far from its network."""
+    if not model.pieces:
+        chances = expit(model.log_odds(theta))[model.kind]
+        states = []
+        for _ in range(count):
+            clock.check()
+            states.append(np.flatnonzero(rng.random(len(chances)) < chances))
+        totals = [
+            np.bincount(model.kind[s], minlength=len(model.offset)) @ model.rows for s in states
+        ]
+        return Simulations(model, np.array(totals), states)
+    guide = fit.guide.theta if fit else theta * ~model.is_dependent
+    sampler = Sampler(model, guide, rng, clock, is_guarded=fit is not None)
+    if fit and fit.solution:
+        states, gap = fit.solution.point.simulated.states, 8 * fit.solution.interval
+    else:
+        states, gap = _settle(sampler, theta)
+    return Simulations(model, *sampler.networks(theta, states, count, gap, 2 * gap))
+
+
+def _settle(sampler: Sampler, theta: Floats) -> tuple[list[np.ndarray], int]:
+    """Lengthen the gap between records until they are nearly independent, which also burns in."""
+    states, gap = [sampler.observed] * CHAINS, 2 ** int(np.log2(64 + 2 * len(sampler.observed)))
+    while gap < 2**14 + 64 * len(sampler.model.ends):
+        draws, _, states = sampler.sample(theta, states, _PILOT, gap)
+        sizes = effective_size(draws.reshape(1, -1, len(theta)).transpose(2, 0, 1))
+        if (
+            not sizes.any()
+            or np.quantile(sizes[sizes > 0], 0.1, method="lower") > CHAINS * _PILOT / 2
+        ):
+            return states, 2 * gap
+        gap *= 2
+    raise Degeneracy("its chains stick in networks of very different kinds")

@@ -1,0 +1,90 @@
+"""The temporal ERGM, pooled over the steps of a series."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from surveytao.arrays import Floats
+from surveytao.config.network_tie_models import Tergm
+from surveytao.errors import ConvergenceError
+from surveytao.formula.syntax import parse_formula
+from surveytao.network.ergm import summaries
+from surveytao.network.ergm.estimation.curves import with_decays
+from surveytao.network.ergm.estimation.newton import Logit
+from surveytao.network.ergm.estimation.pseudo import tabulate
+from surveytao.network.ergm.faults import Clock, Separation
+from surveytao.network.ergm.fitting import Fit
+from surveytao.network.ergm.report import NAIVE, Report, goodness_table
+from surveytao.network.ergm.series import load_series
+from surveytao.network.results import NetworkResult
+
+_FEW_STEPS = 10
+
+
+def run(settings: Tergm) -> NetworkResult:
+    formula = parse_formula(settings.formula, is_nested=True)
+    rng = np.random.default_rng(settings.seed)
+    lags = settings.lags
+    if lags is None:
+        lags = int(settings.lagged or bool(re.search(r"\b(memory|delrecip)\b", settings.formula)))
+    data, periods = load_series(settings, formula, lags)
+    clock = Clock(settings.time_limit)
+    report = Report(settings, data, formula, clock, rng)
+    table, findings = report.estimates(), report.findings()
+    steps = len(np.unique(report.fit.model.ends[:, 0]))
+    if settings.estimate == "mple" and settings.replicates and steps > 1:
+        each = -(-settings.replicates // len(report.fits))
+        draws = np.concatenate([_bootstrap(fit, each, rng, clock) for fit in report.fits])
+        report.caveats = [text for text in report.caveats if text != NAIVE]
+        table, findings["replicates"] = _with_intervals(table, report, draws, steps)
+    tables = {"estimates": table} | goodness_table(
+        report.fit, report.simulate(), rng, report.caveats
+    )
+    about = {"formula": settings.formula, "periods": periods.tolist(), "steps": steps}
+    return summaries.assemble(
+        "tergm", tables | report.chains(), about | findings, data.graphs.network, report.caveats
+    )
+
+
+def _bootstrap(fit: Fit, count: int, rng: np.random.Generator, clock: Clock) -> Floats:
+    """Resample whole steps (Desmarais and Cranmer 2012). A replicate with no estimate is NaN."""
+    logit, ties, trials = tabulate(fit.model, int(rng.integers(2**32)))
+    has_pairs = trials.sum(axis=1) > 0
+    weights = rng.multinomial(has_pairs.sum(), has_pairs / has_pairs.sum(), count)
+    distinct, which = np.unique(weights, axis=0, return_inverse=True)
+    draws = np.full((len(distinct), len(fit.theta)), np.nan)
+    for k, times in enumerate(distinct):
+        clock.check()
+        counts = times @ trials
+        is_used = counts > 0
+        own = logit.design[is_used], logit.offset[is_used], (times @ ties)[is_used], counts[is_used]
+        with suppress(Separation):
+            draws[k] = Logit(logit.names, *own).fit(fit.theta).theta
+    values, units = with_decays(fit.model, fit.theta)
+    return values + units * (draws[which] - fit.theta)
+
+
+def _with_intervals(
+    table: pd.DataFrame, report: Report, draws: Floats, steps: int
+) -> tuple[pd.DataFrame, int]:
+    kept = draws[~np.isnan(draws).any(axis=1)]
+    if len(kept) < max(2, len(draws) / 2):
+        raise ConvergenceError(
+            "Most bootstrap replicates are separated or collinear, so there are no intervals. Some "
+            "term rests on one or two steps. Leave it out, or use estimate: mle."
+        )
+    if lost := len(draws) - len(kept):
+        report.caveats.append(
+            f"{lost:,} bootstrap replicates were separated or collinear, and are left out."
+        )
+    if steps < _FEW_STEPS:
+        report.caveats.append(
+            f"The bootstrap has only {steps} steps to resample, so its intervals are too narrow. "
+            "For a short series use estimate: mle."
+        )
+    figures = np.c_[kept.std(axis=0, ddof=1), np.quantile(kept, [0.025, 0.975], axis=0).T]
+    table = table.drop(columns=["z", "p_value", "mc_error"])
+    table.loc[report.fit.model.columns, ["se", "q025", "q975"]] = figures
+    return table, len(kept)

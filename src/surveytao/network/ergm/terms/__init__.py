@@ -1,0 +1,1 @@
+"""What statnet's terms mean."""

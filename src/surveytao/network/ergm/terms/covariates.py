@@ -1,0 +1,212 @@
+"""Terms in which a tie's worth does not depend on other ties."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from surveytao.arrays import Floats, Ints
+from surveytao.network.ergm.terms.arguments import MAX_STATISTICS, Arguments
+from surveytao.network.ergm.terms.parts import Term
+
+_SIGN_ACTIONS: dict[str, Any] = {
+    "identity": np.positive,
+    "abs": np.abs,
+    "posonly": lambda x: np.maximum(x, 0),
+    "negonly": lambda x: np.minimum(x, 0),
+}
+_ENDS = {"o": (0,), "i": (1,), "": (0, 1)}
+
+
+def _one(name: str, value: Callable[..., Any]) -> Term:
+    return Term([name], lambda layer, i, j: [(0, value(layer, i, j))])
+
+
+def _cell(codes: Ints, chosen: list[int], count: int) -> tuple[Ints, Floats]:
+    """A 1 in the column of each chosen code. Code -1 is unknown, and code `count` is none."""
+    columns, values = np.zeros(count + 2, int), np.zeros(count + 2)
+    columns[chosen], values[chosen], values[-1] = range(len(chosen)), 1, np.nan
+    return columns[codes], values[codes]
+
+
+def edges(given: Arguments) -> Term:
+    given.take()
+    size, twice = given.graphs.size, 2 - given.graphs.is_directed
+    worth = {"edges": 1, "meandeg": twice / size, "density": twice / size / (size - 1)}
+    return _one(given.name, lambda *_: worth[given.name])
+
+
+def _ends(given: Arguments, side: str) -> tuple[int, ...]:
+    if side:
+        given.need(True)
+    return _ENDS[side]
+
+
+def nodecov(given: Arguments) -> Term:
+    given.take("attr", 1)
+    name = given.name.replace("main", "cov")
+    ends, (label, x) = _ends(given, name[4:-3]), given.numeric()
+    return _one(f"{name}.{label}", lambda layer, *pair: sum(x[layer, pair[e]] for e in ends))
+
+
+def nodefactor(given: Arguments) -> Term:
+    given.take("attr base levels", 1)
+    ends, (label, codes, levels) = _ends(given, given.name[4:-6]), given.factor()
+    chosen = given.chosen(levels, True)
+    return Term(
+        [f"{given.name}.{label}.{levels[k]}" for k in chosen],
+        lambda layer, *pair: [_cell(codes[layer, pair[e]], chosen, len(levels)) for e in ends],
+    )
+
+
+def sociality(given: Arguments) -> Term:
+    """Also sender and receiver. Statistics are named by the nodes' ids."""
+    given.take("base nodes")
+    given.need(given.name != "sociality")
+    ends = _ENDS[{"sender": "o", "receiver": "i"}.get(given.name, "")]
+    ids = list(map(str, given.graphs.network.ids))
+    chosen = given.chosen(ids, True, "nodes")
+    return Term(
+        [given.name + "." * (not ids[k].isdigit()) + ids[k] for k in chosen],
+        lambda _, *pair: [_cell(pair[e], chosen, len(ids)) for e in ends],
+    )
+
+
+def nodematch(given: Arguments) -> Term:
+    given.take("attr diff keep levels", 1)
+    (label, codes, levels), is_split = given.factor(), given.flag("diff")
+    chosen = given.chosen(levels, False)
+
+    def cells(layer: Ints, i: Ints, j: Ints) -> Any:
+        a, b = codes[layer, i], codes[layer, j]
+        code = np.where((a == b) | (a < 0) | (b < 0), np.minimum(a, b), len(levels))
+        column, value = _cell(code, chosen, len(levels))
+        return [(column * is_split, value)]
+
+    names = [f".{levels[k]}" for k in chosen] if is_split else [""]
+    return Term([f"nodematch.{label}{name}" for name in names], cells)
+
+
+def nodemix(given: Arguments) -> Term:
+    given.take("attr base levels levels2", 1)
+    label, codes, levels = given.factor()
+    kept = given.chosen(levels, False) if "levels" in given else list(range(len(levels)))
+    if len(kept) ** 2 > 2 * MAX_STATISTICS:
+        raise given.fault(f"{label} has too many levels to mix: {len(kept):,}")
+    is_directed = given.graphs.is_directed
+    mixes = [(a, b) for k, b in enumerate(kept) for a in (kept if is_directed else kept[: k + 1])]
+    names = [f"{levels[a]}.{levels[b]}" for a, b in mixes]
+    chosen = given.chosen(names, True, "levels2")
+    table = np.full((len(levels) + 1,) * 2, len(mixes))
+    for k, (a, b) in enumerate(mixes):
+        table[a, b] = k
+    table = table if is_directed else np.minimum(table, table.T)
+    table[-1] = table[:, -1] = -1
+    return Term(
+        [f"mix.{label}.{names[k]}" for k in chosen],
+        lambda layer, i, j: [_cell(table[codes[layer, i], codes[layer, j]], chosen, len(mixes))],
+    )
+
+
+def absdiff(given: Arguments) -> Term:
+    given.take("attr pow", 1)
+    (label, x), power = given.numeric(), given.number("pow", 1, least=0)
+    name = f"absdiff{f'{power:g}' * (power != 1)}.{label}"
+    return _one(name, lambda layer, i, j: abs(x[layer, i] - x[layer, j]) ** power)
+
+
+def absdiffcat(given: Arguments) -> Term:
+    given.take("attr base levels", 1)
+    label, x = given.numeric()
+    if len(values := np.unique(x[~np.isnan(x)])) > MAX_STATISTICS:
+        raise given.fault(f"{label} has too many values: {len(values):,}. Try absdiff")
+    gaps = np.unique(abs(values[:, None] - values).round(10))[1:]
+    chosen = given.chosen([f"{gap:.15g}" for gap in gaps], False)
+
+    def cells(layer: Ints, i: Ints, j: Ints) -> Any:
+        gap = abs(x[layer, i] - x[layer, j]).round(10)
+        code = np.where(gap > 0, np.searchsorted(gaps, gap), np.where(gap == 0, len(gaps), -1))
+        return [_cell(code, chosen, len(gaps))]
+
+    return Term([f"absdiff.{label}.{gaps[k]:.15g}" for k in chosen], cells)
+
+
+def diff(given: Arguments) -> Term:
+    given.take("attr pow dir sign.action", 1)
+    (label, x), power = given.numeric(), given.counts("pow", default=1)[0]
+    way = given.text("dir", "t-h", ["t-h", "h-t", "tail-head", "head-tail"])
+    action = given.text("sign.action", "identity", list(_SIGN_ACTIONS))
+    if action != "abs":
+        given.need(True, "absdiff")
+
+    def value(layer: Ints, i: Ints, j: Ints) -> Floats:
+        gap = _SIGN_ACTIONS[action]((x[layer, i] - x[layer, j]) * (1 if way[0] == "t" else -1))
+        return gap**power if power else np.sign(gap)
+
+    parts = [f"diff{str(power) * (power != 1)}", action * (action != "identity")]
+    return _one(".".join(filter(None, [*parts, way * (action != "abs"), label])), value)
+
+
+def edgecov(given: Arguments) -> Term:
+    given.take("x attr", 1)
+    name, x = given.covariate("attr" if "attr" in given else "x")
+    if not (given.graphs.is_directed or np.allclose(x, x.mT, equal_nan=True)):
+        raise given.fault(f"{name} differs by direction, and the ties have none")
+    return _one(f"edgecov.{name}", lambda *pair: x[pair])
+
+
+def _earlier(given: Arguments) -> Floats:
+    if not given.graphs.earlier:
+        raise given.fault(
+            f"{given.name} is for a series of networks, in tergm with lags of 1 or more"
+        )
+    lag = given.counts("lag", 1, default=1)[0]
+    if lag > len(given.graphs.earlier):
+        raise given.fault(f"lag is more than the setting lags. Raise it (--lags {lag})", "lag")
+    return given.graphs.earlier[lag - 1]
+
+
+def memory(given: Arguments) -> Term:
+    """btergm's codings of the same pair at an earlier time."""
+    given.take("type lag")
+    codings = {
+        "stability": (2, -1),
+        "autoregression": (1, 0),
+        "innovation": (-1, 1),
+        "loss": (-1, 0),
+    }
+    kind, before = given.text("type", "stability", list(codings)), _earlier(given)
+    slope, level = codings[kind]
+    return _one(f"memory.{kind}", lambda *pair: slope * before[pair] + level)
+
+
+def delrecip(given: Arguments) -> Term:
+    given.take("mutuality lag")
+    given.need(True, "memory")
+    before, is_signed = _earlier(given), given.flag("mutuality")
+    return _one("delrecip", lambda layer, i, j: before[layer, j, i] * (1 + is_signed) - is_signed)
+
+
+def timecov(given: Arguments) -> Term:
+    """The count of modelled steps, or 1 within a range of them, times any covariate."""
+    given.take("x minimum maximum")
+    if len(given.graphs.ties) < 2:
+        raise given.fault("timecov is for a series of networks: tergm or stergm")
+    steps = np.arange(1.0, len(given.graphs.ties) + 1)
+    if "minimum" in given or "maximum" in given:
+        first, last = given.number("minimum", 1), given.number("maximum", len(steps))
+        steps = 1.0 * ((steps >= first) & (steps <= last))
+    if "x" not in given:
+        return _one("timecov", lambda layer, *_: steps[layer])
+    name, x = given.covariate()
+    return _one(f"timecov.{name}", lambda *pair: steps[pair[0]] * x[pair])
+
+
+COVARIATES: dict[str, Callable[[Arguments], Term]] = {
+    **dict.fromkeys(["edges", "density", "meandeg"], edges),
+    **dict.fromkeys(["nodecov", "nodemain", "nodeicov", "nodeocov"], nodecov),
+    **dict.fromkeys(["nodefactor", "nodeifactor", "nodeofactor"], nodefactor),
+    **dict.fromkeys(["sociality", "sender", "receiver"], sociality),
+    **{term.__name__: term for term in (nodematch, nodemix, absdiff, absdiffcat, diff, edgecov)},
+    **{term.__name__: term for term in (memory, delrecip, timecov)},
+}

@@ -1,0 +1,1 @@
+"""The generalised ERGM, for weighted ties."""

@@ -1,0 +1,132 @@
+"""Hoff, Raftery and Handcock's (2002) distance model, with latentnet's terms and default priors."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.sparse.csgraph import shortest_path
+
+from surveytao.arrays import Floats, Ints
+from surveytao.errors import InputError
+from surveytao.formula.syntax import Formula
+from surveytao.formula.terms import expand
+from surveytao.network.ergm.estimation.newton import check_rank
+from surveytao.network.ergm.faults import refuse_trivial
+from surveytao.network.ergm.graphs import Graphs
+from surveytao.network.ergm.model import Model, distinct_rows
+from surveytao.network.ergm.terms.arguments import Arguments
+from surveytao.network.ergm.terms.covariates import COVARIATES
+from surveytao.network.ergm.terms.parts import Term
+from surveytao.network.ergm.terms.reading import read_terms
+
+MAX_DIMENSIONS, MAX_GROUPS, MAX_TERMS = 10, 30, 50
+_ROLES = {"rsender": (1,), "rreceiver": (2,), "rsociality": (1, 2)}  # the ends that each is for
+_COEFFICIENT_VARIANCE = 9
+
+
+@dataclass(frozen=True)
+class Space:
+    """The log odds of a tie are its terms, plus its nodes' effects, less their distance."""
+
+    terms: Model
+    dimensions: int
+    groups: int
+    roles: tuple[str, ...]
+
+    @classmethod
+    def read(cls, formula: Formula, graphs: Graphs) -> Self:
+        shapes, roles = list[tuple[int, int]](), list[str]()
+
+        def euclidean(given: Arguments) -> Term:
+            given.take("d G")
+            shapes.append(shape := (given.counts("d", 1, 2)[0], given.counts("G", 0, 0)[0]))
+            if len(shapes) > 1:
+                raise given.fault("a model has one space")
+            if shape[0] > min(MAX_DIMENSIONS, graphs.size - 1) or shape[1] > min(
+                MAX_GROUPS, graphs.size / 2
+            ):
+                raise given.fault(
+                    f"d may be up to {MAX_DIMENSIONS}, and G up to {MAX_GROUPS} and half the nodes"
+                )
+            return Term([])
+
+        def effect(given: Arguments) -> Term:
+            given.take()
+            if given.name != "rsociality":
+                given.need(True, "rsociality")
+            roles.append(given.name)
+            return Term([])
+
+        vocabulary = COVARIATES | {"euclidean": euclidean} | dict.fromkeys(_ROLES, effect)
+        terms = [t for t in read_terms(formula, graphs, vocabulary=vocabulary) if t.names]
+        if expand(formula, formula.right).intercept is None and all(
+            "edges" not in t.names for t in terms
+        ):
+            terms.insert(0, Term(["(Intercept)"], lambda *_: [(0, 1)]))
+        model = Model.build(graphs, terms)
+        if not 0 < len(model.names) <= MAX_TERMS:
+            raise InputError(f"A latent space model has from 1 to {MAX_TERMS} coefficients.")
+        refuse_trivial(model.is_tied[~model.is_unknown])
+        return cls(model, *(shapes or [(2, 0)])[0], tuple(dict.fromkeys(roles)))
+
+    @property
+    def size(self) -> int:
+        return self.terms.graphs.size
+
+    @cached_property
+    def parts(self) -> tuple[slice, slice, slice]:
+        """Of a state: the positions, the effects and the turned coefficients."""
+        a, b = self.size * self.dimensions, self.size * (self.dimensions + len(self.roles))
+        return slice(a), slice(a, b), slice(b, b + len(self.terms.names))
+
+    @cached_property
+    def turn(self) -> Floats:
+        """To coefficients, from ones with standard normal priors and orthogonal covariates."""
+        design = self.terms.rows[self.terms.kind[~self.terms.is_unknown]].toarray()
+        check_rank(self.terms.names, products := design.T @ design)
+        return eigh(products, np.diag(np.diag(products) / len(design) / _COEFFICIENT_VARIANCE))[1]
+
+    @cached_property
+    def _effects(self) -> Ints:
+        """By pair, where in a state its effects are."""
+        first = self.parts[1].start
+        places = [
+            first + k * self.size + self.terms.ends[:, end]
+            for k, role in enumerate(self.roles)
+            for end in _ROLES[role]
+        ]
+        return np.array(places, np.int64).reshape(len(places), len(self.terms.ends)).T
+
+    @cached_property
+    def data(self) -> Any:
+        """The observed pairs, for the kernel. Two directions with the same odds share a row."""
+        terms, is_known = self.terms, ~self.terms.is_unknown
+        ends, effects = (
+            np.sort(terms.ends[is_known, 1:]).astype(np.int64),
+            np.sort(self._effects[is_known]),
+        )
+        design = (terms.rows @ self.turn)[terms.kind[is_known]]
+        code, first = distinct_rows(len(ends), [*ends.T, *effects.T, *design.T])
+        ties = np.c_[np.bincount(code, terms.is_tied[is_known]), np.bincount(code)]
+        return *(
+            np.ascontiguousarray(x) for x in (ends[first], effects[first], design[first], ties)
+        ), self.dimensions
+
+    def log_odds(self, state: Floats) -> Floats:
+        """By pair."""
+        places, ends = state[self.parts[0]].reshape(self.size, -1), self.terms.ends
+        distances = np.linalg.norm(places[ends[:, 1]] - places[ends[:, 2]], axis=1)
+        own = self.terms.log_odds(self.turn @ state[self.parts[2]])[self.terms.kind]
+        return own + state[self._effects].sum(axis=1) - distances
+
+    def first_positions(self) -> Floats:
+        """Classical scaling of the lengths of paths."""
+        steps = shortest_path(
+            self.terms.graphs.network.adjacency(), directed=False, unweighted=True
+        )
+        squares = np.minimum(steps, steps[np.isfinite(steps)].max() + 1) ** 2
+        squares -= squares.mean(axis=0)
+        values, vectors = np.linalg.eigh((squares.mean(axis=1)[:, None] - squares) / 2)
+        return (vectors * np.sqrt(values.clip(0)))[:, -self.dimensions :]

@@ -1,0 +1,126 @@
+"""Hamiltonian Monte Carlo for positions, effects and coefficients, and Gibbs steps for the rest."""
+
+from copy import copy
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, ward
+from scipy.special import logit
+
+from surveytao.arrays import Floats, Ints
+from surveytao.network.ergm.faults import Clock
+from surveytao.network.latent.kernels import leapfrog
+from surveytao.network.latent.model import Space
+
+_TRAVEL, _MAX_STEPS, _ACCEPTANCE = 4.0, 60, 0.75
+_EFFECT_FREEDOM = 3
+
+
+class Draws(NamedTuple):
+    """By draw. `sds` has the positions' within their groups, and then each role's effects'."""
+
+    states: Floats
+    sds: Floats
+    labels: Ints
+    log_likelihood: Floats
+
+
+class Chain:
+    def __init__(
+        self, space: Space, places: Floats, rng: np.random.Generator, clock: Clock
+    ) -> None:
+        self._space, self._rng, self._clock = space, rng, clock
+        places = places + rng.normal(0, 0.3, places.shape)
+        self._state = np.r_[places.ravel(), np.zeros(space.parts[2].stop - places.size)]
+        _, _, design, ties, _ = space.data
+        gap = logit(ties[:, 0].sum() / ties[:, 1].sum()) - space.log_odds(self._state).mean()
+        self._state[space.parts[2]] = np.linalg.lstsq(design, np.full(len(design), gap))[0]
+        count = max(space.groups, 1)
+        self._labels = fcluster(ward(places), count, "maxclust") - 1
+        self._variances = np.full(count, places.var())
+        self._masses = np.ones(len(self._state)) * (1 + 0.25 * ties[:, 0].sum() / space.size)
+        self._masses[space.parts[2]] = 1 + (design**2).mean(axis=0) * ties[:, 0].sum()
+        self._step = 0.1
+
+    def on(self, space: Space) -> Self:
+        """A copy that goes on with other data."""
+        other = copy(self)
+        other._space, other._rng, other._state = space, self._rng.spawn(1)[0], self._state.copy()
+        part = space.parts[2]
+        other._state[part] = np.linalg.solve(space.turn, self._space.turn @ self._state[part])
+        return other
+
+    def run(self, count: int, is_warming: bool = False) -> Draws:
+        """While warming, the masses follow the squared gradients and the step the acceptance."""
+        rng, data, state, draws = self._rng, self._space.data, self._state, []
+        gradient, still = np.zeros(len(state)), np.zeros(len(state))
+        value = leapfrog(state, still.copy(), gradient, still, 1, (still, still), data)
+        for k in range(count):
+            self._clock.check()
+            prior, sds = self._draw_prior(state)
+            momentum = rng.normal(size=len(state))
+            before = value - (momentum @ momentum + prior[1] @ (state - prior[0]) ** 2) / 2
+            moved, slope = state.copy(), gradient.copy()
+            steps = min(1 + int(_TRAVEL / self._step * rng.uniform(0.5, 1.5)), _MAX_STEPS)
+            reached = leapfrog(
+                moved, momentum, slope, self._step / np.sqrt(self._masses), steps, prior, data
+            )
+            with np.errstate(all="ignore"):
+                after = reached - (momentum @ momentum + prior[1] @ (moved - prior[0]) ** 2) / 2
+            chance = np.exp(min(after - before, 0)) if np.isfinite(after) else 0
+            if rng.random() < chance:
+                state, gradient, value = moved, slope, reached
+            if is_warming:
+                self._step *= np.exp((chance - _ACCEPTANCE) / (2 + k) ** 0.6)
+                if k < 0.7 * count:
+                    self._masses = 0.97 * self._masses + 0.03 * self._pooled(gradient**2 + prior[1])
+            draws.append((state, sds, self._labels, value))
+        self._state = state
+        return Draws(*map(np.array, zip(*draws, strict=True)))
+
+    def _pooled(self, masses: Floats) -> Floats:
+        """The space turns freely, so a node has the same mass in every direction."""
+        part, dimensions = self._space.parts[0], self._space.dimensions
+        masses[part] = masses[part].reshape(-1, dimensions).mean(axis=1).repeat(dimensions)
+        return masses
+
+    def _draw_prior(self, state: Floats) -> tuple[tuple[Floats, Floats], Floats]:
+        """The centres and precisions of the state's normal prior, and its standard deviations."""
+        space, rng, labels = self._space, self._rng, self._labels
+        places, count = state[space.parts[0]].reshape(space.size, -1), len(self._variances)
+        freedom, usual = (
+            np.sqrt(space.size / count),
+            (space.size / count) ** (2 / space.dimensions) / 8,
+        )
+        members, means = np.bincount(labels, minlength=count), np.zeros((count, space.dimensions))
+        if space.groups:  # Handcock, Raftery and Tantrum (2007)
+            np.add.at(means, labels, places)
+            precisions = members / self._variances + 1 / (
+                2 * usual * count ** (2 / space.dimensions)
+            )
+            means = rng.normal(
+                means / (self._variances * precisions)[:, None], precisions[:, None] ** -0.5
+            )
+        squares = ((places[:, None] - means) ** 2).sum(axis=2)
+        scatter = np.bincount(labels, squares[np.arange(space.size), labels], count)
+        variances = (freedom * usual + scatter) / rng.chisquare(
+            freedom + members * space.dimensions
+        )
+        if count > 1:
+            logs = np.log(rng.dirichlet(freedom + members)) - space.dimensions / 2 * np.log(
+                variances
+            )
+            labels = (logs - squares / variances / 2 + rng.gumbel(size=squares.shape)).argmax(
+                axis=1
+            )
+        self._labels, self._variances = labels, variances
+
+        effects = state[space.parts[1]].reshape(-1, space.size)
+        spreads = (_EFFECT_FREEDOM + (effects**2).sum(axis=1)) / rng.chisquare(
+            _EFFECT_FREEDOM + space.size, len(effects)
+        )
+        centres, precisions = np.zeros(len(state)), np.ones(len(state))
+        centres[space.parts[0]] = means[labels].ravel()
+        precisions[space.parts[0]] = (1 / variances[labels]).repeat(space.dimensions)
+        precisions[space.parts[1]] = (1 / spreads).repeat(space.size)
+        return (centres, precisions), np.sqrt(np.append(variances[labels].mean(), spreads))
