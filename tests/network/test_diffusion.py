@@ -47,7 +47,7 @@ def test_the_three_networks_of_a_small_spread(tmp_path):
     assert len(links("contact")) == 8
     assert links("exposure") == {"ab": 2, "cb": 1, "cd": 2}
     assert links("transmission") == {"ab": 0.25, "cb": 0.75}
-    assert result.findings["first_adopters"] == "a"
+    assert result.findings["first_adopters"] == ["a"]
     assert result.tables["periods"]["hazard"].tolist() == [0, 1 / 4, 2 / 3, 0]
     assert result.table.set_index("id")["adopter_class"]["d"] == "non-adopter"
     assert json.loads((tmp_path / "summary.json").read_text())["adopted"] == 4
@@ -63,6 +63,13 @@ def test_exposure_follows_the_ties_of_each_year_and_their_direction():
 
     assert exposure() == [0, 0, 1, 1]  # to e, and at last to c too
     assert exposure(reverse=True) == [1, 0, 0, 0]  # to a, until their tie ends
+
+
+def test_names_match_across_files_whatever_their_spaces_and_accents():
+    edges = pd.DataFrame({"source": ["Côte Est"], "target": ["Nord"]})
+    times = pd.DataFrame({"id": ["Co\u0302te\u00a0Est ", "Nord"], "year": [1, 2]})
+    result = analyse_network("diffusion", edges, adoptions=times, last_year=2)
+    assert result.table["passed_on"].tolist() == [1, 0]
 
 
 def test_a_node_with_no_row_is_unknown_only_if_others_are_listed_as_not_adopting():

@@ -10,7 +10,6 @@ import pandas as pd
 from surveytao.arrays import Floats, Ints
 from surveytao.config.network_diffusion import Diffusion
 from surveytao.config.network_layers import MAIN
-from surveytao.errors import listing
 from surveytao.network.diffusion.adoption import Adoption, read_adoption
 from surveytao.network.diffusion.links import trace_links
 from surveytao.network.peers import Peers
@@ -102,7 +101,7 @@ def _adopters(
     findings = {
         "observed": int(np.isfinite(adoption.until).sum()),
         "adopted": has_adopted.sum() / len(time),
-        "first_adopters": listing(nodes["id"][first >= first.max() / 2]),
+        "first_adopters": nodes["id"][first >= first.max() / 2].tolist(),
         "mean_threshold": np.nanmean(threshold),
         "adopted_unexposed": (before == 0).sum() / len(time),
         "adoption_cutoffs": time_cuts.tolist(),

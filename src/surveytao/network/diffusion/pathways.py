@@ -8,7 +8,7 @@ import pandas as pd
 
 from surveytao.arrays import Floats
 from surveytao.config.network_diffusion import Netinf
-from surveytao.errors import InputError, listing
+from surveytao.errors import InputError
 from surveytao.network.diffusion.adoption import first_reaching
 from surveytao.network.diffusion.netinf import Pathway, default_rate, pathways
 from surveytao.network.graph import Network
@@ -52,7 +52,7 @@ def run(settings: Netinf) -> NetworkResult:
         "cascades": times.shape[1],
         "rate": np.nanmean(rates),
         "pathways": network.ties,
-        "top_leaders": listing(tables["leaders"]["id"][:5]),
+        "top_leaders": tables["leaders"]["id"][:5].tolist(),
         "draws": len(times),
         "caveats": caveats,
     }

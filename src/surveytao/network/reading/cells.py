@@ -74,7 +74,7 @@ def to_ids(column: pd.Series) -> pd.Series:
     """Text, in which 7 and 7.0 are the same node."""
     text = column.astype("str").fillna("").str.strip()
     if not text.str.isascii().all():  # macOS keeps accents as characters of their own
-        text = text.str.normalize("NFC")
+        text = text.str.normalize("NFC").str.replace("\u00a0", " ")
     if text.str.contains(r"[.,]0").any():
         text = text.str.replace(r"^(-?[0-9]+)[.,]0{1,2}$", r"\1", regex=True)
     return text

@@ -27,7 +27,7 @@ def join_opinion(network: Network, settings: OnNetwork) -> Joined:
     network.limit("A join to a fit", "Are these countries?", nodes=MAX_LABELS)
     levels, draws = Opinion.read(settings).levels(settings.year)
     labels = [str(label) for label in network.ids]
-    names, codes, strangers = _name(labels, levels, settings)
+    names, codes, strangers = name_countries(labels, levels, settings)
     in_ties = levels["id"].isin(names)
     if not in_ties.any():
         raise InputError(
@@ -60,7 +60,7 @@ def join_attributes(network: Network, settings: OnNetwork) -> Network:
     """Give a built network's countries, or items, their rows of the table of nodes."""
     table = read_nodes(settings, None)
     if "iso3" in network.nodes:
-        table["id"] = _name(table["id"].tolist(), network.nodes, settings)[0]
+        table["id"] = name_countries(table["id"].tolist(), network.nodes, settings)[0]
     if len(twice := table["id"][table["id"].duplicated()]):
         raise InputError(f"The table of nodes has two rows for {listing(twice.unique())}.")
     absent = network.ids[~network.nodes["id"].isin(table["id"])]
@@ -72,7 +72,7 @@ def join_attributes(network: Network, settings: OnNetwork) -> Network:
     return network.noting(note) if len(absent) else network
 
 
-def _name(
+def name_countries(
     labels: list[str], levels: pd.DataFrame, settings: OnNetwork
 ) -> tuple[list[str], dict[str, str], list[str]]:
     """The name for each label, the ISO code of each name, and the labels that mean no country."""

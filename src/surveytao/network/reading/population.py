@@ -15,7 +15,7 @@ from surveytao.countries.registry import MAX_LABELS
 from surveytao.errors import InputError, listing, suggest
 from surveytao.network.graph import Network
 from surveytao.network.reading import cells
-from surveytao.network.reading.countries import _name
+from surveytao.network.reading.countries import name_countries
 from surveytao.network.reading.opinion import Opinion
 from surveytao.network.reading.spells import Spells, read_spells, spells_of
 from surveytao.tables.numbers import refuse
@@ -99,7 +99,7 @@ class Population:
             raise InputError(f"{len(distinct):,} labels are too many to be countries.")
         known = self.opinion.countries if self.opinion else pd.DataFrame({"id": [], "iso3": []})
         scheme: Any = self.settings.model_copy(update={"country_codes": codes} if codes else {})
-        names, iso3, strangers = _name(distinct, known, scheme)
+        names, iso3, strangers = name_countries(distinct, known, scheme)
         self._codes |= iso3
         self._strangers.update(strangers)
         return labels.map(dict(zip(distinct, names, strict=True))).astype("str")

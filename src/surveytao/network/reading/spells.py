@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from surveytao.config.network_input import OnNetwork, TieFile
-from surveytao.errors import InputError, listing
 from surveytao.network.graph import Network
 from surveytao.network.reading import cells, ties
-from surveytao.network.reading.weights import unused_weights
+from surveytao.network.reading.edge_lists import find_spells, read_edge_table, tie_rows, to_years
 from surveytao.tables.numbers import refuse
 
 PERIOD_COLUMNS = "year", "period", "wave"
@@ -20,7 +19,7 @@ def to_periods(column: pd.Series) -> pd.Series:
     """Whole numbers, such as years or waves. Dates written YYYYMM or YYYYMMDD give their year."""
     periods = cells.finite_numbers(column)
     if (periods > 99_999).any():
-        return ties._years(column)
+        return to_years(column)
     if (is_bad := (periods % 1 > 0) | (periods < -9_999)).any():
         refuse(column, is_bad, "it must be a year, or another whole number of periods")
     return periods
@@ -64,7 +63,7 @@ class Spells:
         notes: list[str] = []
         if "source" in self.rows.attrs and len(self.rows[["first", "last"]].drop_duplicates()) == 1:
             source, target = (self.rows[end].to_numpy() for end in ("source", "target"))
-            ties._simplify(nodes, self.rows, source, target, self.is_directed, notes)
+            ties.simplify(nodes, self.rows, source, target, self.is_directed, notes)
         return notes
 
 
@@ -76,29 +75,9 @@ def read_spells(file: TieFile, year: int | None, is_open: bool, notes: list[str]
         network = ties.read_ties(OnNetwork.model_construct(**own, year=year))
         notes += network.notes
         return spells_of(network)
-    ends = [file.source_column, file.target_column]
-    names = [*ends, *filter(None, [file.weight]), *file.keep]
-    table = cells.read_table(file.edges, names, "the edges")
-    where = table.attrs["source"]
-    for name, wanted in file.keep.items():
-        values = cells.to_ids(table[name]).str.lower()
-        is_kept = values.isin([wanted.lower(), *(x.strip() for x in wanted.lower().split(","))])
-        if not is_kept.any():
-            raise InputError(
-                f"{where}: no row has {name} = {wanted}, only {listing(values.unique())}."
-            )
-        table = table[is_kept]
-    rows = pd.DataFrame({"source": table[ends[0]], "target": table[ends[1]]}).apply(cells.to_ids)
-    rows["weight"] = cells.finite_numbers(table[file.weight]) if file.weight else 1.0
-    rows.attrs = {"source": where}
-    notes += [] if file.weight else unused_weights(table)
-    is_blank = (rows["source"] == "") | (rows["target"] == "")
-    if is_blank.any() and not is_open:
-        end = "source" if (rows["source"] == "").any() else "target"
-        refuse(rows[end], rows[end] == "", "a tie needs both ends. List isolates in --nodes")
-    if is_blank.any():
-        notes.append(f"{where}: leaving out rows with no country: {listing(rows.index[is_blank])}.")
-    return _dated(rows[~is_blank], table[~is_blank], file.directed)
+    table = read_edge_table(file.edges, file)
+    rows = tie_rows(table, file, notes, is_open)
+    return _dated(rows, table.loc[rows.index], file.directed)
 
 
 def spells_of(network: Network) -> Spells:
@@ -111,7 +90,7 @@ def spells_of(network: Network) -> Spells:
 
 
 def _dated(rows: pd.DataFrame, table: pd.DataFrame, is_directed: bool) -> Spells:
-    start, end = cells.find_column(table, *ties._STARTS), cells.find_column(table, *ties._ENDS)
+    start, end = find_spells(table)
     if has_snapshots := start is None or end is None:
         start = end = cells.find_column(table, *PERIOD_COLUMNS)
     if start is None or end is None or to_periods(start).isna().all():

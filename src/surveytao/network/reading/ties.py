@@ -10,12 +10,10 @@ from surveytao.errors import InputError, listing, suggest
 from surveytao.network.graph import Network
 from surveytao.network.reading import cells
 from surveytao.network.reading.attributes import read_nodes
+from surveytao.network.reading.edge_lists import find_spells, read_edge_table, tie_rows, to_years
 from surveytao.network.reading.matrices import read_matrix
-from surveytao.network.reading.weights import strongest, unused_weights
-from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse
-
-MAX_TIES = 20_000_000
-_STARTS, _ENDS = ("start_year", "begin", "start"), ("end_year", "end")
+from surveytao.network.reading.weights import strongest
+from surveytao.tables.numbers import MIN_YEAR, refuse
 
 
 def read_ties(settings: OnNetwork) -> Network:
@@ -54,47 +52,13 @@ def _edge_rows(file: Any, settings: OnNetwork, notes: list[str], is_hostile: boo
     is_plain = not (weight or keep or settings.year or settings.negative is not None)
     if is_plain and (pairs := cells.read_numbered_pairs(file, ends)) is not None:
         return pairs.assign(weight=1.0)
-    table = cells.read_table(file, [*ends, *filter(None, [weight]), *keep], "the edges")
-    where = table.attrs["source"]
-    if len(table) > MAX_TIES:
-        raise InputError(f"{where}: {len(table):,} rows are over the limit of {MAX_TIES:,}.")
-    for name, wanted in keep.items():
-        values = cells.to_ids(table[name]).str.lower()
-        is_kept = values.isin([wanted.lower(), *(x.strip() for x in wanted.lower().split(","))])
-        if not is_kept.any():
-            raise InputError(
-                f"{where}: no row has {name} = {wanted}, only {listing(values.unique())}."
-            )
-        table = table[is_kept]
-    table = _in_year(table, settings, notes)
-    notes += [] if weight or is_hostile else unused_weights(table)
-    rows = pd.DataFrame({"source": table[ends[0]], "target": table[ends[1]]}).apply(cells.to_ids)
-    rows["weight"] = cells.finite_numbers(table[weight]) if weight else 1.0 - 2 * is_hostile
-    rows.attrs = {"source": where}
-    if settings.nodes is None and not settings.fit:
-        _check_na(rows, notes)
-    is_blank = (rows["source"] == "") | (rows["target"] == "")
-    if is_blank.any() and not settings.fit:
-        end = "source" if (rows["source"] == "").any() else "target"
-        refuse(rows[end], rows[end] == "", "a tie needs both ends. List isolates in --nodes")
-    if is_blank.any():  # tables of countries leave blank the states that have no code
-        notes.append(f"{where}: leaving out rows with no country: {listing(rows.index[is_blank])}.")
-    return rows[~is_blank]
-
-
-def _years(column: pd.Series) -> pd.Series:
-    """Years, or dates written YYYYMM or YYYYMMDD."""
-    years = cells.finite_numbers(column)
-    for _ in range(2):
-        years = years.mask(years > 9999, years // 100)
-    if (is_bad := years.notna() & ~years.between(MIN_YEAR, MAX_YEAR)).any():
-        refuse(column, is_bad, "it must be a year")
-    return years
+    table = _in_year(read_edge_table(file, settings, is_hostile), settings, notes)
+    return tie_rows(table, settings, notes, bool(settings.fit), is_hostile)
 
 
 def _in_year(table: pd.DataFrame, settings: OnNetwork, notes: list[str]) -> pd.DataFrame:
     """Dated ties are pooled only if neither a year nor a fit says that time matters."""
-    start, end = cells.find_column(table, *_STARTS), cells.find_column(table, *_ENDS)
+    start, end = find_spells(table)
     if start is None or end is None:
         start = end = cells.find_column(table, "year")
     where, year = table.attrs["source"], settings.year
@@ -105,7 +69,7 @@ def _in_year(table: pd.DataFrame, settings: OnNetwork, notes: list[str]) -> pd.D
     if not (year or settings.fit):
         notes.append(f"{where}: ties of all dates are pooled. Choose one with year (--year).")
         return table
-    first, last = _years(start), _years(end)
+    first, last = to_years(start), to_years(end)
     latest = int(np.nanmax([MIN_YEAR, first.max(), last.max()]))
     if not year:
         notes.append(f"{where}: using the ties of its last year, {(year := latest)}.")
@@ -115,21 +79,6 @@ def _in_year(table: pd.DataFrame, settings: OnNetwork, notes: list[str]) -> pd.D
     if not is_current.any():
         raise InputError(f"{where}: it has no ties in {year}.")
     return table[is_current]
-
-
-def _check_na(rows: pd.DataFrame, notes: list[str]) -> None:
-    """R writes NA for an isolate's partner. Taken for a node, it would join all the isolates."""
-    is_na = rows[["source", "target"]].isin(cells.MISSING_WORDS)
-    if not is_na.any(axis=None):
-        return
-    end = "source" if is_na["source"].any() else "target"
-    others = pd.concat([rows[name][~is_na[name]] for name in is_na])
-    if others.str.fullmatch("[0-9]*").all():
-        refuse(rows[end], is_na[end], "a tie needs both ends. List isolates in --nodes")
-    notes.append(
-        f"{rows.attrs['source']}: {rows[end][is_na[end]].iloc[0]} is taken for a node's name, in "
-        f"rows {listing(rows.index[is_na.any(axis=1)], 5)}. If it means none, remove those rows."
-    )
 
 
 def _matrix_rows(file: Any, is_directed: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -181,13 +130,13 @@ def _assemble(
     if cells.are_whole(nodes["id"]):
         nodes = nodes.astype({"id": int})
     network, *hostile = (
-        _simplify(nodes, rows, ends[2 * k], ends[2 * k + 1], is_directed, notes)
+        simplify(nodes, rows, ends[2 * k], ends[2 * k + 1], is_directed, notes)
         for k, rows in enumerate(tables)
     )
     return _overlay(network, hostile[0]) if hostile else network
 
 
-def _simplify(
+def simplify(
     nodes: pd.DataFrame,
     rows: pd.DataFrame,
     source: np.ndarray,

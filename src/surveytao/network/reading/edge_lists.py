@@ -1,0 +1,88 @@
+"""From an edge list to rows of source, target and weight, and the columns that date them."""
+
+from typing import Any
+
+import pandas as pd
+
+from surveytao.config.network_input import TieFile
+from surveytao.errors import InputError, listing
+from surveytao.network.reading import cells
+from surveytao.network.reading.weights import unused_weights
+from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse
+
+MAX_TIES = 20_000_000
+
+
+def read_edge_table(file: Any, settings: TieFile, is_hostile: bool = False) -> pd.DataFrame:
+    """The rows that are kept, with all their columns."""
+    ends = [settings.source_column, settings.target_column]
+    weight, keep = (None, {}) if is_hostile else (settings.weight, settings.keep)
+    table = cells.read_table(file, [*ends, *filter(None, [weight]), *keep], "the edges")
+    where = table.attrs["source"]
+    if len(table) > MAX_TIES:
+        raise InputError(f"{where}: {len(table):,} rows are over the limit of {MAX_TIES:,}.")
+    for name, wanted in keep.items():
+        values = cells.to_ids(table[name]).str.lower()
+        is_kept = values.isin([wanted.lower(), *(x.strip() for x in wanted.lower().split(","))])
+        if not is_kept.any():
+            raise InputError(
+                f"{where}: no row has {name} = {wanted}, only {listing(values.unique())}."
+            )
+        table = table[is_kept]
+    return table
+
+
+def tie_rows(
+    table: pd.DataFrame,
+    settings: TieFile,
+    notes: list[str],
+    is_open: bool,
+    is_hostile: bool = False,
+) -> pd.DataFrame:
+    """If it `is_open`, rows may leave an end blank."""
+    ends, where = [settings.source_column, settings.target_column], table.attrs["source"]
+    weight = None if is_hostile else settings.weight
+    notes += [] if weight or is_hostile else unused_weights(table)
+    rows = pd.DataFrame({"source": table[ends[0]], "target": table[ends[1]]}).apply(cells.to_ids)
+    rows["weight"] = cells.finite_numbers(table[weight]) if weight else 1.0 - 2 * is_hostile
+    rows.attrs = {"source": where}
+    if getattr(settings, "nodes", None) is None and not is_open:
+        _check_na(rows, notes)
+    is_blank = (rows["source"] == "") | (rows["target"] == "")
+    if is_blank.any() and not is_open:
+        end = "source" if (rows["source"] == "").any() else "target"
+        refuse(rows[end], rows[end] == "", "a tie needs both ends. List isolates in --nodes")
+    if is_blank.any():  # tables of countries leave blank the states that have no code
+        notes.append(f"{where}: leaving out rows with no country: {listing(rows.index[is_blank])}.")
+    return rows[~is_blank]
+
+
+def _check_na(rows: pd.DataFrame, notes: list[str]) -> None:
+    """R writes NA for an isolate's partner. Taken for a node, it would join all the isolates."""
+    is_na = rows[["source", "target"]].isin(cells.MISSING_WORDS)
+    if not is_na.any(axis=None):
+        return
+    end = "source" if is_na["source"].any() else "target"
+    others = pd.concat([rows[name][~is_na[name]] for name in is_na])
+    if others.str.fullmatch("[0-9]*").all():
+        refuse(rows[end], is_na[end], "a tie needs both ends. List isolates in --nodes")
+    notes.append(
+        f"{rows.attrs['source']}: {rows[end][is_na[end]].iloc[0]} is taken for a node's name, in "
+        f"rows {listing(rows.index[is_na.any(axis=1)], 5)}. If it means none, remove those rows."
+    )
+
+
+def find_spells(table: pd.DataFrame) -> tuple[pd.Series | None, pd.Series | None]:
+    """The columns of first and last dates, of which a table of spells has both."""
+    starts, ends = ("start_year", "begin", "start"), ("end_year", "end")
+    return cells.find_column(table, *starts), cells.find_column(table, *ends)
+
+
+def to_years(column: pd.Series) -> pd.Series:
+    """Years, or dates written YYYYMM or YYYYMMDD."""
+    years = cells.finite_numbers(column)
+    for _ in range(2):
+        years = years.mask(years > 9999, years // 100)
+    if (is_bad := years.notna() & ~years.between(MIN_YEAR, MAX_YEAR)).any():
+        refuse(column, is_bad, "it must be a year")
+    return years
