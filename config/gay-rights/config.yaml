@@ -64,3 +64,35 @@ network:
     analysis: mrqap
     networks: {borders: config/borders.csv}
     formula: absdiff(opinion) ~ borders
+
+  # laws.csv has the years in which nationwide same-sex unions and marriage took effect, and
+  # alliances.csv the members of the main defence pacts. A language model compiled both: check
+  # them before you publish, or put the Correlates of War alliances in their place.
+  laws-over-borders:
+    analysis: diffusion
+    fit: gay-rights
+    edges: config/borders.csv
+    adoptions: config/laws.csv
+    adoption_column: [union, marriage]
+    last_year: 2022
+  laws-over-alliances:
+    analysis: diffusion
+    fit: gay-rights
+    edges: config/alliances.csv
+    adoptions: config/laws.csv
+    adoption_column: [union, marriage]
+    last_year: 2022
+  laws-hazard:
+    analysis: hazard
+    networks: {borders: config/borders.csv, alliances: config/alliances.csv}
+    covariates: lag(opinion)
+    adoptions: config/laws.csv
+    adoption_column: [union, marriage]
+    last_year: 2022
+  laws-matching:
+    analysis: matching
+    edges: config/borders.csv
+    covariates: lag(opinion)
+    adoptions: config/laws.csv
+    adoption_column: [union, marriage]
+    last_year: 2022

@@ -335,6 +335,26 @@ def test_the_gay_rights_study_agrees_with_its_published_estimates(shared, tmp_pa
     assert accuracy["belief"] > accuracy["features only"] + 0.15
     assert network("unsurveyed/nodes.csv").loc["Chad", "predicted"] == "low"
 
+    assert network("laws-over-borders/adopters.csv")["adoption"].idxmin() == "Denmark"
+    pacts = {"edges": shared / "data/networks/country_alliances_cow.csv", "keep": "defense=1"}
+    on_published_tables = surveytao.analyse_network(
+        "hazard",
+        fit=tmp_path / "results/opinion/gay-rights",
+        networks={
+            "borders": tmp_path / "config/borders.csv",
+            "alliances": pacts | {"source_column": "iso3_1", "target_column": "iso3_2"},
+        },
+        adoptions=shared / "data/networks/country_same_sex_union_laws.csv",
+        adoption_column=["civ", "gm"],
+        last_year=2018,
+        covariates="lag(opinion)",
+    )
+    for table in (
+        network("laws-hazard/coefficients.csv"),
+        on_published_tables.table.set_index("term"),
+    ):
+        assert (table.loc[["exposure_borders", "lag(opinion)"], "q10"] > 0).all()
+
     page = (tmp_path / "results/report.html").read_text(encoding="utf-8")
     assert "in 118 countries over 51 years" in page and "there are 3,080 country-years" in page
     assert len(page) < 8e6

@@ -185,7 +185,8 @@ class OnNetwork(OnTies):
     rule: Annotated[Literal["threshold", "nearest", "signed"], AnyCase] = "threshold"
     """Which pairs are tied: threshold, nearest or signed."""
     threshold: float | None = Field(default=None, ge=0)
-    """The widest gap in levels, or the weakest correlation, that makes a tie."""
+    """The widest gap in levels, or the weakest correlation, that makes a tie. With ties of your
+    own, the least absolute weight."""
     neighbours: int = Field(default=4, ge=1)
     """How many ties each node chooses under the rule nearest."""
     alpha: float = Field(default=0.025, gt=0, le=0.5)
