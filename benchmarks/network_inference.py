@@ -3,7 +3,7 @@
 python benchmarks/network_inference.py [speed] [large] [calibration]
 
 sna is timed if RSCRIPT names an Rscript that has it and numDeriv. Its times leave out reading
-the files, and ours include it.
+the files, so ours are given both without and with it.
 """
 
 import logging
@@ -12,13 +12,17 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from surveytao.network.api import analyse_network
+from surveytao.network.influence.autocorrelation import Autocorrelation
+from surveytao.network.peers import scale_rows
 from tests.network import spreads
 
 R_START = """suppressMessages(library(sna)); n <- {size}
@@ -28,12 +32,24 @@ x <- list(adj("a.csv"), adj("b.csv"), abs(outer(v$x1, v$x1, "-")))
 """
 
 
-def timed(analysis, **options):
-    """The second run, so that imports do not count."""
-    analyse_network(analysis, **options | ({"replicates": 2} if "replicates" in options else {}))
-    start = time.process_time()
-    analyse_network(analysis, **options)
-    return time.process_time() - start
+def timed(call, *arguments, **options):
+    """The best of three runs, so that imports do not count."""
+    return min(
+        timeit.repeat(
+            lambda: call(*arguments, **options), timer=time.process_time, number=1, repeat=3
+        )
+    )
+
+
+def timed_replicates(analysis, **options):
+    """Seconds for 1,000: beyond what a call with a single one takes, and in all."""
+    one, all_ = (timed(analyse_network, analysis, **options, replicates=n) for n in (1, 1001))
+    return all_ - one, all_
+
+
+def show(task, own, whole, peer):
+    figures = f"{own:8.4f} {whole:8.4f} {peer:8.3f} {peer / own:7.1f}x {peer / whole:7.1f}x"
+    print(f"  {task:24} {figures}", flush=True)
 
 
 def timed_in_r(folder, size, calls):
@@ -45,6 +61,10 @@ def timed_in_r(folder, size, calls):
     return list(map(float, done.stdout.split()))
 
 
+def fit_lnam(ties, x, y):
+    Autocorrelation([scale_rows(csr_array(1.0 * ties))], []).fit(y, np.array([np.ones(len(x)), x]))
+
+
 def speed(folder):
     for size, density, few in (21, 0.3, 200), (150, 0.1, 20):
         rng = np.random.default_rng(1)
@@ -52,7 +72,8 @@ def speed(folder):
         y = np.where(rng.random((size, size)) < 0.2, a, noise)
         for name, ties in {"y": y, "a": a, "b": b}.items():
             spreads.edge_table(ties, directed=True).to_csv(folder / f"{name}.csv", index=False)
-        spreads.node_table(rng.normal(size=(size, 2))).to_csv(folder / "nodes.csv", index=False)
+        traits = rng.normal(size=(size, 2))
+        spreads.node_table(traits).to_csv(folder / "nodes.csv", index=False)
         files = {"edges": folder / "y.csv", "nodes": folder / "nodes.csv", "directed": True}
         others = {"networks": {name: folder / f"{name}.csv" for name in "ab"}}
         three = others | {"formula": "a + b + absdiff(x1)"}
@@ -71,16 +92,14 @@ def speed(folder):
             call = f"cug.test(y, gtrans, cmode='{given}', reps={{}})"
             tasks[f"CUG given {given}"] = "cug", {"given": given}, call, 10 * few
         calls = [call.format(count) for *_, call, count in tasks.values()]
-        lnam = "lnam(v$x2, cbind(1, v$x1), W1=y / pmax(rowSums(y), 1))"
+        lnam = "for (k in 1:10) lnam(v$x2, cbind(1, v$x1), W1=y / pmax(rowSums(y), 1))"
         *peers, peer_lnam = timed_in_r(folder, size, [*calls, lnam])
-        print(f"{size} nodes: ms a replicate for surveytao and sna, and their ratio")
+        print(f"{size} nodes: ms a replicate without reading, with it and in sna; the ratios")
         for (task, (analysis, options, _, count)), peer in zip(tasks.items(), peers, strict=True):
-            own, peer = timed(analysis, **files, **options, replicates=1000), 1000 * peer / count
-            print(f"  {task:24} {own:8.3f} {peer:8.2f} {peer / own:7.1f}x", flush=True)
-        own = timed("cug", **files, given="degrees", replicates=1000)
-        print(f"  {'CUG given degrees':24} {own:8.3f}")
-        own = timed("lnam", **files, outcome="x2", covariates="x1")
-        print(f"  {'lnam, seconds':24} {own:8.3f} {peer_lnam:8.2f} {peer_lnam / own:7.1f}x")
+            show(task, *timed_replicates(analysis, **files, **options), 1000 * peer / count)
+        show("CUG given degrees", *timed_replicates("cug", **files, given="degrees"), np.nan)
+        whole = timed(analyse_network, "lnam", **files, outcome="x2", covariates="x1")
+        show("lnam, seconds", timed(fit_lnam, y, *traits.T), whole, peer_lnam / 10)
 
 
 def large(folder):

@@ -65,6 +65,39 @@ def test_exposure_follows_the_ties_of_each_year_and_their_direction():
     assert exposure(reverse=True) == [1, 0, 0, 0]  # to a, until their tie ends
 
 
+def test_ties_with_only_a_start_are_absent_before_it_and_an_early_gap_is_noted():
+    options = {"adoptions": TIMES, "last_year": 2004}
+    result = analyse_network("diffusion", LINE.assign(start_year=[2002, 1, 1, 1]), **options)
+    assert result.tables["exposure"].query("id == 'b'")["exposure"].tolist()[:2] == [0, 2 / 3]
+    notes = analyse_network("diffusion", LINE.assign(year=2004), **options).summary["notes"]
+    assert any("it begins in 2004" in note for note in notes)
+
+
+def test_exposure_is_unknown_and_not_zero_if_no_neighbour_is_known():
+    edges = pd.DataFrame({"source": list("bcd"), "target": list("aaz"), "weight": [1, None, 1]})
+    options = {"adoptions": TIMES, "last_year": 2004, "directed": True, "weight": "weight"}
+    table = analyse_network("diffusion", edges, **options).tables["exposure"]
+    # c's only tie is unknown, d heeds one who was not observed, and a and e heed nobody.
+    np.testing.assert_equal(
+        table.query("period == 2002")["exposure"].values, [0, 1, np.nan, np.nan, 0]
+    )
+
+
+def test_the_hazard_model_leaves_out_those_whose_ties_are_unknown():
+    rng = np.random.default_rng(8)
+    ties = pd.DataFrame(1.0 * (rng.random((60, 60)) < 0.1) * (1 - np.eye(60)))
+    ties.iloc[50:], ties.iloc[:, 50:] = np.nan, np.nan
+    times = pd.DataFrame({"id": range(60), "year": rng.integers(1, 9, 60)})
+    ties.iloc[:49, 49] = 1
+    options = {"last_year": 6, "directed": True, "exposure": "count"}
+    whole, known = (
+        analyse_network("hazard", matrix=ties.iloc[:n, :n], adoptions=times[:n], **options)
+        for n in (60, 50)
+    )
+    pd.testing.assert_frame_equal(whole.table, known.table)
+    pd.testing.assert_frame_equal(whole.tables["by_exposure"], known.tables["by_exposure"])
+
+
 def test_names_match_across_files_whatever_their_spaces_and_accents():
     edges = pd.DataFrame({"source": ["Côte Est"], "target": ["Nord"]})
     times = pd.DataFrame({"id": ["Co\u0302te\u00a0Est ", "Nord"], "year": [1, 2]})
@@ -216,6 +249,8 @@ def test_every_file_of_an_entry_is_pinned_or_digested(fit, write, tmp_path, monk
         ("diffusion", {"adoptions": TIMES.assign(id=list("vwxyz"))}, "None of v, w, x"),
         ("diffusion", {"adoptions": None, "level": 0.5}, "needs the fit"),
         ("diffusion", {"nodes": TIMES[:4]}, "the adoptions, row 5: id is 'e'; it is not among"),
+        ("diffusion", {"adoptions": TIMES.fillna(0), "first_year": 2000}, "row 4: year is 0"),
+        ("diffusion", {"first_year": 5, "last_year": 0}, "first_year is after last_year"),
         ("diffusion", {"edges": None}, "give the ties"),
         ("hazard", {"covariates": "wealth"}, "no attribute 'wealth'"),
         ("hazard", {"covariates": "id", "baseline": "constant"}, "separation|collinear"),

@@ -70,6 +70,48 @@ def test_lnam_on_three_networks_maximises_the_plain_likelihood():
     assert result.table["sd"].tolist() == pytest.approx(errors, rel=0.01)
 
 
+def test_lnam_finds_the_higher_of_two_maxima():
+    rng, eye = np.random.default_rng(3), np.eye(40)
+    ties, x = spreads.homophilous_ties(rng, np.zeros((40, 1)), 5, 0), rng.normal(size=(40, 1))
+    weights, terms = scaled(ties), np.c_[np.ones(40), x]
+    y = np.linalg.solve((eye - 0.7 * weights) @ (eye + 0.5 * weights), rng.normal(size=40))
+
+    def deviance(theta):
+        effects, disturbances = (eye - weight * weights for weight in theta)
+        [squares] = np.linalg.lstsq(disturbances @ terms, disturbances @ effects @ y)[1]
+        jacobian = np.linalg.slogdet(effects @ disturbances)[1]
+        return 20 * (np.log(2 * np.pi * squares / 40) + 1) - jacobian
+
+    fits = [minimize(deviance, [k, -k], bounds=[(-1.1, 0.99)] * 2) for k in (0.6, -0.6)]
+    options = {"nodes": spreads.node_table(x, y=y), "outcome": "y", "covariates": "x1"}
+    options |= {"effects": "ties", "disturbances": "ties"}
+    findings = analyse_network("lnam", spreads.edge_table(ties), **options).findings
+    assert findings["loglik"] == pytest.approx(-min(fit.fun for fit in fits), abs=1e-5)
+    assert "second maximum" in findings["caveats"][1]
+
+
+def test_an_intercept_for_isolates_frees_rho_from_the_outcome_s_zero(world):
+    x, edges, _ = world
+    options = {"outcome": "x1", "isolate_intercept": True}
+    near, far = (
+        analyse_network("lnam", edges, nodes=spreads.node_table(x + k), **options) for k in (0, 50)
+    )
+    assert near.table["term"].tolist() == ["(Intercept)", "isolate", "rho"]
+    assert near.table["mean"][2] == pytest.approx(far.table["mean"][2], abs=1e-6)
+
+
+def test_lnam_leaves_out_those_whose_ties_are_unknown_and_dates_its_covariates(world):
+    x, edges, _ = world
+    edges, nodes = edges.assign(weight=1.0), spreads.node_table(x)
+    edges.loc[(edges["source"] == 0) | (edges["target"] == 0), "weight"] = np.nan
+    options = {"edges": edges, "weight": "weight", "nodes": nodes, "outcome": "x1"}
+    plain = analyse_network("lnam", covariates="x2", **options)
+    dated = analyse_network("lnam", covariates="z", panel=as_panel(z=[*x.T]), **options)
+    assert 0 not in plain.tables["nodes"]["id"].tolist()
+    assert dated.table["mean"].tolist() == pytest.approx(plain.table["mean"].tolist())
+    assert dated.findings["year"] == 1
+
+
 def test_friedkin_s_path_ends_at_the_exact_equilibrium(world, tmp_path):
     x, edges, weights = world
     options = {"nodes": spreads.node_table(x), "influence": 0.8, "rounds": 3, "out": tmp_path}
@@ -106,6 +148,35 @@ def test_friedkin_s_weight_is_recovered_from_rounds_or_from_an_equilibrium(world
     assert max(table["sd"].iloc[0] for table in (rounds, ends, moment)) < 0.05
 
 
+@pytest.mark.parametrize("settled", [False, True])
+def test_a_common_trend_is_not_influence_when_nodes_enter_in_different_waves(world, settled):
+    (_, edges, _), rng = world, np.random.default_rng(6)
+    waves = rng.normal(size=300) + np.arange(5)[:, None] + rng.normal(0, 0.02, (5, 300))
+    waves[np.arange(5)[:, None] < rng.integers(4, size=300)] = np.nan
+    options = {"panel": as_panel(y=waves), "outcome": "y", "settled": settled}
+    assert abs(analyse_network("friedkin", edges, **options).findings["influence"]) < 0.01
+
+
+@pytest.mark.parametrize("settled", [False, True])
+def test_regression_to_the_mean_is_told_from_influence(world, settled):
+    (_, edges, _), (first, noise) = world, np.random.default_rng(7).normal(size=(2, 300))
+    options = {"panel": as_panel(y=[first, 0.7 * first + 0.1 * noise]), "outcome": "y"}
+    findings = analyse_network("friedkin", edges, settled=settled, **options).findings
+    assert findings["influence"] > 0.15
+    assert abs(float(findings["caveats"][1].split("the weight is ")[1].split()[0])) < 0.03
+
+
+def test_the_ties_of_those_who_leave_a_panel_do_not_count_as_broken():
+    case = spreads.coevolution(np.random.default_rng(8), 0, 0, size=150, waves=2)
+    panel, edges = case["panel"], case["edges"]
+    gone = panel.query("wave == 1 and abs(view) > 1.2")["id"].tolist()
+    case["panel"] = panel[(panel["wave"] == 1) | ~panel["id"].isin(gone)]
+    case["edges"] = edges[
+        (edges["wave"] == 1) | ~edges[["source", "target"]].isin(gone).any(axis=1)
+    ]
+    assert covers(analyse_network("selection", **case).table[1:], 0)
+
+
 @pytest.mark.parametrize(("influence", "selection"), [(0.3, 0), (0, 1)])
 def test_the_panel_test_finds_only_the_process_that_is_there(influence, selection, tmp_path):
     case = spreads.coevolution(np.random.default_rng(4), influence, selection, size=150)
@@ -115,10 +186,11 @@ def test_the_panel_test_finds_only_the_process_that_is_there(influence, selectio
     assert (table["p_value"] < 0.01).tolist() == [influence > 0, selection > 0]
 
 
-def test_ties_that_never_change_give_no_test_of_selection():
+def test_ties_that_hardly_change_give_no_test_of_selection():
     case = spreads.coevolution(np.random.default_rng(5), 0, 0, size=30)
     first = case["edges"].query("wave == 1")
-    for edges in first.drop(columns="wave"), pd.concat([first.assign(wave=k) for k in (1, 2, 3)]):
+    same, few = (pd.concat([first[n * k :].assign(wave=k) for k in (1, 2, 3)]) for n in (0, 4))
+    for edges in first.drop(columns="wave"), same, few:
         result = analyse_network("selection", **case | {"edges": edges})
         assert result.table["test"].tolist() == ["influence"]
         assert result.summary["notes"][-1].startswith("Selection cannot be tested")

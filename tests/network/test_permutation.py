@@ -13,9 +13,9 @@ from scipy.stats import chisquare
 from surveytao.errors import InputError
 from surveytao.network.api import analyse_network
 from surveytao.network.graph import Network
-from surveytao.network.permutation.nulls import random_graphs
+from surveytao.network.permutation.nulls import random_graphs, random_stacks
 from surveytao.network.permutation.partialling import StudentT, WaldZ, permute
-from surveytao.network.permutation.statistics import STATISTICS, Graph
+from surveytao.network.permutation.statistics import STACKED, STATISTICS, Graph, Stack
 
 
 def assert_same_p(ours, theirs, replicates, their_replicates):
@@ -86,6 +86,60 @@ def test_random_graphs_are_uniform_over_all_that_qualify(given, is_directed, siz
     assert set(counts) == every
     assert len(every) > 1
     assert chisquare(list(counts.values())).pvalue > 0.001
+    if given != "degrees":
+        [stack] = random_stacks(network, given, 1500, np.random.default_rng(1))
+        assert is_directed or (stack == stack.mT).all()
+        stack = stack if is_directed else np.triu(stack)
+        counts = Counter(tuple(map(tuple, np.argwhere(each).tolist())) for each in stack)
+        assert set(counts) == every
+        assert chisquare(list(counts.values())).pvalue > 0.001
+
+
+@pytest.mark.parametrize("is_directed", [False, True])
+@pytest.mark.parametrize("size", [12, 300])  # dense and sparse arithmetic
+def test_unknown_pairs_are_no_part_of_a_share(random_network, size, is_directed):
+    unknown = np.random.default_rng(1).integers(size, size=(size * size // 5, 2))
+    network = random_network(size, 4 * size, is_directed).with_unknown(unknown)
+    ties, is_known = network.adjacency().toarray(), ~np.eye(size, dtype=bool)
+    is_known[*network.unknown.T] = False
+    is_known &= is_directed or is_known.T
+    paths = ties @ ties
+    expected = {
+        "density": ties[is_known].mean(),
+        "transitivity": (paths * ties).sum() / paths[is_known].sum(),
+        "reciprocity": ties.T[is_known.T & (ties > 0)].mean(),
+        "mutual": (ties * ties.T).sum() / 2,
+    }
+    for graph in Graph(network, None), Stack(network, np.float32([ties, ties])):
+        for name in STACKED:
+            assert STATISTICS[name](graph) == pytest.approx(expected[name])
+
+
+def test_cug_says_what_it_does_with_unknown_pairs_and_with_coded_categories(random_network):
+    network = random_network(12, 25, team=[1, 2, 3] * 4, name=list("abc") * 4)
+    network = network.with_unknown(np.array([[0, k] for k in range(12)]))
+    options = {"statistic": ["assortativity", lambda each: len(each.unknown)], "replicates": 5}
+    coded, named = (
+        analyse_network("cug", network, attribute=x, **options) for x in ("factor(team)", "name")
+    )
+    pd.testing.assert_frame_equal(coded.table, named.table)
+    assert coded.table["null_mean"][1] == len(network.unknown)
+    assert coded.summary["notes"][-1].endswith("Only the known ties count toward assortativity.")
+
+
+def test_a_matrix_knows_its_zeros_and_nothing_of_the_nodes_that_it_lacks(random_network):
+    whole = pd.DataFrame(random_network(12, 25).adjacency().toarray())
+    part = {"part": {"matrix": whole.iloc[:9, :9], "unlisted": "unknown"}}
+    row = analyse_network("qap", matrix=whole, networks=part, replicates=1).table.iloc[0]
+    assert row[["correlation", "pairs"]].tolist() == pytest.approx([1, 36])
+
+
+def test_networks_that_spell_their_nodes_differently_are_not_silently_joined(random_network):
+    edges = random_network(12, 40).edges()[["source", "target"]]
+    with pytest.raises(InputError, match="None of the nodes of the network ties"):
+        analyse_network("qap", edges, networks={"other": edges + 100})
+    result = analyse_network("qap", edges, networks={"other": edges.replace(3, 33)}, replicates=1)
+    assert "In other, 1 count as isolates: 3." in result.summary["notes"]
 
 
 @pytest.mark.parametrize("size", [30, 400])  # dense and sparse arithmetic

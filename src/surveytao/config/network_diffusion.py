@@ -48,7 +48,8 @@ class OnAdoption(OnPeers):
             )
         if self.falling and self.level is None:
             raise ValueError("falling goes with level")
-        if self.first_year and self.last_year and self.first_year > self.last_year:
+        first, last = self.first_year, self.last_year
+        if first is not None and last is not None and first > last:
             raise ValueError("first_year is after last_year")
         return self
 

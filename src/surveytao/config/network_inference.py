@@ -47,7 +47,8 @@ class Cug(OnReplicates):
     ] = Field(default=("edges",), min_length=1)
     """Any of size, density, edges, dyads and degrees; or ties, which shuffles only their signs."""
     attribute: str | None = None
-    """For assortativity, the nodes' attribute. With a fit, opinion by default."""
+    """For assortativity, the nodes' attribute, or factor(x) if its numbers stand for categories.
+    With a fit, opinion by default."""
 
 
 class OnPairs(Layered, OnReplicates):

@@ -62,6 +62,8 @@ class Lnam(Layered, OnOutcome):
     """The networks through which disturbances do. The main network is called ties."""
     scale: Annotated[Literal["rows", "none"], AnyCase] = "rows"
     """rows, so that each node's ties sum to 1, or none."""
+    isolate_intercept: bool = False
+    """Give nodes with no ties an intercept of their own, so that rho rests on the others."""
 
     @model_validator(mode="after")
     def _has_one_year(self) -> Self:

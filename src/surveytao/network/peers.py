@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from surveytao.arrays import Floats
+from surveytao.arrays import Bools, Floats
 from surveytao.config.network_layers import MAIN
-from surveytao.errors import InputError
+from surveytao.errors import InputError, listing
 from surveytao.network.reading.population import Population
+from surveytao.network.unknown import absent_nodes, needs_rows
 
 
 class Peers:
@@ -14,29 +15,46 @@ class Peers:
 
     def __init__(self, population: Population, name: str) -> None:
         self._population, self.name = population, name
-        self._matrices: dict[float, csr_array] = {}
+        self._dates: dict[float, tuple[csr_array, Bools]] = {}
+        self._is_absent = absent_nodes(population, name)
+        if len(absent := population.ids[self._is_absent]):
+            population.note(f"In {name}, the ties of {listing(absent)} are unknown.")
         rows = population.ties[name].rows
         if not ((rows["weight"] > 0) & (rows["source"] != rows["target"])).any():
             raise InputError(f"The network {name} has no ties in the periods studied.")
-        for count, kind in (
-            ((rows["weight"] < 0).sum(), "negative"),
-            (rows["weight"].isna().sum(), "unknown"),
-        ):
-            if count:
-                population.note(f"In {name}, {count:,} {kind} ties carry no influence.")
+        if negative := (rows["weight"] < 0).sum():
+            population.note(f"In {name}, {negative:,} negative ties carry no influence.")
+        if unknown := rows["weight"].isna().sum():
+            population.note(f"In {name}, {unknown:,} pairs are unknown; the known ties are used.")
 
     def term(self, stem: str) -> str:
         return stem if self.name == MAIN else f"{stem}_{self.name}"
 
     def matrix(self, period: float | None) -> csr_array:
+        return self._read(period)[0]
+
+    def is_alone(self, period: float | None) -> Bools:
+        """Those who are known to heed nobody."""
+        return (np.diff(self.matrix(period).indptr) == 0) & ~self.is_unseen(period)
+
+    def is_unseen(self, period: float | None) -> Bools:
+        """Those with unknown ties and no known one, such as people who gave no answer."""
+        return self._read(period)[1]
+
+    def _read(self, period: float | None) -> tuple[csr_array, Bools]:
         population = self._population
         date = np.nan if period is None else population.ties[self.name].date(period)
-        if date not in self._matrices:
+        if date not in self._dates:
             network = population.network(self.name, period)
             matrix = network.keeping(network.weight > 0).adjacency(is_weighted=True)
             is_reversed = getattr(population.settings, "reverse", False)
-            self._matrices[date] = matrix.T.tocsr() if is_reversed else matrix
-        return self._matrices[date]
+            matrix = matrix.T.tocsr() if is_reversed else matrix
+            has_gaps = self._is_absent | needs_rows(population, self.name)
+            has_gaps[network.unknown[:, int(is_reversed)]] = True
+            if not network.is_directed:
+                has_gaps[network.unknown] = True
+            self._dates[date] = matrix, has_gaps & (np.diff(matrix.indptr) == 0)
+        return self._dates[date]
 
     def total(self, values: Floats, period: float | None) -> Floats:
         """The weighted sum over neighbours, of values by draw and node."""

@@ -14,6 +14,7 @@ from surveytao.network.pooling import check_size
 from surveytao.network.reading.population import Population
 from surveytao.network.reading.spells import to_periods
 from surveytao.network.reading.variables import Variables
+from surveytao.tables.numbers import MIN_YEAR, refuse
 
 MAX_PERIODS = 2_000
 
@@ -48,9 +49,14 @@ class Adoption:
         return (self.time >= period) & is_watched & (period >= self.first_at_risk)
 
     def exposure(self, peers: Peers, lag: int = 0, is_count: bool = False) -> Floats:
-        """By draw, node and period. It is 0 for a node with no neighbour whose state is known."""
-        measure = peers.total if is_count else peers.mean
-        return np.nan_to_num(np.stack([measure(self.state(t), t) for t in self.periods - lag], -1))
+        """By draw, node and period. It is 0 for an isolate, and NaN if no neighbour is known."""
+        columns = []
+        for period in self.periods - lag:
+            found = peers.mean(state := self.state(period), period)
+            if is_count:
+                found = np.where(np.isnan(found), np.nan, peers.total(state, period))
+            columns.append(np.where(peers.is_alone(period), 0, found))
+        return np.stack(columns, axis=-1)
 
     def risk_rows(self) -> tuple[Ints, Ints, Bools]:
         """The node and column of each period at risk in any draw, and in which draws it is."""
@@ -78,8 +84,8 @@ def _from_table(
 ) -> Adoption:
     file = settings.nodes if settings.adoptions is None else settings.adoptions
     table = population.table(file, list(settings.adoption_column), "the adoptions", is_unique=True)
-    times = reduce(np.fmin, (to_periods(table[name]) for name in settings.adoption_column))
     where, last = table.attrs["source"], int(settings.last_year or 0)
+    times = reduce(np.fmin, (_times(table[name], last) for name in settings.adoption_column))
     if not (times <= last).any():
         raise InputError(f"{where}: nobody has adopted by {last}.")
     first = int(times.min()) if settings.first_year is None else settings.first_year
@@ -107,6 +113,14 @@ def _from_table(
         # If the first adoption starts the clock, nobody was watched before it.
         first + (settings.first_year is None),
     )
+
+
+def _times(column: pd.Series, last: int) -> pd.Series:
+    """Among calendar years, 0 or -99 is a code for never, and would make a first adopter."""
+    times = to_periods(column)
+    if last >= MIN_YEAR and (times <= 0).any():
+        refuse(column, times <= 0, "it must be a year. Leave it empty for one who has not adopted")
+    return times
 
 
 def _from_opinion(

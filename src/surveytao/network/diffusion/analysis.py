@@ -27,6 +27,7 @@ def run(settings: Diffusion) -> NetworkResult:
     links = trace_links(adoption, peers, ids)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # means of no values
         nodes, classes, findings = _adopters(adoption, exposure, ids)
+        by_period = _exposure(adoption, exposure, ids)
     passed = links["transmission_network"].groupby("source")["probability"].sum()
     nodes["passed_on"] = nodes["id"].map(passed).fillna(0)
     nodes = nodes[np.isfinite(adoption.until)]
@@ -34,7 +35,7 @@ def run(settings: Diffusion) -> NetworkResult:
         "adopters": nodes.sort_values(["adoption", "adopted"], ascending=[True, False]),
         "periods": _periods(adoption),
         "classes": classes,
-        "exposure": _exposure(adoption, exposure, ids),
+        "exposure": by_period,
     }
     findings |= {"first_year": adoption.periods[0], "last_year": adoption.periods[-1]}
     findings["draws"] = len(adoption.time)
@@ -127,10 +128,12 @@ def _periods(adoption: Adoption) -> pd.DataFrame:
 
 
 def _exposure(adoption: Adoption, exposure: Floats, ids: np.ndarray) -> pd.DataFrame:
-    """Cumulative exposure adds up until a node adopts."""
+    """Cumulative exposure adds up until a node adopts, over the periods in which it is known."""
     is_susceptible = adoption.time[:, :, None] > adoption.periods
     is_observed = np.isfinite(adoption.until)
-    figures = {"exposure": exposure, "cumulative": (exposure * is_susceptible).cumsum(axis=2)}
+    figures = {"exposure": exposure, "cumulative": np.nancumsum(exposure * is_susceptible, axis=2)}
     index = pd.MultiIndex.from_product([ids[is_observed], adoption.periods], names=["id", "period"])
-    columns = {name: values.mean(axis=0)[is_observed].ravel() for name, values in figures.items()}
+    columns = {
+        name: np.nanmean(each, axis=0)[is_observed].ravel() for name, each in figures.items()
+    }
     return pd.DataFrame(columns, index).reset_index()

@@ -35,7 +35,7 @@ def run(settings: Hazard) -> NetworkResult:
         population.note(text)
     table = fitted.table()
     table["odds_ratio"] = np.exp(table["mean"].clip(upper=700))
-    events = (adopts & is_used).sum() / len(is_used)
+    events = (adopts & is_used).sum() / is_used.any(axis=1).sum()
     caveats = [
         "Exposure also predicts adoption when neighbours share traits that the covariates omit, "
         "so its coefficient is not by itself proof of influence."
@@ -44,7 +44,7 @@ def run(settings: Hazard) -> NetworkResult:
         caveats.append(f"{events:.0f} adoptions are few for {len(table)} terms.")
     findings = {
         "formula": model.formula.text,
-        "rows": round(is_used.sum() / len(is_used)),
+        "rows": round(is_used.sum() / is_used.any(axis=1).sum()),
         "adoptions": events,
         "draws": len(fitted.coefficients),
         "caveats": caveats,
@@ -67,6 +67,7 @@ def _fit(
             own = pooling.take(own, is_kept)
             fits.append(pooling.regress(model, own, rows.keeping(is_used[k]), "logit"))
         except InputError as fault:
+            is_used[k] = False
             faults.append(fault)
             if len(faults) > _MOST_FAILED * len(at_risk):
                 raise
@@ -82,9 +83,10 @@ def _by_exposure(exposures: dict[str, Floats], adopts: Bools, at_risk: Bools) ->
     """The raw hazard of the unexposed, and of each third of the exposed."""
     tables = []
     for term, exposure in exposures.items():
-        x = exposure[at_risk]
+        is_used = at_risk & ~np.isnan(exposure)
+        x = exposure[is_used]
         cuts = np.quantile(x[x > 0], [1 / 3, 2 / 3]) if x.any() else np.empty(0)
-        groups = pd.DataFrame({"exposure": x, "hazard": adopts[at_risk]}).groupby(
+        groups = pd.DataFrame({"exposure": x, "hazard": adopts[is_used]}).groupby(
             np.searchsorted(np.r_[0, cuts], x)
         )
         table = groups.mean().assign(at_risk=groups.size() / len(at_risk))

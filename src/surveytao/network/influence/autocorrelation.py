@@ -1,6 +1,7 @@
 """Maximum likelihood for y = sum(rho W) y + X beta + u, with u = sum(lambda M) u + e."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from surveytao.errors import ConvergenceError, InputError
 
 MAX_NODES = 5_000
 _MAX_STEPS, _TOLERANCE = 200, 1e-12
+_NEARLY_AS_HIGH = 2  # in log-likelihood
 
 
 class Estimate(NamedTuple):
@@ -50,13 +52,18 @@ def _jacobian(matrices: Sequence[csr_array], rho: Floats) -> _Jacobian:
 
 
 class Autocorrelation:
-    """Newton's method on the exact derivatives. Later fits start from the first one's solution."""
+    """Newton's method on the exact derivatives. Later fits start from the first one's solution.
+
+    Attributes:
+        has_rival: Whether any fit met a second maximum that was nearly as high.
+    """
 
     def __init__(self, effects: Sequence[csr_array], disturbances: Sequence[csr_array]) -> None:
         self._effects, self._disturbances = effects, disturbances
         if (size := [*effects, *disturbances][0].shape[0]) > MAX_NODES:
             raise InputError(f"Autocorrelation takes at most {MAX_NODES:,} nodes, not {size:,}.")
         self._start: Floats | None = None
+        self.has_rival = False
 
     def fit(self, y: Floats, x: Floats, lagged: Floats | None = None) -> Estimate:
         """`x` is by term and node. `lagged` replaces W y, where the model adds a constant to it."""
@@ -65,7 +72,33 @@ class Autocorrelation:
         count = len(self._effects) + len(self._disturbances)
         if len(y) <= len(x) + count + 1:
             raise InputError(f"{len(y)} nodes are too few for {len(x) + count + 1} parameters.")
-        theta = np.zeros(count) if self._start is None else self._start
+        found = []
+        for start in self._opposed_starts():
+            with suppress(ConvergenceError):
+                found.append(self._climb(start, y, x, lagged))
+        if not found:
+            start = np.zeros(count) if self._start is None else self._start
+            found.append(self._climb(start, y, x, lagged))
+        best, *others = sorted(found, key=lambda estimate: -estimate.loglik)
+        self._start = best.coefficients[len(x) :] if self._start is None else self._start
+        self.has_rival |= any(
+            best.loglik - other.loglik < _NEARLY_AS_HIGH
+            and (abs(best.coefficients - other.coefficients) > best.errors).any()
+            for other in others
+        )
+        return best
+
+    def _opposed_starts(self) -> list[Floats]:
+        """rho and lambda can stand in for each other, which gives a maximum on either side."""
+        if not (self._effects and self._disturbances):
+            return []
+        rho, lambdas = (
+            np.array([0.6 / len(side) / matrix.sum(axis=1).max() for matrix in side])
+            for side in (self._effects, self._disturbances)
+        )
+        return [np.r_[rho, -lambdas], np.r_[-rho, lambdas]]
+
+    def _climb(self, theta: Floats, y: Floats, x: Floats, lagged: Floats) -> Estimate:
         here, slope, curvature, reach = self._evaluate(theta, y, x, lagged)
         for _ in range(_MAX_STEPS):
             scale = 1 / np.sqrt(abs(curvature.diagonal()).clip(1e-300))
@@ -75,7 +108,6 @@ class Autocorrelation:
             if step @ slope < _TOLERANCE * len(y):
                 if sizes[0] < 1e-10:
                     break
-                self._start = theta if self._start is None else self._start
                 return here._replace(errors=np.sqrt(axes**2 @ (1 / sizes)))
             # No step this short can pass a singular matrix, beyond which lie false maxima.
             step = step[len(x) :] / max(1, abs(step[len(x) :]) @ reach / 0.9)

@@ -47,8 +47,10 @@ def run(settings: Friedkin) -> NetworkResult:
     population, variables, waves = read_waves(settings, settings.outcome)
     peers, period = Peers(population, MAIN), waves[-1] if len(waves) else None
     rng, issues = np.random.default_rng(settings.seed), {}
+    drifts: list[str] = []
     for name in settings.outcome:
         found = friedkin_weight.estimate(settings, name, population, variables, peers, waves)
+        drifts += found.caveats
         weights = inner_matrix(peers, period, found.nodes, is_scaled=True)
         # Whoever heeds nobody keeps their first opinion.
         weights = (weights + diags_array(1.0 * (weights.sum(axis=1) == 0))).tocsr()
@@ -65,6 +67,7 @@ def run(settings: Friedkin) -> NetworkResult:
         "given": [],
         "equilibrium": [ONE_MOMENT],
     }.get(found.method, ["Shocks that neighbours share raise the weight, as influence does."])
+    caveats += drifts
     if len(odd := alphas.index[~alphas.between(0, _MOST_WEIGHT)]):
         caveats.append(
             f"The weight for {listing(odd)} is outside 0 to 1, so the model does not fit. The path "

@@ -1,24 +1,27 @@
 """Estimate the weight of influence in Friedkin's model, from whatever waves there are."""
 
-from typing import NamedTuple
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from surveytao.arrays import Floats, Ints
 from surveytao.config.network_influence import Friedkin
-from surveytao.errors import InputError, listing
+from surveytao.errors import ConvergenceError, InputError, listing
 from surveytao.formula.syntax import Name
 from surveytao.network import pooling
 from surveytao.network.influence.autocorrelation import Autocorrelation, Estimate
 from surveytao.network.influence.lnam import inner_matrix
-from surveytao.network.influence.waves import cross_section, regress_rows
+from surveytao.network.influence.waves import cross_section, latest_by_node, regress_rows
 from surveytao.network.peers import Peers
 from surveytao.network.reading.population import Population
 from surveytao.network.reading.variables import Variables
 from surveytao.regression.model import Model
 
 _TERM = "influence"
+_LEVEL = 0.05
 
 
 class Weight(NamedTuple):
@@ -29,6 +32,7 @@ class Weight(NamedTuple):
     table: pd.DataFrame
     nodes: Ints
     first: Floats
+    caveats: tuple[str, ...] = ()
 
 
 def estimate(
@@ -40,14 +44,17 @@ def estimate(
     waves: Ints,
 ) -> Weight:
     size, period = len(population.nodes), waves[-1] if len(waves) else None
-    start = np.full(size, waves[0] if len(waves) else 0)
+    start = np.full(size, waves[0]) if len(waves) else None
+    if start is None:
+        start = latest_by_node(population, variables, outcome, settings.covariates)
     if settings.influence is None and len(waves) < 2:
         if not settings.covariates:
             raise InputError(
                 "To estimate the weight, give two or more waves (--panel, --fit) or covariates "
                 "that explain first opinions. Or set it yourself (--influence)."
             )
-        nodes, columns = cross_section(population, variables, outcome, settings.covariates, start)
+        terms, is_unseen = (outcome, settings.covariates), peers.is_unseen(period)
+        nodes, columns = cross_section(population, variables, *terms, start, is_unseen)
         return _from_equilibrium(columns, peers, period, nodes)
     y = variables.grid(outcome, waves if len(waves) else start[:1])
     is_seen = ~np.isnan(y[0])
@@ -57,18 +64,37 @@ def estimate(
     if entry.any():
         population.note(f"{(entry > 0).sum():,} start from a later wave, their first with a value.")
     first = y[:, np.arange(size), entry]
+    caveats: tuple[str, ...] = ()
     if settings.influence is not None:
         method = "given"
         fitted = pooling.Fitted([_TERM], np.full((1, 1), settings.influence), np.zeros((1, 1)))
-    elif settings.settled:
-        method, fitted = "settled", _from_two_ends(first, y[:, :, -1], entry, peers, waves)
     else:
-        method, fitted = "rounds", _from_rounds(y, first, population, variables, peers, waves)
+        if settings.settled:
+            method, fit = "settled", partial(_from_two_ends, y[:, :, -1])
+        else:
+            method, fit = "rounds", partial(_from_rounds, population, variables, y)
+        fitted = fit(first, entry, peers, waves, has_drift=False)
+        with suppress(InputError, ConvergenceError):  # too few nodes for one more term
+            caveats = _drift(outcome, fitted, fit(first, entry, peers, waves, has_drift=True))
     table = fitted.table() if method != "given" else _given(fitted)
     if settings.covariates:
         start = waves[entry] if len(waves) else start
         table = pd.concat([table, _explain_first(settings, outcome, population, variables, start)])
-    return Weight(method, fitted, table, nodes, first[:, nodes])
+    return Weight(method, fitted, table, nodes, first[:, nodes], caveats)
+
+
+def _drift(outcome: str, plain: pooling.Fitted, net: pooling.Fitted) -> tuple[str, ...]:
+    """Neighbours are on average near the mean, so regression to the mean looks like their pull."""
+    weight, drift = net.table().to_dict("records")
+    is_lost = plain.table()["p_value"][0] < _LEVEL <= weight["p_value"]
+    if not (is_lost or drift["p_value"] < _LEVEL):
+        return ()
+    way = "toward" if drift["mean"] < 0 else "away from"
+    return (
+        f"Whatever its neighbours hold, a node's {outcome} may also move {way} the mean of all, "
+        f"which the model confuses with influence. Net of that, the weight is "
+        f"{weight['mean']:.2f} (95%: {weight['q025']:.2f} to {weight['q975']:.2f}).",
+    )
 
 
 def _given(fitted: pooling.Fitted) -> pd.DataFrame:
@@ -105,37 +131,47 @@ def _from_equilibrium(
 
 
 def _from_two_ends(
-    first: Floats, last: Floats, entry: Ints, peers: Peers, waves: Ints
+    last: Floats, first: Floats, entry: Ints, peers: Peers, waves: Ints, has_drift: bool
 ) -> pooling.Fitted:
     """y - y(1) = alpha (W y - y(1)), in which W y is no more given than y is."""
-    nodes = np.flatnonzero(~np.isnan(last[0]) & (entry < len(waves) - 1))
+    nodes = np.flatnonzero(
+        ~np.isnan(last[0]) & (entry < len(waves) - 1) & ~peers.is_unseen(waves[-1])
+    )
     weights = inner_matrix(peers, waves[-1], nodes, is_scaled=True)
     model, heeds = Autocorrelation([weights], []), weights.sum(axis=1) > 0
-    fits = [
-        model.fit(y - start, np.ones((1, len(y))), (weights @ y - start * heeds)[None])
-        for start, y in zip(first[:, nodes], last[:, nodes], strict=True)
-    ]
-    return _fitted([_TERM], fits, np.array([-1]))
+    shifts, fits = 1.0 * (entry[nodes] == np.unique(entry[nodes])[:, None]), []
+    for start, y in zip(first[:, nodes], last[:, nodes], strict=True):
+        x = np.vstack([shifts, *[start] * has_drift])
+        fits.append(model.fit(y - start, x, (weights @ y - start * heeds)[None]))
+    return _fitted([_TERM, "first"][: 1 + has_drift], fits, -1 - np.arange(1 + has_drift))
 
 
 def _from_rounds(
-    y: Floats,
-    first: Floats,
     population: Population,
     variables: Variables,
+    y: Floats,
+    first: Floats,
+    entry: Ints,
     peers: Peers,
     waves: Ints,
+    has_drift: bool,
 ) -> pooling.Fitted:
-    """y(t) - y(1) = alpha (W y(t - 1) - y(1)), and a shift for each wave that all share."""
+    """y(t) - y(1) = alpha (W y(t - 1) - y(1)), and a shift for each wave that all share.
+
+    Each wave of entry has a shift too: a common trend has had longer to move those who came early,
+    and has moved their neighbours as far from where they began.
+    """
     around = np.stack([peers.mean(y[:, :, k], wave) for k, wave in enumerate(waves[:-1])], axis=-1)
     has_begun = np.isfinite(y[0]).cumsum(axis=1)[:, :-1] > 0
     node, column = np.nonzero(has_begun & np.isfinite(y[0, :, 1:] + around[0]))
     if not len(node):
         raise InputError("No node has a value in two waves, and a neighbour with a value.")
-    own = {"moved": y[:, node, column + 1], _TERM: around[:, node, column]}
-    own = {name: values - first[:, node] for name, values in own.items()}
-    model, period = Model(f"moved ~ {_TERM} | period", "id"), waves[column + 1]
-    return regress_rows(model, variables, population, node, period, own)
+    own: dict[str, Any] = {"first": first[:, node], "entry": pd.Categorical(entry[node])}
+    own["moved"] = y[:, node, column + 1] - own["first"]
+    own[_TERM] = around[:, node, column] - own["first"]
+    effects = "period + entry" if np.ptp(entry[node]) else "period"
+    model = Model(f"moved ~ {_TERM}{' + first' * has_drift} | {effects}", "id")
+    return regress_rows(model, variables, population, node, waves[column + 1], own)
 
 
 def _explain_first(

@@ -6,15 +6,15 @@ from scipy.sparse import csr_array
 
 from surveytao.arrays import Ints
 from surveytao.config.network_influence import Lnam
-from surveytao.config.network_layers import OPINION
 from surveytao.errors import InputError, listing
 from surveytao.network import pooling
 from surveytao.network.influence.autocorrelation import Autocorrelation
-from surveytao.network.influence.waves import cross_section
+from surveytao.network.influence.waves import cross_section, latest_by_node, latest_period
 from surveytao.network.peers import Peers, all_peers, scale_rows
 from surveytao.network.reading.population import Population
 from surveytao.network.reading.variables import Variables
 from surveytao.network.results import NetworkResult
+from surveytao.regression.design import refuse_collinear
 
 ONE_MOMENT = (
     "One moment cannot tell influence from homophily: neighbours who are alike for any reason "
@@ -25,31 +25,43 @@ ONE_MOMENT = (
 def run(settings: Lnam) -> NetworkResult:
     population = Population(settings)
     variables = Variables(population, settings.panel)
-    year = settings.year
-    if year is None and len(periods := variables.periods(settings.outcome)):
-        year = int(periods[-1])
+    terms = settings.outcome, settings.covariates
+    year = latest_period(variables, *terms) if settings.year is None else settings.year
     population.settle(None if year is None else (year, year), [variables.listed])
-    period = _periods(population, settings, year or 0)
-    nodes, columns = cross_section(
-        population, variables, settings.outcome, settings.covariates, period
-    )
+    period = np.full(len(population.nodes), year or 0)
+    if settings.year is None:
+        period = latest_by_node(population, variables, *terms)
     effects, disturbances = _choose(population, settings)
+    is_unseen = np.any([peers.is_unseen(year) for peers in (*effects, *disturbances)], axis=0)
+    nodes, columns = cross_section(population, variables, *terms, period, is_unseen)
     matrices = {
         peers.name: inner_matrix(peers, year, nodes, settings.scale == "rows")
         for peers in (*effects, *disturbances)
     }
     model = Autocorrelation(*([matrices[p.name] for p in side] for side in (effects, disturbances)))
-    data = [columns.draw(k) for k in range(columns.draws)]
+    lonely = {p.term("isolate"): 1.0 * (matrices[p.name].sum(axis=1) == 0) for p in effects}
+    lonely = {term: column for term, column in lonely.items() if column.any()}
+    extra = lonely if settings.isolate_intercept else {}
+    data = [
+        (y, np.vstack([x, *extra.values()])) for y, x in map(columns.draw, range(columns.draws))
+    ]
+    names = [*columns.names, *extra]
+    refuse_collinear(names, data[0][1], data[0][1])
     fits = [model.fit(y, x) for y, x in data]
-    names = [p.term("rho") for p in effects] + [p.term("lambda") for p in disturbances]
+    names += [p.term("rho") for p in effects] + [p.term("lambda") for p in disturbances]
     coefficients, errors, variance, loglik, residuals = map(np.array, zip(*fits, strict=True))
-    table = pooling.Fitted(columns.names + names, coefficients, errors).table()
+    table = pooling.Fitted(names, coefficients, errors).table()
     plain = [np.mean((y - np.linalg.lstsq(x.T, y)[0] @ x) ** 2) for y, x in data]
     size, parameters = len(nodes), len(table) + 1
     caveats = [ONE_MOMENT] + [pooling.DRAWN_APART] * (len(fits) > 1)
+    if model.has_rival:
+        caveats.append(
+            "The likelihood has a second maximum that is nearly as high, so the data barely tell "
+            "rho from lambda. Add a covariate that explains the outcome, or drop one of the two."
+        )
     findings = {
         "outcome": settings.outcome,
-        "year": settings.year,
+        "year": int(period[nodes[0]]) if year is not None and not np.ptp(period[nodes]) else None,
         "nodes_used": size,
         "sigma2": variance.mean(),
         "loglik": loglik.mean(),
@@ -59,10 +71,11 @@ def run(settings: Lnam) -> NetworkResult:
         "draws": len(fits),
         "caveats": caveats,
     }
-    if lonely := max((int((matrices[p.name].sum(axis=1) == 0).sum()) for p in effects), default=0):
+    if lonely and not extra:
+        count = max(column.sum() for column in lonely.values())
         caveats.append(
-            f"As in sna, the neighbours of {lonely:,} nodes with no ties count as 0, so rho "
-            "depends on where the outcome's zero lies."
+            f"As in sna, the neighbours of {count:,.0f} nodes with no ties count as 0, so rho "
+            "depends on where the outcome's zero lies. It does not with --isolate-intercept."
         )
     outcome, first = np.mean([y for y, _ in data], axis=0), next(iter(matrices))
     around = np.where(
@@ -79,14 +92,6 @@ def inner_matrix(peers: Peers, period: float | None, nodes: Ints, is_scaled: boo
     if not matrix.nnz:
         raise InputError(f"No tie of the network {peers.name} joins two nodes that have values.")
     return scale_rows(matrix) if is_scaled else matrix
-
-
-def _periods(population: Population, settings: Lnam, year: int) -> Ints:
-    """With no year, each country is taken as it was when last observed."""
-    if settings.year is None and population.opinion and settings.outcome.lower() == OPINION:
-        last = population.opinion.levels(None)[0].set_index("id")["opinion_year"]
-        return last.reindex(population.ids).fillna(year).to_numpy(int)
-    return np.full(len(population.nodes), year)
 
 
 def _choose(population: Population, settings: Lnam) -> tuple[list[Peers], list[Peers]]:

@@ -23,6 +23,7 @@ from surveytao.network.reading.variables import Variables
 from surveytao.network.results import NetworkResult
 from surveytao.regression.model import Model
 
+_FEW_CHANGES = 30
 _CAVEAT = (
     "The test takes earlier opinion to be measured without error and to hold all that drew "
     "neighbours together. Otherwise selection, or a shock that neighbours share, can pass for "
@@ -70,15 +71,19 @@ def run(settings: Selection) -> NetworkResult:
 
 
 def _pull(y: Floats, peers: Peers, waves: Ints) -> Floats:
-    """How far the neighbours' mean is from a node's own opinion; 0 if it has none."""
-    gaps = [peers.mean(y[:, :, k], wave) - y[:, :, k] for k, wave in enumerate(waves[:-1])]
-    return np.nan_to_num(np.stack(gaps, axis=-1))
+    """How far the neighbours' mean is from a node's own opinion: 0 for an isolate, or unknown."""
+    gaps = [
+        np.where(peers.is_alone(wave), 0, peers.mean(y[:, :, k], wave) - y[:, :, k])
+        for k, wave in enumerate(waves[:-1])
+    ]
+    return np.stack(gaps, axis=-1)
 
 
 def _selection(
     settings: Selection, population: Population, variables: Variables, y: Floats, waves: Ints
 ) -> Iterator[tuple[str, pd.DataFrame]]:
-    node, column = np.nonzero(np.isfinite(y[0, :, :-1]))
+    # The ties of one who has left the panel are unknown, and must not count as broken.
+    node, column = np.nonzero(np.isfinite(y[0, :, :-1] + y[0, :, 1:]))
     model = Model(f"earlier ~ {settings.covariates or 1}")
     values = variables.values(model, node, waves[column], {"earlier": y[:, node, column]})
     is_kept, _ = pooling.usable(model, values)
@@ -86,15 +91,16 @@ def _selection(
     traits = pooling.Columns(model, pooling.take(values, is_kept), rows)
     for name, ties in population.ties.items():
         steps = [
-            (
-                population.network(name, a),
-                population.network(name, b),
-                np.flatnonzero(rows.period == a),
-            )
+            (a, b, np.flatnonzero(rows.period == a))
             for a, b in pairwise(waves)
             if ties.date(a) != ties.date(b)
         ]
         try:
-            yield name, TieChange(steps, rows.node).fit(traits).table()
+            change = TieChange(population, name, steps, rows.node)
+            table = change.fit(traits).table()
         except Untestable as cause:
             population.note(f"Selection cannot be tested in the network {name}: {cause}.")
+            continue
+        if change.count < _FEW_CHANGES:
+            population.note(f"In {name}, selection rests on only {change.count} changes of ties.")
+        yield name, table

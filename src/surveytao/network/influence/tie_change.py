@@ -7,36 +7,44 @@ from scipy.special import expit
 
 from surveytao.arrays import Floats, Ints
 from surveytao.network import pooling
-from surveytao.network.graph import Network
+from surveytao.network.reading.population import Population
+from surveytao.network.unknown import known_square
 from surveytao.regression.effects import Effects
 from surveytao.regression.logit import Logit, Separated
 
 GAP = "gap in opinion"
 MAX_PAIRS = 3_000_000
+_FEWEST_CHANGES = 10
 
 
 class Untestable(Exception):
     """Why there is no estimate."""
 
 
-def _square(network: Network) -> Floats:
-    square = network.keeping(network.weight > 0).adjacency().toarray()
-    a, b = network.unknown.T
-    square[a, b] = np.nan
-    return square if network.is_directed else np.maximum(square, square.T)
-
-
 class TieChange:
-    """Each step has the earlier network, the later one, and the rows of traits of its nodes."""
+    """Each step has the earlier wave, the later one, and the rows of traits of its nodes.
 
-    def __init__(self, steps: Sequence[tuple[Network, Network, Ints]], node_of_row: Ints) -> None:
+    Attributes:
+        count: How many ties form or break.
+    """
+
+    def __init__(
+        self,
+        population: Population,
+        name: str,
+        steps: Sequence[tuple[int, int, Ints]],
+        node_of_row: Ints,
+    ) -> None:
         if not steps:
             raise Untestable("it has no ties dated in different waves")
-        self._is_directed, self._size = steps[0][0].is_directed, steps[0][0].size
+        self._is_directed, self._size = population.ties[name].is_directed, len(population.nodes)
         pairs = sum(len(rows) ** 2 for *_, rows in steps) // (2 - self._is_directed)
         if pairs > MAX_PAIRS or self._size > 5_000:
             raise Untestable(f"it is over the limit of {MAX_PAIRS:,} pairs in all waves")
-        parts = [self._pairs(*step, node_of_row, k) for k, step in enumerate(steps)]
+        parts = []
+        for k, (*waves, rows) in enumerate(steps):
+            before, after = (np.sign(known_square(population, name, t)).clip(0) for t in waves)
+            parts.append(self._pairs(before, after, rows, node_of_row, k))
         later, earlier, back, shared, wave, a, b = np.hstack(parts)
         # A side that never changes would separate the logit, and says nothing of selection.
         is_kept = np.ones(len(later), bool)
@@ -46,6 +54,9 @@ class TieChange:
         if not is_kept.any():
             raise Untestable("its ties do not change")
         self._later, self._rows = later[is_kept], np.array([a, b], int)[:, is_kept]
+        self.count = int((later != earlier)[is_kept].sum())
+        if self.count < _FEWEST_CHANGES:
+            raise Untestable(f"only {self.count} of its ties change")
         self._ends = node_of_row[self._rows]
         self._fixed = {"(Intercept)": np.ones(is_kept.sum()), "earlier tie": earlier[is_kept]}
         self._fixed |= {"earlier tie back": back[is_kept]} if self._is_directed else {}
@@ -53,12 +64,11 @@ class TieChange:
         for k in np.unique(wave[is_kept])[1:]:
             self._fixed[f"step {k + 1:g}"] = 1.0 * (wave[is_kept] == k)
 
-    def _pairs(self, before: Network, after: Network, rows: Ints, nodes: Ints, step: int) -> Floats:
-        earlier, later, inner = _square(before), _square(after), np.ix_(nodes[rows], nodes[rows])
-        known = np.nan_to_num(earlier)
-        shared, back = (known @ known)[inner], known.T[inner]
+    def _pairs(self, earlier: Floats, later: Floats, rows: Ints, nodes: Ints, step: int) -> Floats:
+        known, inner = np.nan_to_num(earlier), np.ix_(nodes[rows], nodes[rows])
+        shared, back = (known @ known)[inner], earlier.T[inner]
         earlier, later = earlier[inner], later[inner]
-        is_used = np.isfinite(earlier + later) & ~np.eye(len(rows), dtype=bool)
+        is_used = np.isfinite(earlier + later + back)
         at = a, b = np.nonzero(is_used if self._is_directed else np.triu(is_used))
         columns = later[at], earlier[at], back[at], shared[at], np.full(len(a), step)
         return np.array([*columns, rows[a], rows[b]])

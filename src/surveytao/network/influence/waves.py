@@ -1,11 +1,13 @@
 """An outcome on the nodes, in one wave or several, with its covariates."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from surveytao.arrays import Floats, Ints
+from surveytao.arrays import Bools, Ints
 from surveytao.config.network_influence import OnWaves
+from surveytao.config.network_layers import mentions_opinion
 from surveytao.errors import InputError, listing
 from surveytao.formula.syntax import Name
 from surveytao.network import pooling
@@ -39,7 +41,7 @@ def regress_rows(
     population: Population,
     node: Ints,
     period: Ints,
-    own: Mapping[str, Floats],
+    own: Mapping[str, Any],
 ) -> pooling.Fitted:
     values = variables.values(model, node, period, own)
     is_kept, left_out = pooling.usable(model, values)
@@ -49,11 +51,40 @@ def regress_rows(
     return pooling.regress(model, pooling.take(values, is_kept), rows, "ols")
 
 
+def _model(outcome: str, covariates: str) -> Model:
+    return Model(f"{Name(outcome)} ~ {covariates or 1}")
+
+
+def latest_period(variables: Variables, outcome: str, covariates: str) -> int | None:
+    """The outcome's last period or, if it has none, the last that all the covariates have."""
+    if len(own := variables.periods(outcome)):
+        return int(own[-1])
+    dated = (variables.periods(each.name) for each in _model(outcome, covariates).variables)
+    return min((int(periods[-1]) for periods in dated if len(periods)), default=None)
+
+
+def latest_by_node(
+    population: Population, variables: Variables, outcome: str, covariates: str
+) -> Ints:
+    """Where opinion sets the period, each country is taken as it was when last observed."""
+    period = latest_period(variables, outcome, covariates) or 0
+    dating = outcome if len(variables.periods(outcome)) else covariates
+    if population.opinion and mentions_opinion(dating) and period == population.opinion.years[-1]:
+        last = population.opinion.levels(None)[0].set_index("id")["opinion_year"]
+        return last.reindex(population.ids).fillna(period).to_numpy(int)
+    return np.full(len(population.nodes), period)
+
+
 def cross_section(
-    population: Population, variables: Variables, outcome: str, covariates: str, period: Ints
+    population: Population,
+    variables: Variables,
+    outcome: str,
+    covariates: str,
+    period: Ints,
+    is_unseen: Bools,
 ) -> tuple[Ints, pooling.Columns]:
-    """The nodes that have the outcome and every covariate in their period, and those columns."""
-    model = Model(f"{Name(outcome)} ~ {covariates or 1}")
+    """The nodes that have known ties, the outcome and every covariate, and those columns."""
+    model = _model(outcome, covariates)
     if model.effects:
         raise InputError("This model absorbs no fixed effects. Write factor(x) among the terms.")
     nodes, ids = np.arange(len(population.nodes)), population.nodes["id"].to_numpy()
@@ -61,6 +92,10 @@ def cross_section(
     is_kept, _ = pooling.usable(model, values)
     if len(absent := ids[~is_kept]):
         population.note(f"{len(absent):,} with a missing value are left out: {listing(absent)}.")
+    if len(unseen := ids[is_kept & is_unseen]):
+        population.note(f"{len(unseen):,} whose ties are unknown are left out: {listing(unseen)}.")
+    if not (is_kept := is_kept & ~is_unseen).any():
+        raise InputError("No node has both values and known ties.")
     rows = pooling.Rows(ids, nodes[is_kept], None)
     columns = pooling.Columns(model, pooling.take(values, is_kept), rows)
     y, x = columns.draw(0)

@@ -1,5 +1,6 @@
 """The conditional uniform graph test."""
 
+import re
 from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
@@ -10,17 +11,25 @@ import pandas as pd
 from surveytao.arrays import Floats
 from surveytao.config.network_inference import Cug
 from surveytao.config.network_layers import OPINION
-from surveytao.errors import InputError
+from surveytao.errors import InputError, listing
 from surveytao.network.graph import Network
-from surveytao.network.permutation.nulls import random_graphs
+from surveytao.network.permutation.nulls import random_graphs, random_stacks
 from surveytao.network.permutation.shares import allot, histogram, shares
-from surveytao.network.permutation.statistics import SIGNED, Graph, find_statistic
+from surveytao.network.permutation.statistics import (
+    OVER_KNOWN_PAIRS,
+    SIGNED,
+    STACKED,
+    Graph,
+    Stack,
+    find_statistic,
+)
 from surveytao.network.reading.cells import is_numeric
 from surveytao.network.reading.opinion import Opinion
 from surveytao.network.results import NetworkResult
 from surveytao.network.sources import drawn_networks, load_network
 
 MAX_STEPS = 2e11
+_MOST_STACKED = 60  # nodes, beyond which drawing the ties alone is quicker
 _ON_PATHS = "betweenness-centralisation", "mean-distance"
 _ON_TRIANGLES = "transitivity", "triangles", *SIGNED
 
@@ -55,7 +64,7 @@ def run(settings: Cug) -> NetworkResult:
             chosen = {k: f for k, f in statistics.items() if (k in (*SIGNED, *own)) == is_signed}
             if not chosen:
                 continue
-            observed, null = _replicate(draws, draw, list(chosen.values()), given, is_signed, rng)
+            observed, null = _replicate(draws, draw, chosen, given, is_signed, rng)
             for name, seen, drawn in zip(chosen, observed.T, null.T, strict=True):
                 if not np.isfinite(seen).any():
                     raise InputError(f"The network is too sparse or too even to have any {name}.")
@@ -66,6 +75,11 @@ def run(settings: Cug) -> NetworkResult:
                 caveats += _caveats(f"Given {given}, {name}", seen, drawn)
     if has_signs and set(statistics) - {*SIGNED, *own}:
         network = network.noting("Negative ties count only toward balance.")
+    if unknown := len(network.unknown):
+        note = f"{unknown:,} pairs are unknown, and no random graph has a tie there."
+        if blind := [name for name in statistics if name not in (*OVER_KNOWN_PAIRS, *own)]:
+            note += f" Only the known ties count toward {listing(blind)}."
+        network = network.noting(note)
     if settings.tie_file is None:
         caveats.append(
             "Ties built from likeness tend to be transitive and balanced by construction."
@@ -79,20 +93,27 @@ def run(settings: Cug) -> NetworkResult:
 def _replicate(
     draws: _Draws,
     draw: np.ndarray,
-    functions: list[Callable[[Graph], float]],
+    statistics: dict[str, Callable[[Graph], float]],
     given: str,
     is_signed: bool,
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
     """Observed and null values, by replicate and statistic."""
-    observed, null = [], []
+    functions, observed, null = list(statistics.values()), [], []
+    is_stacked = draws.declared.size <= _MOST_STACKED and given not in ("degrees", "ties")
+    is_stacked &= not is_signed and all(name in STACKED for name in statistics)
     for k, replicates in zip(*np.unique(draw, return_counts=True), strict=True):
         graph = draws.graph(k, is_signed)
-        observed += [[function(graph) for function in functions]] * replicates
-        for ties in islice(random_graphs(graph.ties, given, rng), replicates):
-            random = Graph(ties, graph.values)
-            null.append([function(random) for function in functions])
-    return np.array(observed, float), np.array(null, float)
+        observed.append(np.tile([function(graph) for function in functions], (replicates, 1)))
+        if is_stacked:
+            for matrices in random_stacks(graph.ties, given, replicates, rng):
+                stack = Stack(graph.ties, matrices)
+                null.append(np.transpose([function(stack) for function in functions]))
+        else:
+            drawn = islice(random_graphs(graph.ties, given, rng), replicates)
+            graphs = (Graph(ties, graph.values) for ties in drawn)
+            null.append(np.array([[function(each) for function in functions] for each in graphs]))
+    return np.vstack(observed).astype(float), np.vstack(null).astype(float)
 
 
 def _read(settings: Cug, needs_values: bool) -> _Draws:
@@ -112,10 +133,10 @@ def _read(settings: Cug, needs_values: bool) -> _Draws:
         return _Draws(network, networks, list(by_node.reindex(columns=network.ids).to_numpy()))
     if not settings.attribute:
         raise InputError("Assortativity needs an attribute of the nodes (--attribute).")
-    column = network.attribute(settings.attribute)
-    values = (
-        column.to_numpy(float, na_value=np.nan) if is_numeric(column) else column.factorize()[0]
-    )
+    factor = re.fullmatch(r"factor\((.+)\)", settings.attribute)
+    column = network.attribute(factor[1] if factor else settings.attribute)
+    is_graded = not factor and is_numeric(column)
+    values = column.to_numpy(float, na_value=np.nan) if is_graded else column.factorize()[0]
     return _Draws(network, networks, [values])
 
 

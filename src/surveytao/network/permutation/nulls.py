@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from surveytao.arrays import Ints
+from surveytao.arrays import Bools, Floats, Ints
 from surveytao.network.graph import Network
 
 type Rng = np.random.Generator
 
-_MOST_LISTED = 100_000
+_MOST_LISTED, _STACKED_CELLS = 100_000, 40_000
 
 
 class Pairs:
@@ -80,13 +80,20 @@ def _given_count(network: Network, given: str, rng: Rng) -> Iterator[tuple[Ints,
             yield pairs.ends(rng.choice(pairs.count, count, replace=False, shuffle=False))
 
 
-def _given_dyads(network: Network, rng: Rng) -> Iterator[tuple[Ints, Ints]]:
-    """A pair that is known in one direction only has no place in the census, and stays as it is."""
+def _dyad_census(network: Network) -> tuple[Pairs, Bools, int, int]:
+    """The pairs to draw from, the ties that stay, and how many pairs are tied and mutual.
+
+    A pair that is known in one direction only has no place in the census, and stays as it is.
+    """
     pairs = Pairs(network.size, False, network.unknown)
     numbers = pairs.number(network.source, network.target)
     stays = np.isin(numbers, pairs.barred)
     tied = len(np.unique(numbers[~stays]))
-    mutual = int((~stays).sum()) - tied
+    return pairs, stays, tied, int((~stays).sum()) - tied
+
+
+def _given_dyads(network: Network, rng: Rng) -> Iterator[tuple[Ints, Ints]]:
+    pairs, stays, tied, mutual = _dyad_census(network)
     while True:
         a, b = pairs.ends(rng.choice(pairs.count, tied, replace=False))
         is_turned = rng.random(tied) < 0.5
@@ -95,3 +102,40 @@ def _given_dyads(network: Network, rng: Rng) -> Iterator[tuple[Ints, Ints]]:
             np.concatenate([a, b[:mutual], network.source[stays]]),
             np.concatenate([b, a[:mutual], network.target[stays]]),
         )
+
+
+def random_stacks(network: Network, given: str, count: int, rng: Rng) -> Iterator[np.ndarray]:
+    """Batches of adjacency matrices, since on a small graph a call costs more than its work.
+
+    Each pair draws a number, and those with the lowest are tied.
+    """
+    size, is_dyadic = network.size, given == "dyads" and network.is_directed
+    if is_dyadic:
+        pairs, stays, tied, mutual = _dyad_census(network)
+    else:
+        pairs = Pairs(size, network.is_directed, network.unknown)
+        stays, tied = np.zeros(network.ties, bool), network.ties
+    # Each cell copies a column of: a tie, no tie, the pairs, and for dyads the ties back.
+    column, (a, b) = np.ones((size, size), int), pairs.ends(np.arange(pairs.count))
+    column[network.source[stays], network.target[stays]] = 0
+    column[a, b] = 2 + np.arange(pairs.count)
+    if is_dyadic or not network.is_directed:
+        column[b, a] = column[a, b] + pairs.count * is_dyadic
+    batch = _STACKED_CELLS // size**2
+    for done in range(0, count, batch):
+        numbers = rng.random((min(batch, count - done), pairs.count))
+        if given in ("size", "density"):
+            drawn = [numbers < (0.5 if given == "size" else tied / pairs.count)]
+        else:
+            drawn = [_lowest(numbers, tied)]
+        if is_dyadic:
+            is_mutual, is_turned = _lowest(numbers, mutual), rng.random(numbers.shape) < 0.5
+            drawn = [is_mutual | (drawn[0] & side) for side in (is_turned, ~is_turned)]
+        columns = np.hstack([np.broadcast_to([True, False], (len(numbers), 2)), *drawn])
+        yield columns.take(column, axis=1).astype(np.float32)
+
+
+def _lowest(numbers: Floats, count: int) -> Bools:
+    if not count:
+        return np.zeros(numbers.shape, bool)
+    return numbers <= np.partition(numbers, count - 1)[:, count - 1, None]

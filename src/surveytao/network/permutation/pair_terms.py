@@ -18,6 +18,7 @@ from surveytao.network.reading.cells import is_numeric
 from surveytao.network.reading.population import Population
 from surveytao.network.reading.weights import strongest
 from surveytao.network.sources import drawn_networks
+from surveytao.network.unknown import absent_nodes, known_square, needs_rows, to_square
 
 MAX_NODES, MAX_CELLS = 2_000, 40_000_000
 
@@ -125,6 +126,8 @@ class PairTerms:
         """By draw and node."""
         if isinstance(node, Call) and node.name in ("log", "log1p", "sqrt"):
             return self._apply(node, self._values(self._formula.bind(node, ["x"], 1)["x"], True))
+        if isinstance(node, Call) and node.name == "factor" and not needs_numbers:
+            return self._values(self._formula.bind(node, ["x"], 1)["x"], False)
         if not isinstance(node, Name | Literal):
             raise self._formula.fault(node, "this must be an attribute of the nodes, or its log")
         name, population = node.name if isinstance(node, Name) else str(node.value), self.population
@@ -150,31 +153,20 @@ class PairTerms:
         if name == MAIN and self._built:
             self.draws = len(self._built)
             place = population.ids.get_indexer(self._built[0].ids.astype(str))
-            return lambda k: _square(self._built[k], place, size)
+            return lambda k: to_square(self._built[k], place, size)
         network = population.network(name, self._period)
         network = strongest(network, self._settings) if name == MAIN else network
-        square = _square(network, np.arange(size), size)
-        if getattr(population.files[name], "unlisted", "") == "unknown":
-            ties, is_listed = population.ties[name], np.zeros((size, size), bool)
-            is_listed[ties.rows["source"], ties.rows["target"]] = True
-            square[~(is_listed if ties.is_directed else is_listed | is_listed.T)] = np.nan
+        square = known_square(population, name, self._period, network)
+        is_alone = (network.degree() == 0) & ~absent_nodes(population, name)
+        # With no table of nodes, a name that one file spells differently becomes an isolate.
+        is_open = self._settings.nodes is None and len(population.ties) > 1
+        if is_open and is_alone.any() and not needs_rows(population, name):
+            alone = population.ids[is_alone]
+            population.note(f"In {name}, {len(alone):,} count as isolates: {listing(alone, 20)}.")
         return lambda k: square
 
 
 def _of_nodes(term: str, values: Floats) -> Floats:
     square = _OF_NODES[term](values[:, None], values)
-    np.fill_diagonal(square, np.nan)
-    return square
-
-
-def _square(network: Network, place: np.ndarray, size: int) -> Floats:
-    """`place` has the position of each of the network's nodes. Others' pairs are unknown."""
-    square = np.full((size, size), np.nan)
-    square[np.ix_(place, place)] = 0
-    ties = network.source, network.target
-    for (a, b), value in (network.unknown.T, np.nan), (ties, network.weight):
-        square[place[a], place[b]] = value
-        if not network.is_directed:
-            square[place[b], place[a]] = square[place[a], place[b]]
     np.fill_diagonal(square, np.nan)
     return square

@@ -1,6 +1,7 @@
 """The statistics that a CUG test knows by name."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +13,8 @@ from surveytao.network.structure.census import TRIADS, balance, count_triads
 from surveytao.network.structure.triangles import Dyads
 
 SIGNED = "balance", "weak-balance"
+OVER_KNOWN_PAIRS = "transitivity", "density", "reciprocity"
+STACKED = *OVER_KNOWN_PAIRS, "mutual"  # those that can be taken of a `Stack`
 _MOST_DENSE = 4_096  # up to which a row of two-paths is counted exactly in single precision
 _DENSE_GAIN = 1500  # how many of a dense product's steps take as long as one of a sparse product's
 
@@ -28,12 +31,26 @@ class Graph:
     @cached_property
     def network(self) -> Network:
         ties = self.ties
-        return ties.from_pairs(ties.nodes, ties.source, ties.target, ties.weights, ties.is_directed)
+        ends = ties.source, ties.target
+        ordered = ties.from_pairs(ties.nodes, *ends, ties.weights, ties.is_directed)
+        return replace(ordered, unknown=ties.unknown)
 
     @cached_property
     def arcs(self) -> tuple[np.ndarray, np.ndarray]:
-        a, b = self.ties.source, self.ties.target
+        return self._both_ways(self.ties.source, self.ties.target)
+
+    def _both_ways(self, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return (a, b) if self.ties.is_directed else (np.concatenate([a, b]), np.concatenate([b, a]))
+
+    @property
+    def arc_count(self) -> Any:
+        return self.ties.ties * (2 - self.ties.is_directed)
+
+    def at_unknown(self, matrix: Any) -> Any:
+        """The sum of its cells where the observed pair is unknown."""
+        if not len(self.ties.unknown):
+            return 0
+        return matrix[..., *self._both_ways(*self.ties.unknown.T)].sum(axis=-1, dtype=float)
 
     @cached_property
     def matrix(self) -> Any:
@@ -45,20 +62,21 @@ class Graph:
         return matrix.reshape(size, size)
 
     @cached_property
-    def returned(self) -> float:
+    def returned(self) -> tuple[Any, Any]:
+        """How many arcs have a known way back, and how many of those are returned."""
         if not self.ties.is_directed:
-            return 2 * self.ties.ties
-        return (self.matrix * self.matrix.T).sum(dtype=float)
+            return self.arc_count, self.arc_count
+        back = self.matrix.mT if isinstance(self.matrix, np.ndarray) else self.matrix.T.tocsr()
+        return self.arc_count - self.at_unknown(back), _inner(self.matrix, back)
 
     @cached_property
-    def two_paths(self) -> tuple[float, float]:
-        """How many join different nodes, and how many of those a tie closes."""
+    def two_paths(self) -> tuple[Any, Any]:
+        """How many join different nodes whose pair is known, and how many of those a tie closes."""
         ties = self.matrix
         paths = ties @ ties
-        is_dense = isinstance(ties, np.ndarray)
-        closed = np.vecdot(paths, ties) if is_dense else (paths * ties).data
-        leaving = paths @ np.ones(ties.shape[0], ties.dtype) - paths.diagonal()
-        return leaving.sum(dtype=float), closed.sum(dtype=float)
+        loops = paths.diagonal(0, -2, -1) if isinstance(ties, np.ndarray) else paths.diagonal()
+        leaving = paths @ np.ones(self.ties.size, ties.dtype) - loops
+        return leaving.sum(axis=-1, dtype=float) - self.at_unknown(paths), _inner(paths, ties)
 
     @cached_property
     def triads(self) -> dict[str, int]:
@@ -73,9 +91,31 @@ class Graph:
         return self.ties.to_igraph()
 
 
-def _transitivity(graph: Graph) -> float:
-    paths, closed = graph.two_paths
-    return ratio(closed, paths)
+class Stack(Graph):
+    """The dense matrices of many random graphs, each like the observed one."""
+
+    def __init__(self, observed: Network, matrices: np.ndarray) -> None:
+        super().__init__(observed, None)
+        self.matrix = matrices
+
+    @property
+    def arc_count(self) -> Any:
+        return self.matrix.sum(axis=(1, 2)).astype(float)
+
+
+def _inner(a: Any, b: Any) -> Any:
+    by_row = np.vecdot(a, b) if isinstance(a, np.ndarray) else (a * b).data
+    return by_row.sum(axis=-1, dtype=float)
+
+
+def _share(whole: Any, part: Any) -> Any:
+    return part / np.where(whole > 0, whole, np.nan)
+
+
+def _density(graph: Graph) -> Any:
+    ties = graph.ties
+    unknown = len(ties.unknown) * (2 - ties.is_directed)
+    return graph.arc_count / (ties.size * (ties.size - 1) - unknown)
 
 
 def _triangles(graph: Graph) -> float:
@@ -122,10 +162,10 @@ def _modularity(graph: Graph) -> float:
 
 
 STATISTICS: dict[str, Callable[[Graph], float]] = {
-    "transitivity": _transitivity,
-    "density": lambda graph: graph.ties.density,
-    "reciprocity": lambda graph: ratio(graph.returned, len(graph.arcs[0])),
-    "mutual": lambda graph: graph.returned / 2,
+    "transitivity": lambda graph: _share(*graph.two_paths),
+    "density": _density,
+    "reciprocity": lambda graph: _share(*graph.returned),
+    "mutual": lambda graph: graph.returned[1] / 2,
     "triangles": _triangles,
     "balance": lambda graph: graph.balance["balanced"],
     "weak-balance": lambda graph: graph.balance["weakly_balanced"],

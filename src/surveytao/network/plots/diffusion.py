@@ -89,6 +89,11 @@ def draw_netinf(result: NetworkResult, stem: Path, is_simulated: bool) -> None:
         f"{found['pathways']:,} pathways from {found['cascades']:,} cascades. The "
         f"{len(strongest):,} strongest are drawn, from leader to follower."
     )
+    if found["draws"] > 1:
+        caption = (
+            f"The {len(strongest):,} likeliest pathways from {found['cascades']:,} cascades, from "
+            f"leader to follower; {found['pathways']:,} are in at least half of the draws."
+        )
     heading = "Pathways of diffusion", caption, is_simulated
     with panels(stem, [["graph"] * 3 + ["leaders"]], [6], heading) as on:
         shown = shown.subgraph(shown.degree() > 0)

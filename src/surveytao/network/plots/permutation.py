@@ -57,6 +57,8 @@ def _draw_nulls(
                 color=theme.BAND,
             )
             axes.axvline(test[observed], color=theme.WARNING, lw=1.5)
+            if len(bars) == 1 and np.isclose(bars["value"].iloc[0], test[observed]):
+                axes.set_xlim(test[observed] - 1, test[observed] + 1)  # or one bar fills the panel
             axes.set_yticks([])
             axes.spines["left"].set_visible(False)
             least = 2 / result.findings["replicates"]

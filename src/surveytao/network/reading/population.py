@@ -17,7 +17,7 @@ from surveytao.network.graph import Network
 from surveytao.network.reading import cells
 from surveytao.network.reading.countries import name_countries
 from surveytao.network.reading.opinion import Opinion
-from surveytao.network.reading.spells import Spells, read_spells, spells_of
+from surveytao.network.reading.spells import Spells, read_spells, refuse_disjoint, spells_of
 from surveytao.tables.numbers import refuse
 
 log = logging.getLogger(__name__)
@@ -125,9 +125,8 @@ class Population:
         spells = {name: self._read(file, span) for name, file in self.files.items()}
         spells = ({MAIN: spells_of(built)} if built else {}) | spells
         tables = [table for table in (self._attributes, *listed) if table is not None]
-        named = [pd.Series(each.ids, dtype="str") for each in spells.values()]
-        named += [each.rows[end] for each in spells.values() for end in ("source", "target")]
-        in_ties = pd.Index(pd.concat([pd.Series(dtype="str"), *named]).unique())
+        named = {name: each.named() for name, each in spells.items()}
+        in_ties = pd.Index(pd.concat([pd.Series(dtype="str"), *named.values()]).unique())
         own = [table["id"] for table in tables]
         own += [self.opinion.countries["id"]] if self.opinion else []
         ids = pd.Index(pd.concat([*own, in_ties.to_series()]).unique()).astype("str")
@@ -137,6 +136,7 @@ class Population:
                 "Check the columns. Countries' names and codes are matched if you give a fit or "
                 "country_codes (--country-codes)."
             )
+        refuse_disjoint(named, own)
         if self._attributes is None:
             ids = ids[ids.astype(int).argsort() if cells.are_whole(ids) else ids.argsort()]
         nodes = pd.DataFrame({"id": ids})
@@ -160,6 +160,8 @@ class Population:
             notes.append(f"{where}: ties of all dates are pooled. Choose one with year (--year).")
         elif span and latest < span[1]:
             notes.append(f"{where}: it ends in {latest:g}, whose ties stand for later ones.")
+        if span and spells.has_snapshots and span[0] < (earliest := spells.dates[0]):
+            notes.append(f"{where}: it begins in {earliest:g}, whose ties stand for earlier ones.")
         rows = (spells.during(*span) if span else spells).rows
         both = self.name(pd.concat([rows["source"], rows["target"]]), file.country_codes)
         rows = rows.assign(source=both.iloc[: len(rows)], target=both.iloc[len(rows) :])

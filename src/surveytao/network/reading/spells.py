@@ -1,5 +1,6 @@
 """Read ties with their dates, so that one file gives the network of any period."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from surveytao.config.network_input import OnNetwork, TieFile
+from surveytao.errors import InputError, listing
 from surveytao.network.graph import Network
 from surveytao.network.reading import cells, ties
 from surveytao.network.reading.edge_lists import find_spells, read_edge_table, tie_rows, to_years
@@ -45,6 +47,11 @@ class Spells:
             return self.dates[max(int(np.searchsorted(self.dates, period, "right")) - 1, 0)]
         return min(period, *self.dates) if self.dates else 0
 
+    def named(self) -> pd.Series:
+        """Its nodes, while the ends are still labels."""
+        parts = pd.Series(self.ids, dtype="str"), self.rows["source"], self.rows["target"]
+        return pd.concat(parts).drop_duplicates()
+
     def during(self, first: float, last: float) -> Self:
         rows, first, last = self.rows, self.date(first), self.date(last)
         return replace(self, rows=rows[~((rows["first"] > last) | (rows["last"] < first))])
@@ -65,6 +72,17 @@ class Spells:
             source, target = (self.rows[end].to_numpy() for end in ("source", "target"))
             ties.simplify(nodes, self.rows, source, target, self.is_directed, notes)
         return notes
+
+
+def refuse_disjoint(named: Mapping[str, pd.Series], listed: Sequence[pd.Series]) -> None:
+    """A network that shares no node with any other source has a spelling of its own."""
+    for name, ids in named.items():
+        others = [x for x in (*listed, *named.values()) if x is not ids and len(x)]
+        if len(ids) and others and not any(ids.isin(x).any() for x in others):
+            raise InputError(
+                f"None of the nodes of the network {name} ({listing(ids, 3)}) is among the others "
+                f"({listing(others[0], 3)}). Check the columns, and country_codes for countries."
+            )
 
 
 def read_spells(file: TieFile, year: int | None, is_open: bool, notes: list[str]) -> Spells:
@@ -93,6 +111,8 @@ def _dated(rows: pd.DataFrame, table: pd.DataFrame, is_directed: bool) -> Spells
     start, end = find_spells(table)
     if has_snapshots := start is None or end is None:
         start = end = cells.find_column(table, *PERIOD_COLUMNS)
+    if start is None and (start := cells.find_column(table, "start_year")) is not None:
+        end, has_snapshots = pd.Series(np.nan, table.index), False  # ties that never end
     if start is None or end is None or to_periods(start).isna().all():
         return Spells(rows.assign(first=np.nan, last=np.nan), [], is_directed)
     rows = rows.assign(first=to_periods(start), last=to_periods(end))

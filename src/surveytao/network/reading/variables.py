@@ -54,13 +54,15 @@ class Variables:
         return found.reshape(-1, size, len(periods))
 
     def values(
-        self, model: Model, node: Ints, period: Ints, own: Mapping[str, Floats]
+        self, model: Model, node: Ints, period: Ints, own: Mapping[str, Any]
     ) -> dict[Variable, Any]:
         """`own` has what the analysis computed, by draw and row. A single draw is a constant."""
         values = {}
         for variable in model.variables:
             if variable.name not in own:
                 found = self._look_up(variable, node, period - variable.lag)
+            elif isinstance(own[variable.name], pd.Categorical):
+                found = own[variable.name]
             elif variable.lag or variable.is_factor:
                 raise InputError(f"{variable.name} cannot be lagged or made a factor.")
             else:
