@@ -6,6 +6,7 @@ import io
 import json
 import shutil
 import zipfile
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -14,6 +15,7 @@ import yaml
 import surveytao
 from surveytao import InputError, SurveytaoError
 from surveytao.config.publishing import Archive, Updates, Watch
+from surveytao.release.scrubbing import Scrubber
 from surveytao.study import archiving, report_steps
 from surveytao.study.network_steps import analyse_network
 from tests.release.conftest import run_here
@@ -83,6 +85,13 @@ def test_secrets_and_paths_of_this_machine_stay_out(study, pack, tmp_path, monke
     assert rows["get_from"][0] == "https://example.org/a?wave=7, or ask"
     assert table(files, "results/harmonised/sources.csv")["path"][0] == rows["path"][0]
     assert set(yaml.safe_load(files["config/config.yaml"])) == {"title", "demographics"}
+
+
+def test_scrubbing_spares_ordinary_text(monkeypatch):
+    monkeypatch.setattr(Path, "cwd", lambda: Path("/data"))
+    text = "<data>democracy</data> ../data/a https://a.org/data/b?keyword=democracy&design=1,2"
+    scrubber = Scrubber({}, [text, "https://a.org/?key=democracy"])
+    assert scrubber.text(f"{text} /data/a") == f"{text} ./a"
 
 
 def test_own_tables_and_results_that_restate_them_need_declaring(study, pack, monkeypatch):

@@ -21,6 +21,6 @@ def archive(out: Path, **options: Any) -> None:
     manifest = surveytao.archive(out, **options)
     click.echo(
         f"Wrote {out}: {len(manifest.files)} files, SHA-256 {digest_file(out)}. "
-        f"Its README lists the {len(manifest.left_out)} things that are left out.",
+        "Its README lists what is left out.",
         err=True,
     )

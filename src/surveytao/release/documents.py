@@ -11,8 +11,9 @@ import jinja2
 import pandas as pd
 
 from surveytao.release import metadata
+from surveytao.release.contents import Contents, measure_all
 from surveytao.release.manifest import Input, Manifest
-from surveytao.release.packing import Contents, Package, measure_all, sealed
+from surveytao.release.packing import Package, sealed
 from surveytao.release.portable import Portable
 from surveytao.tables.writing import to_json, write_csv
 

@@ -8,8 +8,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from surveytao.digests import digest_value
+from surveytao.release.contents import Contents, measure_all
 from surveytao.release.manifest import Software
-from surveytao.release.packing import Contents, measure_all
 
 CODE = "code"
 _PACKAGE = Path(__file__).parents[1]

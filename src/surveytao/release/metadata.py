@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 import pandas as pd
 
+from surveytao.release.contents import Content, opened
 from surveytao.release.environment import CODE
 from surveytao.release.manifest import File, Manifest
-from surveytao.release.packing import Content, opened
 from surveytao.release.portable import INCLUDED
 
 CRATE, PACKAGE = "ro-crate-metadata.json", "datapackage.json"
@@ -95,6 +95,9 @@ def data_package(
             "bytes": files[path].bytes,
             "hash": f"sha256:{files[path].sha256}",
         }
+        # Else frictionless takes diagnostics.json for a descriptor, and cannot hash Parquet.
+        if path.endswith((".json", ".parquet")):
+            resources[name]["type"] = "file"
         if path in fields:
             resources[name] |= {"profile": "tabular-data-resource", "encoding": "utf-8"}
             resources[name] |= {"dialect": {"delimiter": ","}, "schema": {"fields": fields[path]}}

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from surveytao.errors import InputError, listing
+from surveytao.release.contents import measure, opened
 from surveytao.release.manifest import (
     CHECKSUMS,
     MANIFEST,
@@ -20,7 +21,6 @@ from surveytao.release.manifest import (
     checksum_lines,
     is_safe_name,
 )
-from surveytao.release.packing import measure, opened
 
 MAX_FILES = 100_000
 MAX_BYTES = 200 * 2**30

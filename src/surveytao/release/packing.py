@@ -1,7 +1,5 @@
 """Write an archive's files as a zip or as a folder: whole or not at all, and always alike."""
 
-import hashlib
-import io
 import os
 import shutil
 import stat
@@ -13,37 +11,12 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from surveytao.errors import SurveytaoError
+from surveytao.release.contents import Content, Contents, measure, measure_all, opened
 from surveytao.release.manifest import CHECKSUMS, MANIFEST, File, Manifest, checksum_lines
 from surveytao.tables.writing import staged, to_json
 
-type Content = bytes | Path
-type Contents = dict[str, Content]
-
-_CHUNK = 2**20
 # Deflating these would cost most of the time, and save a few per cent.
 _DENSE = (".nc", ".parquet", ".png", ".pdf", ".rda", ".zip", ".gz", ".zsav", ".xlsx")
-
-
-def opened(content: Content) -> IO[bytes]:
-    return content.open("rb") if isinstance(content, Path) else io.BytesIO(content)
-
-
-def measure(source: IO[bytes], copy: IO[bytes] | None = None) -> File:
-    digest, size = hashlib.sha256(), 0
-    while chunk := source.read(_CHUNK):
-        digest.update(chunk)
-        size += len(chunk)
-        if copy:
-            copy.write(chunk)
-    return File(sha256=digest.hexdigest(), bytes=size)
-
-
-def measure_all(contents: Mapping[str, Content]) -> dict[str, File]:
-    files = {}
-    for name in sorted(contents):
-        with opened(contents[name]) as stream:
-            files[name] = measure(stream)
-    return files
 
 
 class Package(NamedTuple):

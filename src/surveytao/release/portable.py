@@ -12,8 +12,8 @@ from surveytao.config.study import CONFIG_FILE, Study, read_config
 from surveytao.digests import digest_value
 from surveytao.errors import InputError
 from surveytao.release import references
+from surveytao.release.contents import Contents
 from surveytao.release.manifest import Input, is_safe_name
-from surveytao.release.packing import Contents
 from surveytao.release.references import Row
 from surveytao.release.scrubbing import Scrubber
 from surveytao.remote.urls import without_secrets

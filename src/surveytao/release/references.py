@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from surveytao.config.base import Settings
+from surveytao.config.measurement import InvarianceEntry, SemEntry
 from surveytao.config.study import Study
 
 type Row = dict[str, str]
@@ -23,7 +24,8 @@ def entries(study: Study) -> dict[str, Settings]:
 def model_files(entry: Settings) -> list[Path]:
     """Files that specify a model, and so hold no data."""
     files = [pattern] if isinstance(pattern := getattr(entry, "pattern", None), Path) else []
-    if hasattr(entry, "surveys") and isinstance(model := getattr(entry, "model", None), str):
+    if isinstance(entry, SemEntry | InvarianceEntry):
+        model = entry.model
         is_short = len(model) < 250 and "\n" not in model
         if not ("~" in model[1:] or "\n" in model) or (is_short and Path(model).is_file()):
             files.append(Path(model))

@@ -14,7 +14,7 @@ from surveytao.remote.urls import secrets_in, without_keys
 _SHORTEST = 8
 _URL = re.compile(r"https?://[^\s\"'<>\\]+", re.IGNORECASE)
 _URL_END = ".,;)"
-_START = r"(?<![\w+/.~-])"  # not inside another path, an address or base64
+_START = r"(?<![\w+/.~<-])"  # not inside another path, an address, base64 or a closing tag
 _HOMES = r"(?:/home/|/Users/|[A-Z]:\\+Users\\+)[^/\\\s\"',]+(?=[/\\])"
 
 
@@ -23,7 +23,8 @@ class Scrubber:
 
     def __init__(self, moved: Mapping[str, str], texts: Iterable[str]) -> None:
         urls = (url.rstrip(_URL_END) for text in texts for url in _URL.findall(text))
-        secrets = {*Tokens().all(), *(secret for url in urls for secret in secrets_in(url))}
+        # A plain word, as in ?key=democracy, would be struck from every table.
+        secrets = {*Tokens().all(), *(s for u in urls for s in secrets_in(u) if not s.isalpha())}
         self._secrets = sorted((s for s in secrets if len(s) >= _SHORTEST), key=len, reverse=True)
         folders = {Path.cwd(): "."}
         with suppress(RuntimeError):

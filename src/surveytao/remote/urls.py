@@ -4,6 +4,10 @@ import re
 from urllib.parse import unquote
 
 _PUBLIC_QUERY = ("persistentId=", "fileId=", "id=", "version=", "format=", "raw=", "dl=")
+_KEY = re.compile(
+    r"(?i).*(key(id)?|token|secret|signature|passw(or)?d|pwd|credential|sessionid|view_only)"
+    r"|sig|auth|pass|session|ticket"
+)
 _LOGIN = re.compile(r"//([^/]*)@")
 
 
@@ -35,5 +39,4 @@ def secrets_in(url: str) -> set[str]:
 
 
 def _is_a_key(part: str) -> bool:
-    pattern = r"(?i)key|token|secret|sig|pass|pwd|auth(?!or\b)|credential|session|view_only"
-    return bool(re.search(pattern, part.partition("=")[0]))
+    return bool(_KEY.fullmatch(part.partition("=")[0]))

@@ -10,10 +10,11 @@ from surveytao.cores import available_cores
 from surveytao.errors import InputError, SurveytaoError
 from surveytao.harmonise.cache import checksums
 from surveytao.release import environment, references
+from surveytao.release.contents import Contents
 from surveytao.release.documents import assemble
 from surveytao.release.manifest import Input, LeftOut, Manifest
 from surveytao.release.opening import open_stored
-from surveytao.release.packing import Contents, write_zip
+from surveytao.release.packing import write_zip
 from surveytao.release.portable import INCLUDED, SIMULATED, Portable
 from surveytao.study import layout, locks
 from surveytao.study.api import STDERR, require_folder, run_workflow, shipped

@@ -14,8 +14,8 @@ import pandas as pd
 from surveytao.digests import digest_file
 from surveytao.errors import SurveytaoError
 from surveytao.release import redacting
+from surveytao.release.contents import Contents
 from surveytao.release.manifest import LeftOut
-from surveytao.release.packing import Contents
 from surveytao.release.portable import Portable, is_generated
 from surveytao.release.references import files_in, model_files
 from surveytao.study import layout
@@ -35,7 +35,7 @@ _SEM = "fit models r_squared reliability icc diagram means pairs loadings factor
 _SEM_RESTATING = """parameters summary residuals modification_indices instruments groups alignment
     alignment_items items curves information"""
 _NETWORK_AS_A_WHOLE = """statistics triad_census coefficients validation comparison criteria
-    affinities modularity_path tests null_summary"""
+    affinities modularity_path tests null_summary goodness_of_fit diagnostics joint"""
 _TEXT = (".csv", ".json", ".txt", ".html", ".graphml")
 _ASK = "Ask the authors, or rerun the study with all of its inputs"
 _WITHHELD = "It would give away the counts of a survey that withholds them"

@@ -11,10 +11,11 @@ from typing import Any
 from surveytao.cores import available_cores
 from surveytao.errors import ConvergenceError, InputError, SurveytaoError, listing
 from surveytao.release.changes import find_changes, needed_files
+from surveytao.release.contents import Contents, measure_all
 from surveytao.release.documents import assemble, csv_bytes, render
 from surveytao.release.manifest import Manifest
 from surveytao.release.opening import open_stored
-from surveytao.release.packing import Contents, measure_all, write_folder
+from surveytao.release.packing import write_folder
 from surveytao.study import layout, locks
 from surveytao.study.api import require_folder
 from surveytao.study.archiving import RELEASES, Snapshot, release_folder

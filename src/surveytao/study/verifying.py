@@ -107,6 +107,9 @@ def _compare(rebuild: "Rebuild", unpacked: Path) -> Iterator[Comparison]:
         yield _compare_counts(rebuild, unpacked)
     for survey in rebuild.absent:
         yield Comparison(f"harmonised/{survey}", "not rerun", "its file is not here")
+    for folder in sorted(unpacked.glob("results/opinion/*")):
+        if folder.relative_to(unpacked) not in rebuild.folders.values():
+            yield Comparison(f"opinion/{folder.name}", "differs", "the config has no such model")
     are_fits_identical = True
     for label, folder in rebuild.folders.items():
         name, own = folder.relative_to("results").as_posix(), unpacked / folder
@@ -161,4 +164,4 @@ def _compare_tables(archived: Path, rerun: Path, is_exact: bool) -> tuple[str, s
     for verdict in "differs", "agrees", "identical":
         if names := [name for name in verdicts if verdicts[name] == verdict]:
             return verdict, ", ".join(names)
-    return "not compared", "it has no table that a run with other draws would repeat"
+    return "not compared", "the archive has no table of it that a rerun would repeat"
