@@ -41,10 +41,10 @@ def timed(call, *arguments, **options):
     )
 
 
-def timed_replicates(analysis, **options):
-    """Seconds for 1,000: beyond what a call with a single one takes, and in all."""
-    one, all_ = (timed(analyse_network, analysis, **options, replicates=n) for n in (1, 1001))
-    return all_ - one, all_
+def timed_replicates(analysis, many, **options):
+    """Seconds for 1,000: as further ones in a call that has `many`, and as a whole call."""
+    times = {n: timed(analyse_network, analysis, **options, replicates=n) for n in {1, 1000, many}}
+    return (times[many] - times[1]) * 1000 / (many - 1), times[1000]
 
 
 def show(task, own, whole, peer):
@@ -66,7 +66,7 @@ def fit_lnam(ties, x, y):
 
 
 def speed(folder):
-    for size, density, few in (21, 0.3, 200), (150, 0.1, 20):
+    for size, density, few, many in (21, 0.3, 200, 20_000), (150, 0.1, 20, 1000):
         rng = np.random.default_rng(1)
         a, b, noise = (rng.random((3, size, size)) < density) & ~np.eye(size, dtype=bool)
         y = np.where(rng.random((size, size)) < 0.2, a, noise)
@@ -96,8 +96,8 @@ def speed(folder):
         *peers, peer_lnam = timed_in_r(folder, size, [*calls, lnam])
         print(f"{size} nodes: ms a replicate without reading, with it and in sna; the ratios")
         for (task, (analysis, options, _, count)), peer in zip(tasks.items(), peers, strict=True):
-            show(task, *timed_replicates(analysis, **files, **options), 1000 * peer / count)
-        show("CUG given degrees", *timed_replicates("cug", **files, given="degrees"), np.nan)
+            show(task, *timed_replicates(analysis, many, **files, **options), 1000 * peer / count)
+        show("CUG given degrees", *timed_replicates("cug", many, **files, given="degrees"), np.nan)
         whole = timed(analyse_network, "lnam", **files, outcome="x2", covariates="x1")
         show("lnam, seconds", timed(fit_lnam, y, *traits.T), whole, peer_lnam / 10)
 

@@ -75,8 +75,8 @@ class Spells:
 
 
 def refuse_disjoint(named: Mapping[str, pd.Series], listed: Sequence[pd.Series]) -> None:
-    """A network that shares no node with any other source has a spelling of its own."""
-    for name, ids in named.items():
+    """Of several networks, one that shares no node with another source is spelt differently."""
+    for name, ids in named.items() if len(named) > 1 else ():
         others = [x for x in (*listed, *named.values()) if x is not ids and len(x)]
         if len(ids) and others and not any(ids.isin(x).any() for x in others):
             raise InputError(
