@@ -86,7 +86,8 @@ def recovery(repeats=40, *names):
             quick = {"fergm": {}, "tergm": {"replicates": 200}}.get(name, {"effective_size": 100})
             try:
                 result = analyse_network(name, simulations=0, seed=seed, **settings, **quick)
-            except SurveytaoError:
+            except SurveytaoError as error:
+                print(error)
                 failures += 1
                 continue
             tables.append(result.table[["estimate", "se", "q025", "q975"]].to_numpy())

@@ -8,9 +8,11 @@ from scipy.optimize import minimize
 from scipy.special import logit, logsumexp, softmax
 
 from surveytao.config.network_input import OnFit
+from surveytao.config.study import load_study
 from surveytao.errors import ConvergenceError, InputError
 from surveytao.network.api import analyse_network
 from surveytao.network.reading.opinion import Opinion
+from surveytao.study import network_steps
 from tests.network import tie_truths
 from tests.network.conftest import COUNTRIES
 
@@ -178,7 +180,7 @@ def test_offsets_and_further_networks(write):
         (1 + 0 * RING, "edges + triangle", "The network is complete"),
         (RING, "edges + kstar(1)", "kstar1 is collinear with edges"),
         (RING, "edges + nodefactor(side, levels=TRUE)", "collinear with edges, nodefactor.side.a"),
-        (RING, "edges + nodematch(side)", "Separation: .* in nodematch.side"),
+        (RING, "edges + nodematch(side)", "Separation: .* in nodematch.side.*--drop"),
         (RING, "edges + triangle", "Separation: .* in triangle"),
         (RING, "edges + offset(nodematch(side))", "1 offsets, and offsets"),
     ],
@@ -259,3 +261,16 @@ def test_the_command_lists_coefficients_in_the_formulas_order(cli, write, tmp_pa
     assert (tmp_path / "o/ergm.png").stat().st_size > 10_000
     failed = cli(*given, "edges + edges:edges + istar(1)")
     assert (failed.exit_code, "collinear" in failed.stderr) == (1, True)
+
+
+def test_a_study_entry_names_its_further_networks(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("ties.csv", "source,target\n1,2\n2,3\n3,4\n4,5\n")
+    write("near.csv", "source,target\n1,2\n1,3\n")
+    files = "edges: ties.csv, networks: {near: near.csv}"
+    entry = f"{{analysis: ergm, {files}, formula: edges + edgecov(near)}}"
+    write("config/config.yaml", f"network:\n  a: {entry}\n")
+    assert set(map(str, load_study().network["a"].files)) == {"ties.csv", "near.csv"}
+    network_steps.analyse_network("a")
+    found = json.loads((tmp_path / "results/network/a/summary.json").read_text())
+    assert found["coefficients"] == pytest.approx([logit(3 / 8), -logit(3 / 8)])

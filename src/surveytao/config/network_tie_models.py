@@ -65,7 +65,7 @@ class Ergm(Estimating, Predicting):
 
     blocks: str | None = None
     """An attribute, for the probabilities of ties within and between its groups."""
-    joint: List = ()
+    joint: List = Field(default=(), max_length=12)
     """Up to 12 pairs, as in "A>B; B>A", for the probability of each way to tie them."""
     keep_simulations: bool = False
     """List the ties of the simulated networks."""
@@ -137,6 +137,8 @@ class OnSeries(Estimating, Layered, OnTies):
     """A table of numeric attributes that change, with the columns id and year (or wave)."""
     lagged: bool = False
     """Take opinion, the panel and further networks from the step before."""
+    simulations: int = Field(default=50, ge=0, le=100_000)
+    """How many times to simulate every step, for goodness of fit."""
 
     @model_validator(mode="after")
     def _has_dated_ties(self) -> Self:

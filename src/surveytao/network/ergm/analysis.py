@@ -37,8 +37,11 @@ def _fit(settings: Ergm) -> NetworkResult:
         names := [t.names[0] for t in read_terms(formula, data.graphs) if t.pieces]
     ):
         raise InputError(f"A Bernoulli graph has independent ties. For {listing(names)}, use ergm.")
+    # A slip in either should not wait for the fit.
     if settings.blocks:
         data.graphs.network.attribute(settings.blocks)
+    for pair in settings.joint:
+        probabilities.read_pair(data.graphs, pair)
     report = Report(settings, data, formula, Clock(settings.time_limit), rng)
     fit, model, simulations = report.fit, report.fit.model, report.simulate()
     tables = {"estimates": report.estimates()} | goodness_table(

@@ -18,8 +18,7 @@ class Separation(InputError):
         terms = listing(compress(names, ~(reach < 1e-3 * reach.max())))
         super().__init__(
             f"Separation: the network is as extreme as it can be in {terms}, so the estimate is "
-            "infinite. Leave a term out, or merge rare levels. If one term of the nodes' or pairs' "
-            "attributes is the cause, ergm can hold it at its limit (--drop)."
+            "infinite. Leave a term out, or merge rare levels."
         )
 
 

@@ -11,10 +11,11 @@ from surveytao.arrays import Floats
 from surveytao.errors import InputError, suggest
 from surveytao.network.ergm.estimation.pseudo import completions
 from surveytao.network.ergm.fitting import Fit
+from surveytao.network.ergm.graphs import Graphs
 from surveytao.network.ergm.model import Model
 from surveytao.network.ergm.simulation import Simulations
 
-MAX_JOINT, MAX_GROUPS, ALWAYS_LISTED = 12, 100, 2_000
+MAX_GROUPS, ALWAYS_LISTED = 100, 2_000
 
 
 def conditional(fit: Fit, seed: int) -> Floats:
@@ -68,8 +69,6 @@ def joint_table(fit: Fit, pairs: Sequence[str]) -> pd.DataFrame:
     """The probability of each way to tie these pairs, given all the others."""
     model = fit.model
     chosen = np.array(list(dict.fromkeys(_find(model, pair) for pair in pairs)))
-    if len(chosen) > MAX_JOINT:
-        raise InputError(f"joint takes at most {MAX_JOINT} pairs.")
     graph = model.graph(np.setdiff1d(np.flatnonzero(model.is_tied), chosen))[0]
     states = np.array(list(product([False, True], repeat=len(chosen))))
     logs = states @ model.log_odds(fit.theta)[model.kind[chosen]]
@@ -84,14 +83,18 @@ def joint_table(fit: Fit, pairs: Sequence[str]) -> pd.DataFrame:
     )
 
 
-def _find(model: Model, pair: str) -> int:
-    ids = list(map(str, model.graphs.network.ids))
+def read_pair(graphs: Graphs, pair: str) -> list[int]:
+    ids = list(map(str, graphs.network.ids))
     if len(names := [name.strip() for name in pair.split(">")]) != 2:
         raise InputError(f"joint: write {pair[:60]!r} as SOURCE>TARGET, with ; between pairs.")
     for name in set(names) - set(ids):
         raise InputError(f"joint: there is no node {name!r}.{suggest(name, ids)}")
     ends = [ids.index(name) for name in names]
-    ends = ends if model.graphs.is_directed else sorted(ends)
+    return ends if graphs.is_directed else sorted(ends)
+
+
+def _find(model: Model, pair: str) -> int:
+    ends = read_pair(model.graphs, pair)
     if not len(found := np.flatnonzero((model.ends[:, 1:] == ends).all(axis=1))):
         raise InputError(f"joint: the model is not about the pair {pair}.")
     return int(found[0])

@@ -13,7 +13,7 @@ from surveytao.formula.syntax import Formula, Node
 from surveytao.network.ergm import goodness, summaries
 from surveytao.network.ergm.chains import Exploded
 from surveytao.network.ergm.estimation.exact import drop_extremes
-from surveytao.network.ergm.faults import Clock, Degeneracy
+from surveytao.network.ergm.faults import Clock, Degeneracy, Separation
 from surveytao.network.ergm.fitting import Fit, check_model, fit_model
 from surveytao.network.ergm.graphs import Graphs
 from surveytao.network.ergm.inputs import Data
@@ -58,7 +58,12 @@ class Report:
             model = Model.build(graphs, read_terms(formula, graphs, node), settings.offsets)
             check_model(model)
             model = drop_extremes(model) if settings.drop else model
-            return fit_model(model, settings.estimate == "mple", size, rng, clock)
+            try:
+                return fit_model(model, settings.estimate == "mple", size, rng, clock)
+            except Separation as error:
+                if drop_extremes(model) is not model:
+                    error.args = (f"{error} To estimate the other terms, say drop (--drop).",)
+                raise
 
         size = settings.effective_size
         self.fit = fit(data.graphs, size).with_likelihood(rng, clock)

@@ -61,15 +61,13 @@ def simulate(
 
 
 def _settle(sampler: Sampler, theta: Floats) -> tuple[list[np.ndarray], int]:
-    """Lengthen the gap between records until they are nearly independent, which also burns in."""
-    states, gap = [sampler.observed] * CHAINS, 2 ** int(np.log2(64 + 2 * len(sampler.observed)))
+    """Burn in with ever longer pilot runs, until one can tell how far apart draws should be."""
+    states, gap = [sampler.observed] * CHAINS, 32 + len(sampler.observed)
     while gap < 2**14 + 64 * len(sampler.model.ends):
         draws, _, states = sampler.sample(theta, states, _PILOT, gap)
         sizes = effective_size(draws.reshape(1, -1, len(theta)).transpose(2, 0, 1))
-        if (
-            not sizes.any()
-            or np.quantile(sizes[sizes > 0], 0.1, method="lower") > CHAINS * _PILOT / 2
-        ):
-            return states, 2 * gap
-        gap *= 2
+        slow = np.quantile(sizes[sizes > 0], 0.1, method="lower") if sizes.any() else np.inf
+        if (records := CHAINS * _PILOT / slow) < 5:  # for each independent draw
+            return states, int(gap * max(1.5 * records, 2))
+        gap *= 2 if records < 12 else 4
     raise Degeneracy("its chains stick in networks of very different kinds")

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from surveytao.arrays import Floats
+from surveytao.config.network_layers import OPINION
 from surveytao.diagnostics.gelman_rubin import gelman_rubin
 from surveytao.diagnostics.spectrum import effective_size
 from surveytao.diagnostics.stationarity import geweke
@@ -16,6 +17,7 @@ from surveytao.network.ergm.graphs import Graphs
 from surveytao.network.ergm.inputs import Data
 from surveytao.network.ergm.model import Model
 from surveytao.network.graph import Network
+from surveytao.network.pooling import DRAWN_APART
 from surveytao.network.results import NetworkResult
 from surveytao.regression.composition import compose
 
@@ -75,11 +77,9 @@ def chain_tables(names: Sequence[str], draws: Floats) -> dict[str, pd.DataFrame]
 def data_caveats(data: Data, model: Model, refits: int) -> list[str]:
     caveats = []
     if count := int(model.is_unknown.sum()):
-        caveats.append(
-            f"{count:,} pairs were not observed. They are taken to be missing at random."
-        )
+        caveats.append(f"Unknown pairs ({count:,}) are taken to be missing at random.")
     if count := model.undefined:
-        caveats.append(f"{count:,} pairs lack a value for some term, and are taken as they are.")
+        caveats.append(f"Pairs with no value for some term ({count:,}) are taken as they are.")
     limits = [model.all_names[c] for c in sorted(model.held) if "offset(" not in model.all_names[c]]
     if limits:
         caveats.append(
@@ -89,9 +89,11 @@ def data_caveats(data: Data, model: Model, refits: int) -> list[str]:
     if data.draws:
         caveats.append(
             f"The estimates pool {min(refits, data.draws)} posterior draws. The likelihood and the "
-            "checks are those of the posterior mean. A likeness of tied nodes may come from "
-            "influence as well as from selection."
+            "checks are those of the posterior mean."
         )
+        if any(OPINION in name for name in model.names):
+            influence = "A likeness of tied nodes' opinions may come from influence, not selection."
+            caveats += [influence, DRAWN_APART]
     return caveats
 
 

@@ -24,6 +24,7 @@ from surveytao.network.results import NetworkResult
 
 MAX_NODES, MAX_RHAT = 1_000, 1.05
 _WARM_UP, _FIRST_DRAWS, _REFIT_DRAWS = 300, 400, 150
+_FAR_WORSE = 10  # in mean log-likelihood
 _MOST_USED, _PAIR_DRAWS = 2_000, 30_000_000
 
 
@@ -116,6 +117,10 @@ def _converge(space: Space, chains: list[Chain], size: int) -> Draws:
         count = draws.log_likelihood.shape[1]
         if not found.rhat.max() < MAX_RHAT:
             kept, count = [], 2 * count
+            # A chain in a far worse arrangement than another's would never leave it.
+            heights = draws.log_likelihood.mean(axis=1)
+            for k in np.flatnonzero(heights < heights.max() - _FAR_WORSE):
+                chains[k] = chains[heights.argmax()].on(space)
         else:
             count = int(count * np.clip(1.1 * size / found.ess_bulk.min() - 1, 0.25, 3))
     raise ConvergenceError(

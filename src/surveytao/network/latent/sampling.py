@@ -13,7 +13,7 @@ from surveytao.network.latent.kernels import leapfrog
 from surveytao.network.latent.model import Space
 
 _TRAVEL, _MAX_STEPS, _ACCEPTANCE = 4.0, 60, 0.75
-_EFFECT_FREEDOM = 3
+_EFFECT_FREEDOM, _STRETCHES = 3, 3
 
 
 class Draws(NamedTuple):
@@ -34,8 +34,14 @@ class Chain:
         self._state = np.r_[places.ravel(), np.zeros(space.parts[2].stop - places.size)]
         _, _, design, ties, _ = space.data
         gap = logit(ties[:, 0].sum() / ties[:, 1].sum()) - space.log_odds(self._state).mean()
-        self._state[space.parts[2]] = np.linalg.lstsq(design, np.full(len(design), gap))[0]
+        self._lift = np.linalg.lstsq(design, np.ones(len(design)))[0]  # raises all log odds by 1
+        self._state[space.parts[2]] = gap * self._lift
         count = max(space.groups, 1)
+        # The variances' prior has this many degrees of freedom, and this scale.
+        self._freedom = np.sqrt(space.size / count)
+        self._usual = (space.size / count) ** (2 / space.dimensions) / 8
+        self._mean_variance = 2 * self._usual * count ** (2 / space.dimensions)
+        self._means, self._tie_length = np.zeros((count, space.dimensions)), 1.0
         self._labels = fcluster(ward(places), count, "maxclust") - 1
         self._variances = np.full(count, places.var())
         self._masses = np.ones(len(self._state)) * (1 + 0.25 * ties[:, 0].sum() / space.size)
@@ -53,8 +59,7 @@ class Chain:
     def run(self, count: int, is_warming: bool = False) -> Draws:
         """While warming, the masses follow the squared gradients and the step the acceptance."""
         rng, data, state, draws = self._rng, self._space.data, self._state, []
-        gradient, still = np.zeros(len(state)), np.zeros(len(state))
-        value = leapfrog(state, still.copy(), gradient, still, 1, (still, still), data)
+        value, gradient = self._evaluate(state)
         for k in range(count):
             self._clock.check()
             prior, sds = self._draw_prior(state)
@@ -70,13 +75,44 @@ class Chain:
             chance = np.exp(min(after - before, 0)) if np.isfinite(after) else 0
             if rng.random() < chance:
                 state, gradient, value = moved, slope, reached
+            for _ in range(_STRETCHES):
+                state, value, gradient = self._stretch(state, value, gradient)
             if is_warming:
+                ends = state[self._space.parts[0]].reshape(self._space.size, -1)[data[0]]
+                lengths = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)
+                self._tie_length = np.average(lengths, weights=data[3][:, 0])
                 self._step *= np.exp((chance - _ACCEPTANCE) / (2 + k) ** 0.6)
                 if k < 0.7 * count:
                     self._masses = 0.97 * self._masses + 0.03 * self._pooled(gradient**2 + prior[1])
             draws.append((state, sds, self._labels, value))
         self._state = state
         return Draws(*map(np.array, zip(*draws, strict=True)))
+
+    def _evaluate(self, state: Floats) -> tuple[float, Floats]:
+        gradient, still = np.zeros((2, len(state)))
+        return leapfrog(
+            state, still, gradient, still, 1, (still, still), self._space.data
+        ), gradient
+
+    def _stretch(
+        self, state: Floats, value: float, gradient: Floats
+    ) -> tuple[Floats, float, Floats]:
+        """Scale the space with its prior, and raise the odds to match: HMC does that slowly."""
+        space, moved, part = self._space, state.copy(), self._space.parts[2]
+        log = self._rng.normal(0, 2 / np.sqrt(space.parts[0].stop))
+        factor = np.exp(log)
+        moved[space.parts[0]] *= factor
+        moved[part] += log * self._tie_length * self._lift
+        reached, slope = self._evaluate(moved)
+        gain = reached - value + (state[part] @ state[part] - moved[part] @ moved[part]) / 2
+        gain -= self._freedom * (log + (factor**-2 - 1) * self._usual / self._variances / 2).sum()
+        if space.groups:
+            square = (self._means**2).sum() / self._mean_variance
+            gain += self._means.size * log - (factor**2 - 1) * square / 2
+        if gain < -self._rng.exponential():
+            return state, value, gradient
+        self._means, self._variances = self._means * factor, self._variances * factor**2
+        return moved, reached, slope
 
     def _pooled(self, masses: Floats) -> Floats:
         """The space turns freely, so a node has the same mass in every direction."""
@@ -88,16 +124,11 @@ class Chain:
         """The centres and precisions of the state's normal prior, and its standard deviations."""
         space, rng, labels = self._space, self._rng, self._labels
         places, count = state[space.parts[0]].reshape(space.size, -1), len(self._variances)
-        freedom, usual = (
-            np.sqrt(space.size / count),
-            (space.size / count) ** (2 / space.dimensions) / 8,
-        )
+        freedom, usual = self._freedom, self._usual
         members, means = np.bincount(labels, minlength=count), np.zeros((count, space.dimensions))
         if space.groups:  # Handcock, Raftery and Tantrum (2007)
             np.add.at(means, labels, places)
-            precisions = members / self._variances + 1 / (
-                2 * usual * count ** (2 / space.dimensions)
-            )
+            precisions = members / self._variances + 1 / self._mean_variance
             means = rng.normal(
                 means / (self._variances * precisions)[:, None], precisions[:, None] ** -0.5
             )
@@ -113,7 +144,7 @@ class Chain:
             labels = (logs - squares / variances / 2 + rng.gumbel(size=squares.shape)).argmax(
                 axis=1
             )
-        self._labels, self._variances = labels, variances
+        self._labels, self._means, self._variances = labels, means, variances
 
         effects = state[space.parts[1]].reshape(-1, space.size)
         spreads = (_EFFECT_FREEDOM + (effects**2).sum(axis=1)) / rng.chisquare(
