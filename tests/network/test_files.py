@@ -234,3 +234,9 @@ def test_the_census_loads_no_heavy_library(write):
     )
     arguments = ["network", "census", "--edges", write("e.csv", EDGES)]
     subprocess.run([sys.executable, "-c", script, *arguments], check=True, capture_output=True)
+
+
+def test_ties_with_only_a_start_never_end(write):
+    edges = write("pacts.csv", "source,target,start_year\na,b,1990\nb,c,2005\n")
+    ties = [read_network(edges, year=year).ties for year in (2000, 2005, 2020)]
+    assert ties == [1, 2, 2]

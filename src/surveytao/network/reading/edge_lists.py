@@ -72,10 +72,17 @@ def _check_na(rows: pd.DataFrame, notes: list[str]) -> None:
     )
 
 
-def find_spells(table: pd.DataFrame) -> tuple[pd.Series | None, pd.Series | None]:
-    """The columns of first and last dates, of which a table of spells has both."""
-    starts, ends = ("start_year", "begin", "start"), ("end_year", "end")
-    return cells.find_column(table, *starts), cells.find_column(table, *ends)
+def find_dates(table: pd.DataFrame, *periods: str) -> tuple[pd.Series, pd.Series] | None:
+    """Each tie's first and last date. In a table of snapshots they are one column of `periods`."""
+    start = cells.find_column(table, "start_year", "begin", "start")
+    end = cells.find_column(table, "end_year", "end")
+    if start is not None and end is not None:
+        return start, end
+    if (period := cells.find_column(table, *periods)) is not None:
+        return period, period
+    if (start := cells.find_column(table, "start_year")) is not None:
+        return start, pd.Series(float("nan"), table.index)  # ties that never end
+    return None
 
 
 def to_years(column: pd.Series) -> pd.Series:

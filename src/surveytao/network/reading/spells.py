@@ -11,7 +11,7 @@ from surveytao.config.network_input import OnNetwork, TieFile
 from surveytao.errors import InputError, listing
 from surveytao.network.graph import Network
 from surveytao.network.reading import cells, ties
-from surveytao.network.reading.edge_lists import find_spells, read_edge_table, tie_rows, to_years
+from surveytao.network.reading.edge_lists import find_dates, read_edge_table, tie_rows, to_years
 from surveytao.tables.numbers import refuse
 
 PERIOD_COLUMNS = "year", "period", "wave"
@@ -108,17 +108,14 @@ def spells_of(network: Network) -> Spells:
 
 
 def _dated(rows: pd.DataFrame, table: pd.DataFrame, is_directed: bool) -> Spells:
-    start, end = find_spells(table)
-    if has_snapshots := start is None or end is None:
-        start = end = cells.find_column(table, *PERIOD_COLUMNS)
-    if start is None and (start := cells.find_column(table, "start_year")) is not None:
-        end, has_snapshots = pd.Series(np.nan, table.index), False  # ties that never end
-    if start is None or end is None or to_periods(start).isna().all():
+    dates = find_dates(table, *PERIOD_COLUMNS)
+    if dates is None or to_periods(dates[0]).isna().all():
         return Spells(rows.assign(first=np.nan, last=np.nan), [], is_directed)
+    start, end = dates
     rows = rows.assign(first=to_periods(start), last=to_periods(end))
     if (is_bad := rows["last"] < rows["first"]).any():
         refuse(end, is_bad, f"it is before {start.name}")
-    if has_snapshots:
+    if start is end:
         if rows["first"].isna().any():
             refuse(start, rows["first"].isna(), "every row needs one")
         return Spells(rows, [], is_directed, tuple(np.unique(rows["first"])), True)

@@ -10,7 +10,7 @@ from surveytao.errors import InputError, listing, suggest
 from surveytao.network.graph import Network
 from surveytao.network.reading import cells
 from surveytao.network.reading.attributes import read_nodes
-from surveytao.network.reading.edge_lists import find_spells, read_edge_table, tie_rows, to_years
+from surveytao.network.reading.edge_lists import find_dates, read_edge_table, tie_rows, to_years
 from surveytao.network.reading.matrices import read_matrix
 from surveytao.network.reading.weights import strongest
 from surveytao.tables.numbers import MIN_YEAR, refuse
@@ -58,18 +58,15 @@ def _edge_rows(file: Any, settings: OnNetwork, notes: list[str], is_hostile: boo
 
 def _in_year(table: pd.DataFrame, settings: OnNetwork, notes: list[str]) -> pd.DataFrame:
     """Dated ties are pooled only if neither a year nor a fit says that time matters."""
-    start, end = find_spells(table)
-    if start is None or end is None:
-        start = end = cells.find_column(table, "year")
-    where, year = table.attrs["source"], settings.year
-    if start is None or end is None or table.empty:
+    dates, where, year = find_dates(table, "year"), table.attrs["source"], settings.year
+    if dates is None or table.empty:
         if year and not settings.fit and settings.negative is None:
-            raise InputError(f"{where}: it has no year, nor start_year and end_year.")
+            raise InputError(f"{where}: it has no year or start_year.")
         return table
     if not (year or settings.fit):
         notes.append(f"{where}: ties of all dates are pooled. Choose one with year (--year).")
         return table
-    first, last = to_years(start), to_years(end)
+    first, last = map(to_years, dates)
     latest = int(np.nanmax([MIN_YEAR, first.max(), last.max()]))
     if not year:
         notes.append(f"{where}: using the ties of its last year, {(year := latest)}.")
