@@ -28,6 +28,14 @@ def test_help_imports_nothing_heavy():
         ("diagnose broken.nc", "cannot be read as netCDF"),
         ("init new --example nope", "The examples are default, democracy"),
         ("run --directory absent", "no such folder"),
+        ("update", "config.yaml: there is no such file"),
+        ("update --template launchd", "There are templates for cron"),
+        ("archive --out counts.csv", "ends in .zip"),
+        ("archive --out a.zip --release 3", "There is no release 3"),
+        ("verify counts.csv", "not a zip file"),
+        ("verify . --keep here", "go with rerun"),
+        ("deposit a.zip --to figshare", "one of zenodo"),
+        ("deposit a.zip --to dataverse", "installation's address"),
     ],
 )
 def test_bad_input_gets_a_message(cli, write, tmp_path, monkeypatch, arguments, message):

@@ -259,6 +259,15 @@ def test_of_two_updates_at_once_the_second_says_so(released, cli, monkeypatch):
     assert (surveytao.update(released).release, codes) == (2, [75])
 
 
+def test_a_file_system_without_locks_gets_a_warning(study, cli, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    result = cli("update", "--directory", study)
+    assert result.exit_code == 0 and "has no locks" in result.stderr
+
+
 def test_an_altered_release_is_not_built_on(released):
     (released / "releases/0001/config/items.csv").unlink()
     with pytest.raises(surveytao.InputError, match=r"config/items.csv \(missing\)"):

@@ -4,6 +4,7 @@ The system frees these locks when a process dies, however it dies. Snakemake's o
 would stop every run after a kill.
 """
 
+import errno
 import logging
 import shutil
 from collections.abc import Iterator
@@ -26,10 +27,13 @@ class BusyError(SurveytaoError):
 
 def _lock(path: Path, wait: bool = False) -> FileLock:
     path.parent.mkdir(exist_ok=True)
-    lock = FileLock(path.absolute(), timeout=-1 if wait else 0, thread_local=False)
+    timeout = -1 if wait else 0
+    lock = FileLock(path.absolute(), timeout, thread_local=False, fallback_to_soft=False)
     try:
         lock.acquire()
-    except NotImplementedError:  # some clusters' file systems have no locks
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):  # as on some clusters
+            raise
         log.warning("This file system has no locks, so run one thing at a time in the study.")
     return lock
 

@@ -109,7 +109,9 @@ class Results:
         closed = [s.row.survey for s in raw if not self._portable.may_share(s.path)]
         audit = self._open_rows(path := layout.HARMONISED / "audit.csv")
         self._add_table(path, redacting.without_quotations(audit, closed))
-        self._add([layout.HARMONISED / "sources.csv"])
+        sources = redacting.read_cells(path := layout.HARMONISED / "sources.csv")
+        sources.loc[sources["source"].isin(self._withheld), "rows"] = ""
+        self._add_table(path, sources)
         reason = "Its messages quote the raw files. The report has what may be shown of them"
         self._add([layout.HARMONISED / "checks.csv"], reason * bool(closed or self._withheld))
         for survey in sorted(self._withheld):
