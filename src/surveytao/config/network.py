@@ -179,7 +179,9 @@ class Generate(Analysis):
     """Draw each direction by itself."""
 
 
-_DESCRIPTIVE = Build, Describe, Census, Cohesion, Communities, Cluster, Label, Mag, Generate
+_DESCRIPTIVE: tuple[type[Analysis], ...] = (
+    Build, Describe, Census, Cohesion, Communities, Cluster, Label, Mag, Generate,
+)  # fmt: skip
 ANALYSES: dict[str, type[Analysis]] = {
     kind.__name__.lower(): kind for kind in (*_DESCRIPTIVE, *INFERENCE, *TIE_MODELS)
 }
