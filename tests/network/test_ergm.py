@@ -11,6 +11,8 @@ from surveytao.config.network_input import OnFit
 from surveytao.config.study import load_study
 from surveytao.errors import ConvergenceError, InputError
 from surveytao.network.api import analyse_network
+from surveytao.network.ergm.chains import Sample
+from surveytao.network.ergm.estimation.sampling import Point
 from surveytao.network.reading.opinion import Opinion
 from surveytao.study import network_steps
 from tests.network import tie_truths
@@ -160,6 +162,16 @@ def test_unknown_pairs_are_not_zeros():
     )
 
 
+def test_unknown_pairs_do_not_dilute_the_pseudo_likelihood():
+    empty, formula = tie_truths.graphs_of(np.zeros((75, 75)), True), "edges + mutual"
+    matrix = 1.0 * tie_truths.draw(empty, formula, [-3, 3], np.random.default_rng(1))
+    matrix[:25] = np.nan
+    given = {"matrix": matrix, "directed": True, "formula": formula, "simulations": 0}
+    exact = analyse_network("ergm", **given).table
+    for found in ergm(estimate="mple", **given), analyse_network("fergm", **given):
+        assert (abs(found.table["estimate"] - exact["estimate"]) < exact["se"]).all()
+
+
 def test_offsets_and_further_networks(write):
     nodes = pd.DataFrame({"id": range(1, 9), "side": list("ababab") + list("ab")})
     given = {"matrix": RING + RING.T, "nodes": nodes}
@@ -206,6 +218,30 @@ def test_degeneracy_and_the_time_limit_give_no_estimate(data):
     assert "Pseudo-likelihood" in pseudo.summary["caveats"][0]
     with pytest.raises(ConvergenceError, match=r"time limit of 0\.01 seconds"):
         ergm("edges + gwesp(0.25, fixed=TRUE)", edges=edges, time_limit=0.01)
+
+
+def test_a_decay_that_starts_too_high_is_still_found(data):
+    files = {name: data / f"faux_mesa_high_{name}.csv" for name in ("edges", "nodes")}
+    found = ergm("edges + nodematch(Grade) + gwesp(2)", effective_size=100, **files).table
+    # Where statnet's sampler reproduces the observed statistics.
+    assert (abs(found["estimate"] - [-6.25, 1.97, 1.36, 0.39]) < 0.5 * found["se"]).all()
+
+
+def test_a_model_near_degeneracy_is_named():
+    def point(sd):
+        ties = np.random.default_rng(1).normal(300, sd, (4, 100))
+        return Point(None, None, Sample(None, ties, []), Sample(None, np.array([[300]]), []))
+
+    assert (point(40).warning, "nearly degenerate" in point(120).warning) == ("", True)
+    # Triangles are rare in a large sparse network, so its chains never find the cliques.
+    ties = np.eye(500, k=1) * (np.arange(500) % 3 > 0) + np.eye(500, k=2) * (np.arange(500) == 2)
+    result = ergm("edges + triangle", matrix=ties + ties.T, effective_size=100)
+    assert "Strictly the model is degenerate" in result.summary["caveats"][0]
+
+
+def test_time_that_runs_out_in_the_checks_is_blamed_on_them():
+    with pytest.raises(ConvergenceError, match="ran out in checking the fit"):
+        ergm("edges", matrix=RING + RING.T, simulations=5, time_limit=1e-9)
 
 
 def test_results_follow_the_seed_and_not_the_cores(monkeypatch):

@@ -121,6 +121,24 @@ def test_further_terms_and_options_are_statnets(networks, name):
         assert found == pytest.approx(expected, abs=1e-6), formula
 
 
+@pytest.mark.parametrize(
+    ("formula", "levels"),
+    [
+        ("nodefactor(name)", "A É f"),
+        ("nodefactor(name, levels=NULL)", "a A É f"),
+        ("nodefactor(name, levels=-c('a', 'f'))", "A É"),
+        ("nodefactor(name, levels=-LARGEST)", "a A É"),
+        ("nodefactor(name, levels=c(TRUE, FALSE))", "a É"),
+        ("nodefactor(grade, levels=-I(7))", "10"),
+        ("nodefactor(c(grade, name))", "10.f 7.a 7.É 7.f"),
+    ],
+)
+def test_levels_are_ordered_and_chosen_as_in_statnet(formula, levels):
+    nodes = people(np.random.default_rng(1), 6).assign(name=list("fAÉfaf"), grade=[7, 10] * 3)
+    names = build(graphs_of(np.eye(6, k=1), False, nodes), formula).names
+    assert [name.split(".", 2 + ("c(grade" in formula))[-1] for name in names] == levels.split()
+
+
 def by_definition(a):
     weigh, others = lambda k: np.e * (1 - (1 - 1 / np.e) ** k), 1 - np.eye(len(a))
     paths, mutual = a @ a, a * a.T
@@ -177,6 +195,7 @@ def test_change_statistics_are_differences_of_the_definitions(is_directed):
         ("nodefactor(name, levels='z')", "there is no level z"),
         ("gwesp(fixed=TRUE)", "decay must be one number"),
         ("gwesp(0.5, fixed=yes)", "fixed must be TRUE or FALSE"),
+        ("degree(1, 'team', TRUE)", "degrees within groups"),
         ("degree(1.5)", "whole numbers"),
         ("degree(0:1e9)", "this must be numbers"),
         ("edges:triangle", "only terms that do not depend on other ties interact"),

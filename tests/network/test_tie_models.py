@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,10 +7,12 @@ from scipy.spatial import procrustes
 from scipy.special import logit, softmax
 
 from surveytao.errors import ConvergenceError, InputError
+from surveytao.formula.syntax import parse_formula
 from surveytao.network.api import analyse_network
 from surveytao.network.ergm.faults import Clock
 from surveytao.network.gergm import kernels
 from surveytao.network.gergm.fitting import draws
+from surveytao.network.latent.model import Space
 from tests.network import tie_truths
 from tests.network.conftest import COUNTRIES
 
@@ -43,6 +47,32 @@ def test_tergm_is_btergms(sampson, reference):
     found = analyse_network("tergm", formula=expected["formula"], **sampson).summary
     assert found["coefficients"] == pytest.approx(list(expected["coef"].values()), abs=1e-6)
     assert "only 2 steps" in found["caveats"][0]
+    naive = analyse_network("tergm", formula=expected["formula"], replicates=0, **sampson).table
+    assert (found["standard_errors"] >= naive["se"]).all()
+
+
+def test_the_bootstrap_allows_for_few_steps():
+    waves = np.random.default_rng(1).random((6, 30, 30)) < np.linspace(0.3, 0.5, 6)[:, None, None]
+    edges = tie_truths.edge_list(waves & ~np.eye(30, dtype=bool))
+    settings = {"edges": edges, "directed": True, "simulations": 0}
+    found = analyse_network("tergm", **settings | {"formula": "edges"}).table
+    shares = edges.groupby("wave").size() / (30 * 29)
+    student = 2 * 2.571 * shares.sem() / (shares.mean() * (1 - shares.mean()))
+    assert (found["q975"] - found["q025"])[0] == pytest.approx(student, rel=0.12)
+    # A replicate of one step alone cannot tell a trend from the intercept.
+    more = {"formula": "edges + timecov", "times": "1,2,3"}
+    kept = analyse_network("tergm", **settings | more).summary["replicates"]
+    assert kept == pytest.approx(1000 * 8 / 9, abs=30)
+
+
+def test_pairs_that_are_never_observed_are_not_zeros_in_a_series():
+    settings = tie_truths.tergm(np.random.default_rng(1), 20, 3)[0] | {"simulations": 0}
+    wave, target = np.divmod(np.arange(3 * 19), 19)
+    silent = pd.DataFrame({"wave": wave + 1, "source": 1, "target": target + 2})
+    edges = pd.concat([settings["edges"].query("source > 1").assign(w=1), silent])
+    found = analyse_network("tergm", **settings | {"edges": edges, "weight": "w", "replicates": 0})
+    assert found.summary["caveats"][0].startswith("Unknown pairs (38)")
+    assert found.summary["pairs"] == 2 * 19 * 19
 
 
 def test_stergm_is_tergms(sampson, reference):
@@ -68,6 +98,39 @@ def test_the_latent_space_is_latentnets(sampson, reference):
     pairs = result.tables["probabilities"]
     chances = np.array(expected["tie_probability"])[pairs["source"] - 1, pairs["target"] - 1]
     assert (len(pairs), abs(pairs["probability"] - chances).max() < 0.04) == (306, True)
+
+
+@pytest.mark.parametrize(
+    ("is_directed", "terms"),
+    [(False, "rsociality"), (True, "absdiff(x)"), (True, "nodeocov(x)"), (True, "rsender")],
+)
+def test_the_latent_kernel_has_the_likelihood_and_its_gradient(is_directed, terms):
+    rng = np.random.default_rng(1)
+    graphs = tie_truths.graphs_of(
+        rng.random((21, 21)) < 0.3, is_directed, tie_truths.people(rng, 21)
+    )
+    graphs = replace(graphs, is_unknown=~graphs.ties & (rng.random(graphs.ties.shape) < 0.2))
+    space = Space.read(parse_formula(f"euclidean(d=3) + {terms}"), graphs)
+
+    def likelihood(state):
+        odds = space.log_odds(state)
+        return (space.terms.is_tied * odds - np.logaddexp(0, odds)) @ ~space.terms.is_unknown
+
+    state = rng.normal(size=space.parts[2].stop)
+    gradient, still = np.zeros((2, len(state)))
+    value = space.leap(state, still, gradient, still, 1, (still, still))
+    assert value == pytest.approx(likelihood(state), abs=1e-7)
+    steps = 1e-5 * np.eye(len(state))
+    slopes = [(likelihood(state + step) - likelihood(state - step)) / 2e-5 for step in steps]
+    assert gradient == pytest.approx(slopes, abs=1e-5)
+
+
+def test_isolates_have_no_place_in_a_latent_space():
+    settings = tie_truths.latent(np.random.default_rng(1), 30)[0] | {"effective_size": 100}
+    settings["matrix"][:8] = settings["matrix"][:, :8] = 0
+    nodes = analyse_network("latent", simulations=0, **settings).tables["nodes"]
+    assert (nodes["is_loose"][:8].all(), nodes["is_loose"][8:].mean() < 0.2) == (True, True)
+    assert procrustes(settings["nodes"][["a", "b"]][8:], nodes[["z1", "z2"]][8:])[2] < 0.25
 
 
 def test_latent_clusters_are_sampsons_factions(sampson, tmp_path):

@@ -7,15 +7,15 @@ import numpy as np
 
 from surveytao.arrays import Floats
 from surveytao.diagnostics.spectrum import spectrum_at_zero
-from surveytao.errors import InputError
-from surveytao.network.ergm.estimation.curves import bend, with_decays
+from surveytao.errors import ConvergenceError, InputError
+from surveytao.network.ergm.estimation.curves import bend, milder, with_decays
 from surveytao.network.ergm.estimation.exact import fit_dyadic, fit_independent, is_dyadic
 from surveytao.network.ergm.estimation.likelihood import bridge
 from surveytao.network.ergm.estimation.mcmle import Search, Solution
 from surveytao.network.ergm.estimation.newton import Optimum, check_rank, gram, invert
-from surveytao.network.ergm.estimation.pseudo import fit_pseudo, fit_straight, tabulate
+from surveytao.network.ergm.estimation.pseudo import completions, fit_pseudo, fit_straight, tabulate
 from surveytao.network.ergm.estimation.sampling import Simulator
-from surveytao.network.ergm.faults import Clock, Separation, refuse_trivial
+from surveytao.network.ergm.faults import Clock, Degeneracy, Separation, refuse_trivial
 from surveytao.network.ergm.model import Model
 
 
@@ -74,12 +74,12 @@ def fit_model(
     if not model.pieces:
         return Fit.at(model, "exact", guide, guide)
     if is_pseudo:
-        model, found, _ = fit_pseudo(model, seed)
+        model, found, _ = fit_pseudo(model, seed, clock)
         return Fit.at(model, "mple", found, guide)
     if is_dyadic(model):
         return Fit.at(model, "exact", fit_dyadic(model), guide)
 
-    logit = tabulate(model, seed).logit
+    logit = tabulate(model, completions(model, seed)).logit
     typical = gram(logit.design, np.ones(len(logit.ties))) / len(logit.ties)
     check_rank(model.names, typical)
     try:
@@ -87,7 +87,15 @@ def fit_model(
     except Separation as separation:  # the likelihood itself may still have a maximum
         start, suspect = guide.theta, separation
     search = Search(Simulator(model, guide.theta, rng, clock), 1e-3 * typical, suspect)
-    solution = search.solve(guide.theta, start, size)
+    try:
+        solution = search.solve(guide.theta, start, size)
+    except Degeneracy:
+        # It may be degenerate only at the decay that it started from.
+        if not (other := milder(model)):
+            raise
+        return fit_model(other, is_pseudo, size, rng, clock)
+    except ConvergenceError as error:
+        raise ConvergenceError(f"{error} {search.warning}".strip()) from None
     point, covariance = solution.point, invert(solution.information)
     variances = sum(
         spectrum_at_zero((sample.flat @ covariance).T)[0] / len(sample.flat)

@@ -13,8 +13,7 @@ from surveytao.formula.syntax import parse_formula
 from surveytao.network.ergm import probabilities, summaries
 from surveytao.network.ergm.estimation.exact import fit_independent
 from surveytao.network.ergm.estimation.mixed import NEGLIGIBLE, Mixed, fit_mixed
-from surveytao.network.ergm.estimation.newton import Logit
-from surveytao.network.ergm.estimation.pseudo import completions
+from surveytao.network.ergm.estimation.pseudo import impute, tabulate
 from surveytao.network.ergm.faults import Clock
 from surveytao.network.ergm.fitting import Fit, check_model
 from surveytao.network.ergm.graphs import Graphs
@@ -44,20 +43,9 @@ def run(settings: Fergm) -> NetworkResult:
             )
         if len(model.names) > MAX_TERMS:
             raise InputError(f"A frailty ERGM may have {MAX_TERMS} statistics.")
-        is_known = ~model.is_unknown
-        gains = np.mean(
-            [model.changes(x)[is_known] for x in completions(model, settings.seed)], axis=0
-        )
-        kind = model.kind[is_known]
-        rows = (
-            model.design(kind, gains),
-            model.offset[kind],
-            model.is_tied[is_known].astype(float),
-            np.ones(len(kind)),
-        )
-        return model, fit_mixed(
-            Logit(model.names, *rows), _effects(model)[is_known], graphs.size, len(roles), clock
-        )
+        rows = tabulate(_pair_by_pair(model), impute(model, settings.seed, clock))
+        effects = _effects(model)[rows.kind]
+        return model, fit_mixed(rows.logit, effects, graphs.size, len(roles), clock)
 
     model, mixed = solve(data.graphs)
     fits = [found for _, found in summaries.on_draws(data, settings.refits, solve)] or [mixed]
@@ -108,10 +96,15 @@ def _figures(mixed: Mixed) -> Floats:
     return np.array([np.r_[mixed.mean, mixed.sds], errors, 0 * errors])
 
 
+def _pair_by_pair(model: Model) -> Model:
+    """With each pair a kind of its own."""
+    every = np.arange(len(model.ends), dtype=np.int32)
+    return replace(model, kind=every, rows=model.rows[model.kind], offset=model.offset[model.kind])
+
+
 def _given_frailties(model: Model, mixed: Mixed) -> Fit:
-    width, every = len(model.names), np.arange(len(model.ends), dtype=np.int32)
-    offset = model.offset[model.kind] + mixed.mean[width:][_effects(model)].sum(axis=1)
-    model = replace(model, kind=every, rows=model.rows[model.kind], offset=offset)
+    width, model = len(model.names), _pair_by_pair(model)
+    model = replace(model, offset=model.offset + mixed.mean[width:][_effects(model)].sum(axis=1))
     theta, covariance = mixed.mean[:width], mixed.covariance[:width, :width]
     return Fit(model, "mple", theta, covariance, np.nan, fit_independent(model), 0 * theta)
 

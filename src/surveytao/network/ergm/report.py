@@ -1,6 +1,5 @@
 """Fit a formula to data, on its posterior draws too, and check the fit."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from surveytao.config.network_tie_models import Estimating
-from surveytao.errors import InputError
+from surveytao.errors import ConvergenceError, InputError
 from surveytao.formula.syntax import Formula, Node
 from surveytao.network.ergm import goodness, summaries
 from surveytao.network.ergm.chains import Exploded
@@ -34,7 +33,7 @@ _RUNAWAY = (
     "Networks simulated from these estimates run away from the observed one: the model is "
     "degenerate there, and should not be interpreted."
 )
-_MOST_CHECKED = 100_000  # pairs, for the complete network's probability
+_CLIQUE = 200  # nodes
 
 
 class Report:
@@ -77,12 +76,14 @@ class Report:
         self.caveats = summaries.data_caveats(data, self.fit.model, settings.refits)
         if self.fit.method == "mple":
             self.caveats.append(NAIVE)
-        elif self.fit.solution and _prefers_complete(self.fit):
+        elif self.fit.solution and _prefers_clique(self.fit):
             self.caveats.append(
-                "Strictly the model is degenerate: it gives the complete network more probability "
-                "than all those like the observed one. The estimates describe only the latter, "
-                "which the chains did not leave. Try gwesp in place of counts of triangles."
+                "Strictly the model is degenerate: it gives one far denser network more "
+                "probability than all those like the observed one. The estimates describe only the "
+                "latter, which the chains did not leave. Try gwesp with a small fixed decay."
             )
+        if self.fit.solution and (warning := self.fit.solution.point.warning):
+            self.caveats.append(warning)
 
     def estimates(self) -> pd.DataFrame:
         model = self.fit.model
@@ -119,10 +120,16 @@ def simulate_fit(
     fit: Fit, count: int, rng: np.random.Generator, clock: Clock, caveats: list[str]
 ) -> Simulations | None:
     if count:
-        with suppress(Exploded, Degeneracy):
+        try:
             return simulate(fit.model, fit.theta, count, rng, clock, fit)
-        if fit.solution:
-            raise Degeneracy("networks simulated from it fill up with ties")
+        except (Exploded, Degeneracy):
+            if fit.solution:
+                raise Degeneracy("networks simulated from it fill up with ties") from None
+        except ConvergenceError as error:
+            raise ConvergenceError(
+                f"{error} The time ran out in checking the fit, with {count:,} simulations "
+                "(--simulations)."
+            ) from None
         caveats.append(_RUNAWAY)
     return None
 
@@ -146,14 +153,14 @@ def goodness_table(
     return {"goodness_of_fit": table}
 
 
-def _prefers_complete(fit: Fit) -> bool:
+def _prefers_clique(fit: Fit) -> bool:
     """Chains can stay for ever near the observed network when the model's weight is elsewhere."""
     model = fit.model
-    is_bounded = all(name.startswith("gw") for name in np.compress(model.is_dependent, model.names))
-    if is_bounded or len(model.ends) > _MOST_CHECKED:
-        return False
-    gain = fit.theta @ (model.graph(np.arange(len(model.ends)))[1] - model.observed)
-    gain += model.offset[model.kind[~model.is_tied]].sum()
+    # In a large network, tying the first nodes together shows that at far less cost than all.
+    is_added = ~model.is_tied & (model.ends[:, 1:].max(axis=1) < _CLIQUE)
+    is_added &= model.ends[:, 0] == model.ends[0, 0]
+    gain = fit.theta @ (model.graph(np.flatnonzero(model.is_tied | is_added))[1] - model.observed)
+    gain += model.offset[model.kind[is_added]].sum()
     return bool(
         gain + np.fmax(fit.log_likelihood, fit.guide.log_likelihood) > 1 + model.is_unknown.sum()
     )

@@ -50,14 +50,16 @@ def load_series(settings: OnSeries, formula: Formula, lags: int) -> tuple[Data, 
         for name in sorted(mentioned(formula))
         if len(variables.periods(name))
     }
+    is_unknown, rng = np.isnan(values[now]) & is_pair[now], np.random.default_rng(settings.seed)
+    earlier = (values[lags - lag : len(values) - lag] for lag in range(1, lags + 1))
     graphs = Graphs(
         unweighted(replace(network, notes=tuple(population.notes))),
         values[now] > 0,
         is_pair[now],
-        np.isnan(values[now]) & is_pair[now],
+        is_unknown,
         covariates,
         {name: grid.mean(axis=0) for name, grid in grids.items()},
-        tuple(values[lags - lag : len(values) - lag] for lag in range(1, lags + 1)),
+        tuple(_guessed(before, is_unknown, network.is_directed, rng) for before in earlier),
     )
 
     def drawn(k: int) -> Graphs:
@@ -65,6 +67,26 @@ def load_series(settings: OnSeries, formula: Formula, lags: int) -> tuple[Data, 
 
     draws = max(map(len, grids.values()), default=1)
     return Data(graphs, draws * (draws > 1), drawn), periods
+
+
+def _guessed(
+    before: Floats, is_unknown: Bools, is_directed: bool, rng: np.random.Generator
+) -> Floats:
+    """Draw a past for the pairs that are unknown twice running, or they would count as untied.
+
+    They have no part in the likelihood, but do in their neighbours' change statistics.
+    """
+    before = before.copy()
+    for wave, is_wanted in zip(before, is_unknown & np.isnan(before), strict=True):
+        if is_wanted.any() and (is_known := ~np.isnan(wave)).any():
+            chances = np.full(wave.shape, wave[is_known].mean())
+            for is_alike in wave.T == 0, wave.T == 1:  # by the tie back
+                if (is_alike & is_known).any():
+                    chances[is_alike] = wave[is_alike & is_known].mean()
+            is_tied = rng.random(wave.shape) < chances
+            is_tied = is_tied if is_directed else np.triu(is_tied) | np.triu(is_tied).T
+            wave[is_wanted] = is_tied[is_wanted]
+    return before
 
 
 def _periods(settings: OnSeries, spells: Spells) -> Ints:

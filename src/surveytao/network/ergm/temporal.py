@@ -5,16 +5,17 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri, stdtrit
 
 from surveytao.arrays import Floats
 from surveytao.config.network_tie_models import Tergm
-from surveytao.errors import ConvergenceError
+from surveytao.errors import ConvergenceError, InputError
 from surveytao.formula.syntax import parse_formula
 from surveytao.network.ergm import summaries
 from surveytao.network.ergm.estimation.curves import with_decays
-from surveytao.network.ergm.estimation.newton import Logit
-from surveytao.network.ergm.estimation.pseudo import tabulate
-from surveytao.network.ergm.faults import Clock, Separation
+from surveytao.network.ergm.estimation.newton import Logit, check_rank, gram
+from surveytao.network.ergm.estimation.pseudo import impute, tabulate
+from surveytao.network.ergm.faults import Clock
 from surveytao.network.ergm.fitting import Fit
 from surveytao.network.ergm.report import NAIVE, Report, goodness_table
 from surveytao.network.ergm.series import load_series
@@ -50,7 +51,7 @@ def run(settings: Tergm) -> NetworkResult:
 
 def _bootstrap(fit: Fit, count: int, rng: np.random.Generator, clock: Clock) -> Floats:
     """Resample whole steps (Desmarais and Cranmer 2012). A replicate with no estimate is NaN."""
-    logit, ties, trials = tabulate(fit.model, int(rng.integers(2**32)))
+    logit, ties, trials, _ = tabulate(fit.model, impute(fit.model, int(rng.integers(2**32)), clock))
     has_pairs = trials.sum(axis=1) > 0
     weights = rng.multinomial(has_pairs.sum(), has_pairs / has_pairs.sum(), count)
     distinct, which = np.unique(weights, axis=0, return_inverse=True)
@@ -60,7 +61,8 @@ def _bootstrap(fit: Fit, count: int, rng: np.random.Generator, clock: Clock) -> 
         counts = times @ trials
         is_used = counts > 0
         own = logit.design[is_used], logit.offset[is_used], (times @ ties)[is_used], counts[is_used]
-        with suppress(Separation):
+        with suppress(InputError):  # collinear or separated
+            check_rank(logit.names, gram(own[0], np.ones(len(own[1]))))
             draws[k] = Logit(logit.names, *own).fit(fit.theta).theta
     values, units = with_decays(fit.model, fit.theta)
     return values + units * (draws[which] - fit.theta)
@@ -81,10 +83,19 @@ def _with_intervals(
         )
     if steps < _FEW_STEPS:
         report.caveats.append(
-            f"The bootstrap has only {steps} steps to resample, so its intervals are too narrow. "
+            f"The bootstrap has only {steps} steps to resample, so its intervals are rough. "
             "For a short series use estimate: mle."
         )
-    figures = np.c_[kept.std(axis=0, ddof=1), np.quantile(kept, [0.025, 0.975], axis=0).T]
+    # Percentiles of n steps are too narrow, by the factors that make a mean's interval Student's.
+    spread, naive = np.sqrt(steps / (steps - 1)), table.loc[report.fit.model.columns]
+    centre = naive["estimate"].to_numpy()
+    reach = np.quantile(kept, [0.025, 0.975], axis=0) - centre
+    low, high = centre + reach * spread * stdtrit(steps - 1, 0.975) / ndtri(0.975)
+    # A few steps may agree by chance, so nothing is made surer than independent ties would make it.
     table = table.drop(columns=["z", "p_value", "mc_error"])
-    table.loc[report.fit.model.columns, ["se", "q025", "q975"]] = figures
+    table.loc[naive.index, ["se", "q025", "q975"]] = np.c_[
+        np.maximum(spread * kept.std(axis=0, ddof=1), naive["se"]),
+        np.minimum(low, naive["q025"]),
+        np.maximum(high, naive["q975"]),
+    ]
     return table, len(kept)

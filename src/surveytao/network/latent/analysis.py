@@ -25,6 +25,7 @@ from surveytao.network.results import NetworkResult
 MAX_NODES, MAX_RHAT = 1_000, 1.05
 _WARM_UP, _FIRST_DRAWS, _REFIT_DRAWS = 300, 400, 150
 _FAR_WORSE = 10  # in mean log-likelihood
+_LOOSE = 0.9  # of the spread of all positions
 _MOST_USED, _PAIR_DRAWS = 2_000, 30_000_000
 
 
@@ -147,16 +148,20 @@ def _predict(space: Space, states: Floats) -> tuple[Floats, float]:
 def _node_table(space: Space, states: Floats, labels: Ints) -> pd.DataFrame:
     """Each draw is shifted and turned to match the others, and the first axis is the longest."""
     places = states[:, space.parts[0]].reshape(len(states), space.size, -1)
-    places = places - places.mean(axis=1, keepdims=True)
+    # Isolates lie far out and anywhere, so they would decide the turn if all nodes counted alike.
+    degrees = np.bincount(space.terms.ends[space.terms.is_tied, 1:].ravel(), minlength=space.size)
+    places = places - np.average(places, axis=1, weights=degrees, keepdims=True)
     mean = places[0]
     for _ in range(3):
-        left, _, right = np.linalg.svd(places.mT @ mean)
+        left, _, right = np.linalg.svd(places.mT * degrees @ mean)
         mean = (places := places @ left @ right).mean(axis=0)
     mean = mean @ np.linalg.svd(mean, full_matrices=False)[2].T
     table = pd.DataFrame(
         {"id": space.terms.graphs.network.ids} | {f"z{k + 1}": x for k, x in enumerate(mean.T)}
     )
     table["position_sd"] = np.sqrt(places.var(axis=0).mean(axis=1))
+    # The mean of a node that roams the whole space, as an isolate does, says nothing.
+    table["is_loose"] = table["position_sd"] > _LOOSE * places.std()
     for role, effects in zip(
         space.roles, states[:, space.parts[1]].mean(axis=0).reshape(-1, space.size), strict=True
     ):

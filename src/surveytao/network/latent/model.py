@@ -15,11 +15,12 @@ from surveytao.formula.terms import expand
 from surveytao.network.ergm.estimation.newton import check_rank
 from surveytao.network.ergm.faults import refuse_trivial
 from surveytao.network.ergm.graphs import Graphs
-from surveytao.network.ergm.model import Model, distinct_rows
+from surveytao.network.ergm.model import Model
 from surveytao.network.ergm.terms.arguments import Arguments
 from surveytao.network.ergm.terms.covariates import COVARIATES
 from surveytao.network.ergm.terms.parts import Term
 from surveytao.network.ergm.terms.reading import read_terms
+from surveytao.network.latent.kernels import leapfrog
 
 MAX_DIMENSIONS, MAX_GROUPS, MAX_TERMS = 10, 30, 50
 _ROLES = {"rsender": (1,), "rreceiver": (2,), "rsociality": (1, 2)}  # the ends that each is for
@@ -99,20 +100,31 @@ class Space:
         ]
         return np.array(places, np.int64).reshape(len(places), len(self.terms.ends)).T
 
+    @property
+    def design(self) -> Floats:
+        """Of the observed pairs, for the turned coefficients."""
+        return (self.terms.rows @ self.turn)[self.terms.kind[~self.terms.is_unknown]]
+
     @cached_property
     def data(self) -> Any:
-        """The observed pairs, for the kernel. Two directions with the same odds share a row."""
-        terms, is_known = self.terms, ~self.terms.is_unknown
-        ends, effects = (
-            np.sort(terms.ends[is_known, 1:]).astype(np.int64),
-            np.sort(self._effects[is_known]),
-        )
-        design = (terms.rows @ self.turn)[terms.kind[is_known]]
-        code, first = distinct_rows(len(ends), [*ends.T, *effects.T, *design.T])
-        ties = np.c_[np.bincount(code, terms.is_tied[is_known]), np.bincount(code)]
-        return *(
-            np.ascontiguousarray(x) for x in (ends[first], effects[first], design[first], ties)
-        ), self.dimensions
+        """For the kernel. A pair that was not observed has a cell with no trials."""
+        terms, is_known, design = self.terms, ~self.terms.is_unknown, self.design
+        ends, size = terms.ends[is_known, 1:].astype(np.int64), self.size
+        roles = np.array([[end in _ROLES[role] for end in (1, 2)] for role in self.roles], float)
+        # If the two directions always have the same odds, they are folded into one cell.
+        low, high = np.sort(ends).T
+        cells: Any = low * size - low * (low + 1) // 2 + high - low - 1
+        wide = np.zeros((design.shape[1], size * (size - 1) // 2))
+        wide[:, cells] = design.T
+        if not (is_folded := bool(roles.all() and (wide[:, cells] == design.T).all())):
+            cells, wide = ends @ [size, 1], np.zeros((len(wide), size**2))
+            wide[:, cells] = design.T
+        ties = [np.bincount(cells, x, wide.shape[1]) for x in (terms.is_tied[is_known], None)]
+        return is_folded, roles.reshape(-1, 2), wide, np.array(ties, float), self.dimensions
+
+    def leap(self, *trajectory: Any) -> float:
+        """The kernel's `leapfrog`, with room of its own to work in."""
+        return leapfrog(*trajectory, self.data, np.empty((3, self.dimensions + 2, self.size)))
 
     def log_odds(self, state: Floats) -> Floats:
         """By pair."""

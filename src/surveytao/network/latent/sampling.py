@@ -9,7 +9,6 @@ from scipy.special import logit
 
 from surveytao.arrays import Floats, Ints
 from surveytao.network.ergm.faults import Clock
-from surveytao.network.latent.kernels import leapfrog
 from surveytao.network.latent.model import Space
 
 _TRAVEL, _MAX_STEPS, _ACCEPTANCE = 4.0, 60, 0.75
@@ -32,8 +31,8 @@ class Chain:
         self._space, self._rng, self._clock = space, rng, clock
         places = places + rng.normal(0, 0.3, places.shape)
         self._state = np.r_[places.ravel(), np.zeros(space.parts[2].stop - places.size)]
-        _, _, design, ties, _ = space.data
-        gap = logit(ties[:, 0].sum() / ties[:, 1].sum()) - space.log_odds(self._state).mean()
+        design, ties = space.design, space.terms.is_tied.sum()
+        gap = logit(ties / len(design)) - space.log_odds(self._state).mean()
         self._lift = np.linalg.lstsq(design, np.ones(len(design)))[0]  # raises all log odds by 1
         self._state[space.parts[2]] = gap * self._lift
         count = max(space.groups, 1)
@@ -44,8 +43,8 @@ class Chain:
         self._means, self._tie_length = np.zeros((count, space.dimensions)), 1.0
         self._labels = fcluster(ward(places), count, "maxclust") - 1
         self._variances = np.full(count, places.var())
-        self._masses = np.ones(len(self._state)) * (1 + 0.25 * ties[:, 0].sum() / space.size)
-        self._masses[space.parts[2]] = 1 + (design**2).mean(axis=0) * ties[:, 0].sum()
+        self._masses = np.ones(len(self._state)) * (1 + 0.25 * ties / space.size)
+        self._masses[space.parts[2]] = 1 + (design**2).mean(axis=0) * ties
         self._step = 0.1
 
     def on(self, space: Space) -> Self:
@@ -58,7 +57,8 @@ class Chain:
 
     def run(self, count: int, is_warming: bool = False) -> Draws:
         """While warming, the masses follow the squared gradients and the step the acceptance."""
-        rng, data, state, draws = self._rng, self._space.data, self._state, []
+        rng, space, state, draws = self._rng, self._space, self._state, []
+        tied = space.terms.ends[space.terms.is_tied, 1:]
         value, gradient = self._evaluate(state)
         for k in range(count):
             self._clock.check()
@@ -67,9 +67,8 @@ class Chain:
             before = value - (momentum @ momentum + prior[1] @ (state - prior[0]) ** 2) / 2
             moved, slope = state.copy(), gradient.copy()
             steps = min(1 + int(_TRAVEL / self._step * rng.uniform(0.5, 1.5)), _MAX_STEPS)
-            reached = leapfrog(
-                moved, momentum, slope, self._step / np.sqrt(self._masses), steps, prior, data
-            )
+            sizes = self._step / np.sqrt(self._masses)
+            reached = space.leap(moved, momentum, slope, sizes, steps, prior)
             with np.errstate(all="ignore"):
                 after = reached - (momentum @ momentum + prior[1] @ (moved - prior[0]) ** 2) / 2
             chance = np.exp(min(after - before, 0)) if np.isfinite(after) else 0
@@ -78,9 +77,8 @@ class Chain:
             for _ in range(_STRETCHES):
                 state, value, gradient = self._stretch(state, value, gradient)
             if is_warming:
-                ends = state[self._space.parts[0]].reshape(self._space.size, -1)[data[0]]
-                lengths = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)
-                self._tie_length = np.average(lengths, weights=data[3][:, 0])
+                ends = state[space.parts[0]].reshape(space.size, -1)[tied]
+                self._tie_length = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1).mean()
                 self._step *= np.exp((chance - _ACCEPTANCE) / (2 + k) ** 0.6)
                 if k < 0.7 * count:
                     self._masses = 0.97 * self._masses + 0.03 * self._pooled(gradient**2 + prior[1])
@@ -90,9 +88,7 @@ class Chain:
 
     def _evaluate(self, state: Floats) -> tuple[float, Floats]:
         gradient, still = np.zeros((2, len(state)))
-        return leapfrog(
-            state, still, gradient, still, 1, (still, still), self._space.data
-        ), gradient
+        return self._space.leap(state, still, gradient, still, 1, (still, still)), gradient
 
     def _stretch(
         self, state: Floats, value: float, gradient: Floats

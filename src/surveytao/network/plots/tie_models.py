@@ -114,17 +114,15 @@ def _draw_gaps(axes: Axes, part: pd.DataFrame) -> None:
 
 
 def _label(axes: Axes, result: NetworkResult, x: pd.Series, y: pd.Series) -> None:
-    if len(x) <= _MOST_NAMED:
-        for name, *place in zip(result.tables["nodes"]["id"], x, y, strict=True):
-            axes.annotate(
-                str(name)[:18],
-                (place[0], place[1]),
-                (0, 5),
-                textcoords="offset points",
-                ha="center",
-                size=7,
-                in_layout=False,
-            )
+    """Nodes at the same place share a label."""
+    if len(x) > _MOST_NAMED:
+        return
+    names = result.tables["nodes"]["id"].astype(str).str[:18]
+    for place, alike in names.groupby([x.round(4), y.round(4)]):
+        text = ", ".join(alike[:3]) + f" and {len(alike) - 3} more" * (len(alike) > 3)
+        axes.annotate(
+            text, place, (0, 5), textcoords="offset points", ha="center", size=7, in_layout=False
+        )
 
 
 def _draw_effects(axes: Axes, result: NetworkResult) -> None:
@@ -149,12 +147,13 @@ def _draw_space(axes: Axes, result: NetworkResult) -> None:
     faint = float(np.clip(100 / network.ties, 0.05, 0.4))
     axes.add_collection(LineCollection(list(ends), colors=theme.MUTED, linewidths=0.5, alpha=faint))
     shades = [colour(group) for group in nodes.get("cluster", np.ones(len(nodes), int))]
+    is_loose = nodes["is_loose"].to_numpy()
     axes.scatter(
         x,
         y,
         s=np.clip(3000 / len(x), 8, 60),
-        c=shades,
-        edgecolors="white",
+        c=["none" if x else shade for x, shade in zip(is_loose, shades, strict=True)],
+        edgecolors=[theme.MUTED if x else "white" for x in is_loose],
         linewidths=0.5,
         zorder=2,
     )
@@ -163,7 +162,9 @@ def _draw_space(axes: Axes, result: NetworkResult) -> None:
         axes.set_aspect("equal", adjustable="datalim")
     head(
         axes,
-        "Mean positions" + ", coloured by cluster" * ("cluster" in nodes),
+        "Mean positions"
+        + ", coloured by cluster" * ("cluster" in nodes)
+        + ". Hollow nodes could be anywhere" * bool(is_loose.any()),
         "z1",
         "z2" if "z2" in nodes else "Rank",
     )

@@ -13,7 +13,7 @@ from surveytao.errors import ConvergenceError
 from surveytao.network.ergm.model import Model
 from surveytao.network.ergm.terms.degrees import MAX_DECAY
 
-_MAX_MOVE, _MIN_DECAY = 0.3, 1e-3
+_MAX_MOVE, _MIN_DECAY, _MILD = 0.3, 1e-3, 0.25
 
 
 def decay_columns(model: Model) -> list[int]:
@@ -45,6 +45,14 @@ def bend(model: Model, theta: Floats) -> tuple[Model, Floats]:
                 )
             terms[k] = term._replace(decay=decay, pieces=term.bend(decay))
     return replace(model, terms=terms), theta
+
+
+def milder(model: Model) -> Model | None:
+    """With the estimated decays starting lower, or None if they are low already."""
+    if not any(term.bend and term.decay > _MILD for term in model.terms):
+        return None
+    terms = [t._replace(decay=_MILD, pieces=t.bend(_MILD)) if t.bend else t for t in model.terms]
+    return replace(model, terms=terms)
 
 
 def with_decays(model: Model, theta: Floats) -> tuple[Floats, Floats]:

@@ -38,11 +38,12 @@ class Search:
     """Attributes:
     floor: A small covariance, for statistics that happen not to vary in a run.
     suspect: The pseudo-likelihood's separation, which stands unless a simulation disproves it.
+    warning: What the latest run says of the model's health, if it is bad.
     """
 
     def __init__(self, simulator: Simulator, floor: Floats, suspect: Separation | None) -> None:
         self._simulator, self._floor, self._suspect = simulator, floor, suspect
-        whole = simulator.whole
+        whole, self.warning = simulator.whole, ""
         # A decay means nothing until its term has a coefficient, so a vast variance holds it.
         self._held = np.zeros_like(floor)
         for c in decay_columns(whole.model):
@@ -106,6 +107,7 @@ class Search:
             gaps = self._gap(point, base or point), self._gap(point, point)
             if min(gaps) > allowed or gaps[0] > 10 * allowed:
                 return point.simulated.flat.mean(axis=0)
+            self.warning = point.warning
             mixing = point.effective_size(self._floor) / self._records
             if mixing > 0.3 or not mixing:
                 break

@@ -1,5 +1,6 @@
 """Maximum pseudo-likelihood: a logistic regression of each tie on its change statistics."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -7,23 +8,26 @@ from scipy import sparse
 from scipy.special import expit
 
 from surveytao.arrays import Bools, Floats
-from surveytao.errors import ConvergenceError
+from surveytao.errors import ConvergenceError, InputError
+from surveytao.network.ergm.chains import Sampler
 from surveytao.network.ergm.estimation.curves import bend, decay_columns
 from surveytao.network.ergm.estimation.exact import fit_independent
 from surveytao.network.ergm.estimation.newton import Logit, Optimum
-from surveytao.network.ergm.faults import Separation
+from surveytao.network.ergm.faults import Clock, Separation
 from surveytao.network.ergm.model import Model, distinct_rows
 
 IMPUTATIONS = 10
 _MAX_BENDS, _IMPUTED_CELLS = 100, 20_000_000
+_ROUNDS, _SWEEPS = 5, 10
 
 
 class Rows(NamedTuple):
-    """The regression, and its `ties` and `trials` by layer and row."""
+    """The regression, and its `ties` and `trials` by layer and row. Each row has a `kind`."""
 
     logit: Logit
     ties: sparse.csr_array
     trials: sparse.csr_array
+    kind: np.ndarray
 
 
 def completions(model: Model, seed: int) -> list[Bools]:
@@ -36,10 +40,35 @@ def completions(model: Model, seed: int) -> list[Bools]:
     return [model.is_tied | (rng.random(len(chances)) < chances) for _ in range(count)]
 
 
-def tabulate(model: Model, seed: int) -> Rows:
+def impute(model: Model, seed: int, clock: Clock) -> list[Bools]:
+    """The ties, with unknown pairs drawn from the whole model given the others: stochastic EM.
+
+    Draws that ignore dependence would dilute it, by about the share of pairs that are unknown.
+    """
+    drawn = completions(model, seed)
+    if not (model.pieces and model.is_unknown.any()):
+        return drawn
+    guide, places = fit_independent(model).theta, np.flatnonzero(model.is_unknown)
+    rng, hidden = np.random.default_rng(seed), model.among(model.is_unknown)
+    sampler, count = Sampler(hidden, guide, rng, clock, is_guarded=False), len(drawn)
+    state = np.flatnonzero(drawn[0][places])
+    most, moves = 4 * len(state) + 100, min(_SWEEPS * len(places), 100 * len(state) + 1_000)
+    # A separated fit is for the caller to name.
+    with suppress(InputError):
+        for _ in range(_ROUNDS + count):
+            theta = fit_straight(model, tabulate(model, drawn[-min(count, 2) :]).logit)
+            state = sampler.sample(theta, [state], 1, moves).states[0]
+            if len(state) > most:  # the model is degenerate, and would tie them all
+                return drawn[:count]
+            drawn.append(model.is_tied.copy())
+            drawn[-1][places[state]] = True
+    return drawn[-count:]
+
+
+def tabulate(model: Model, completed: list[Bools]) -> Rows:
     """Unknown pairs have no rows, and are imputed in the change statistics of the others."""
     is_known = ~model.is_unknown
-    parts = [model.changes(is_tied)[is_known] for is_tied in completions(model, seed)]
+    parts = [model.changes(is_tied)[is_known] for is_tied in completed]
     gains = np.concatenate(parts)
     kind, layer, is_tied = (
         np.tile(x[is_known], len(parts)) for x in (model.kind, model.ends[:, 0], model.is_tied)
@@ -51,7 +80,8 @@ def tabulate(model: Model, seed: int) -> Rows:
         for counts in (is_tied, np.ones(len(kind)))
     )
     design, offset = model.design(kind[first], gains[first]), model.offset[kind[first]]
-    return Rows(Logit(model.names, design, offset, ties.sum(0), trials.sum(0)), ties, trials)
+    logit = Logit(model.names, design, offset, ties.sum(0), trials.sum(0))
+    return Rows(logit, ties, trials, kind[first])
 
 
 def fit_straight(model: Model, logit: Logit) -> Floats:
@@ -67,9 +97,10 @@ def fit_straight(model: Model, logit: Logit) -> Floats:
     return theta
 
 
-def fit_pseudo(model: Model, seed: int) -> tuple[Model, Optimum, Rows]:
+def fit_pseudo(model: Model, seed: int, clock: Clock) -> tuple[Model, Optimum, Rows]:
+    completed = impute(model, seed, clock)
     for _ in range(_MAX_BENDS):
-        rows = tabulate(model, seed)
+        rows = tabulate(model, completed)
         found = rows.logit.fit()
         is_settled = all(
             abs(found.theta[c] / found.theta[c - 1]) < 1e-6 for c in decay_columns(model)

@@ -36,6 +36,18 @@ class Point:
     def spread(self) -> Floats:
         return tilt(self.simulated.flat, 0 * self.theta)[2]
 
+    @property
+    def warning(self) -> str:
+        """Near a phase transition, the number of ties varies far more than independent ties'."""
+        ties, observed = self.simulated.ties, self.seen.ties.mean()
+        if ties.std() < max(5 * np.sqrt(observed), 0.3 * observed):
+            return ""
+        low, high = np.quantile(ties, [0.025, 0.975])
+        return (
+            f"The model is nearly degenerate: its networks swing from {low:,.0f} to {high:,.0f} "
+            f"ties, where {observed:,.0f} were observed. Try adding gwdegree, or attributes."
+        )
+
     def information(self, floor: Floats) -> Floats:
         """Kept positive, for use far from the optimum."""
         whole, lost = self.spread + floor, tilt(self.seen.flat, 0 * self.theta)[2]

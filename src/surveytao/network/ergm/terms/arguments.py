@@ -10,6 +10,7 @@ from surveytao.arrays import Floats, Ints
 from surveytao.errors import InputError, listing, suggest
 from surveytao.formula.syntax import Call, Formula, Literal, Name, Node, Operation
 from surveytao.network.ergm.graphs import Graphs
+from surveytao.network.ergm.terms.levels import in_order, level_name
 from surveytao.network.reading.cells import is_numeric
 from surveytao.tables.text_table import column_key
 
@@ -47,6 +48,7 @@ class Arguments:
     def __init__(self, formula: Formula, call: Call, graphs: Graphs) -> None:
         self.name, self.graphs = call.name, graphs
         self._formula, self._call, self._given = formula, call, dict[str, Node]()
+        self._nulls, self._extremes = set[str](), dict[str, str]()
 
     def take(self, names: str = "", required: int = 0) -> None:
         """Declare the term's arguments, in statnet's order."""
@@ -55,6 +57,7 @@ class Arguments:
         call = Call(self.name, self._call.arguments, keywords, at=self._call.at)
         bound = self._formula.bind(call, names.split(), required)
         self._given = {key: value for key, value in bound.items() if value != Name("NULL")}
+        self._nulls = set(bound) - set(self._given)
         if absent := [key for key in names.split()[:required] if key not in self._given]:
             raise self.fault(f"{self.name}() needs {listing(absent)}")
 
@@ -124,12 +127,12 @@ class Arguments:
         table = pd.concat([self._column(word, node) for word in words(node)], axis=1)
         is_known = table.notna().all(axis=1).to_numpy()
         rows = list(table[is_known].itertuples(index=False, name=None))
-        levels = sorted(
-            set(rows), key=lambda r: [(x.lower(), x) if isinstance(x, str) else x for x in r]
-        )
+        levels = in_order(set(rows))
         codes = np.full(len(table), -1)
         codes[is_known] = pd.Series(rows).map({r: k for k, r in enumerate(levels)}.get)
-        names = [".".join(x if isinstance(x, str) else f"{x:.15g}" for x in r) for r in levels]
+        names, sizes = list(map(level_name, levels)), np.bincount(codes[is_known])
+        if names:
+            self._extremes = {"LARGEST": names[sizes.argmax()], "SMALLEST": names[sizes.argmin()]}
         return Factor(".".join(words(node)), codes.reshape(-1, self.graphs.size), names)
 
     def chosen(
@@ -140,18 +143,25 @@ class Arguments:
         if key not in self and "base" in self:
             return [k for k in everything if k + 1 not in self.counts("base")]
         key = "keep" if key not in self and "keep" in self else key
-        if key not in self:
-            return list(everything[skips_first:])
-        if _FLAGS.get(str(node := self._given[key])):
-            return list(everything)
+        if key not in self:  # NULL is every level, except of the triads
+            return list(everything[skips_first and not (first and self._nulls & {key, "base"}) :])
+        node = self._given[key]
+        parts = node.arguments if isinstance(node, Call) and node.name == "c" else (node,)
+        if parts and all(str(part) in _FLAGS for part in parts):
+            return [k for k in everything if _FLAGS[str(parts[k % len(parts)])]]
+        is_left_out = isinstance(node, Operation) and node.operator == "-" and not node.operands[1:]
+        node = node.operands[0] if isinstance(node, Operation) and is_left_out else node
         if any(words(node)) or (isinstance(node, Call) and node.name == "I"):
-            asked = list(words(node)) or [f"{x:.15g}" for x in self.numbers(key)]
+            asked = [w if w in levels else self._extremes.get(w, w) for w in words(node)]
+            asked = asked or [f"{x:.15g}" for x in np.ravel(self._evaluate(node, False))]
             for word in set(asked) - set(levels):
                 hint = suggest(word, levels).rstrip("?")
                 raise self.fault(
                     f"there is no level {word}, only {listing(levels)}{'.' * bool(hint)}{hint}", key
                 )
-            return [levels.index(word) for word in asked]
+            if is_left_out:
+                return [k for k in everything if levels[k] not in asked]
+            return [levels.index(word) for word in dict.fromkeys(asked)]
         places = self.numbers(key)
         places = places + (1 - first) * (places >= 0)
         is_valid = np.isin(abs(places), np.arange(1, len(levels) + 1)).all()

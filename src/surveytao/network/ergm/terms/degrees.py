@@ -65,6 +65,8 @@ def _pieces(given: Arguments, groups: Any = 1) -> Pieces:
 
 def _split(given: Arguments, key: str, names: list[str], tables: Sequence[Floats]) -> Term:
     """The same statistics for each level of an attribute, if one is given."""
+    if given.flag("homophily"):
+        raise given.fault("degrees within groups are not available", "homophily")
     if key not in given:
         return Term(names, pieces=_pieces(given)(tables))
     label, codes, levels = fixed_groups(given, key)
@@ -79,7 +81,7 @@ def _split(given: Arguments, key: str, names: list[str], tables: Sequence[Floats
 
 
 def degree(given: Arguments) -> Term:
-    given.take("d by levels", 1)
+    given.take("d by homophily levels", 1)
     wanted, k = given.counts("d"), possible_counts(given)
     return _split(
         given, "by", [f"{given.name}{d}" for d in wanted], [1.0 * (k == d) for d in wanted]
@@ -87,7 +89,7 @@ def degree(given: Arguments) -> Term:
 
 
 def degrange(given: Arguments) -> Term:
-    given.take("from to by levels", 1)
+    given.take("from to by homophily levels", 1)
     lows, highs, k = given.counts("from"), given.numbers("to", np.inf), possible_counts(given)
     if len(lows) != len(highs) and min(len(lows), len(highs)) != 1:
         raise given.fault("from and to must be equally many")
