@@ -15,6 +15,14 @@ opinion:
     min_years: 3
     min_country_years: 5
 
+# These tables may be passed on, so the archive has them, all of their results, and the report.
+archive:
+  description: >-
+    Support for gay rights, fitted to the counts of Frederick Solt and co-authors, with networks.
+    borders.csv is from GeoNames (https://www.geonames.org, CC BY 4.0). A language model compiled
+    laws.csv and alliances.csv.
+  include: [config/borders.csv, config/laws.csv, config/alliances.csv]
+
 # borders.csv has present-day land borders from GeoNames (https://www.geonames.org, CC BY 4.0).
 network:
   similar:

@@ -15,11 +15,14 @@ import yaml
 import surveytao
 from surveytao import InputError, SurveytaoError
 from surveytao.config.publishing import Archive, Updates, Watch
+from surveytao.config.study import Study
+from surveytao.release.references import entries, files_in
 from surveytao.release.scrubbing import Scrubber
 from surveytao.study import archiving, report_steps
 from surveytao.study.network_steps import analyse_network
 from tests.release.conftest import run_here
 from tests.release.studies import MARKER, append, edit, holders, members, table
+from tests.report.simulated_study import write_result
 
 
 @pytest.fixture
@@ -54,6 +57,34 @@ def test_the_audit_does_not_quote_what_a_respondent_wrote(study, pack):
     assert holders(files, MARKER) == holders(files, "5550123456") == []
     notes = table(files, "results/harmonised/audit.csv")["taken_by_other"]
     assert set("; ".join(filter(None, notes)).split("; ")) == {"text", "code 7 x 1"}
+
+
+def test_the_audit_does_not_quote_the_country_of_the_excluded(study, pack):
+    panel = pd.read_csv(study / "data/panel.csv")
+    panel.loc[0, ["country", "vote"]] = MARKER, 9
+    panel.to_csv(study / "data/panel.csv", index=False)
+    sheet = pd.read_csv(study / "config/surveys.csv", dtype=str)
+    sheet = sheet.assign(redistribute="counts", exclude=["Peru", "vote = 9"])
+    sheet.to_csv(study / "config/surveys.csv", index=False)
+    files = pack()
+    assert MARKER in (study / "results/harmonised/audit.csv").read_text("utf-8")
+    assert holders(files, MARKER) == []
+    excluded = table(files, "results/harmonised/audit.csv").query("excluded > 0")
+    assert set(excluded["country"]) == {"Peru", "text"}
+
+
+def test_an_mrp_keeps_no_mean_of_under_five_people(study, pack):
+    (study / "census.csv").write_text("country,n\nPeru,1\n")
+    entry = "{formula: trust ~ 1, data: census.csv, census: census.csv, count: n}"
+    append(study / "config/config.yaml", f"mrp:\n  m: {entry}\n")
+    (folder := study / "results/mrp/m").mkdir(parents=True)
+    (folder / "estimates.pdf").write_text("a picture of the means")
+    rows = "raw_age,mean,n,raw_mean,weighted_low\nold,2.5,50,2.1,1.9\nyoung,2.4,{},4,4\nx,2,0,,\n"
+    for people, kept in (5, rows), (1, rows.replace(",4,4", ",,")):
+        (folder / "estimates.csv").write_text(rows.format(people))
+        files = pack()
+        assert files["results/mrp/m/estimates.csv"].decode() == kept.format(people)
+        assert ("results/mrp/m/estimates.pdf" in files) == (people == 5)
 
 
 def test_secrets_and_paths_of_this_machine_stay_out(study, pack, tmp_path, monkeypatch):
@@ -108,6 +139,35 @@ def test_own_tables_and_results_that_restate_them_need_declaring(study, pack, mo
 
     append(study / "config/config.yaml", "archive: {include: ties.csv}\n")
     assert {"ties.csv", "results/network/friends/network.graphml"} <= set(holders(pack(), MARKER))
+
+
+def test_a_model_of_ties_is_passed_on_unless_its_terms_name_people(study, pack, monkeypatch):
+    """The results are stand-ins, in the form that the models of ties write."""
+    terms = {"plain": "mutual", "named": f"sender.{MARKER}", "numbered": "receiver417"}
+    (study / "ties.csv").write_text(f"source,target\n{MARKER},417\n")
+    for name, term in terms.items():
+        tables = {
+            "estimates": {"term": ["edges", term], "estimate": [-1, 1]},
+            "goodness_of_fit": {"statistic": "model", "value": ["edges", term]},
+            "joint": {f"{MARKER}>417": [0, 1]},
+        }
+        summary = {"analysis": "ergm", "caveats": [f"It misses {term}."]}
+        write_result(study / "results/network" / name, "unused", summary, **tables)
+    entry = {"analysis": "ergm", "edges": "ties.csv", "formula": "edges"}
+    append(study / "config/config.yaml", yaml.safe_dump({"network": {n: {**entry} for n in terms}}))
+    monkeypatch.chdir(study)
+    report_steps.report()
+    files = pack()
+    assert holders(files, MARKER) == holders(files, "receiver417") == []
+    kept = {name.removeprefix("results/network/") for name in files if "/network/" in name}
+    assert kept == {"plain/estimates.csv", "plain/goodness_of_fit.csv"}
+
+
+def test_the_examples_pass_on_all_of_their_own_tables(root):
+    for path in (root / "config").glob("*/config.yaml"):
+        study = Study.parse(yaml.safe_load(path.read_text("utf-8")))
+        used = {file for each in entries(study).values() for file in files_in(each)}
+        assert used == set(study.archive.include)
 
 
 @pytest.mark.parametrize(

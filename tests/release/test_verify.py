@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 import stat
+import unicodedata
 import warnings
 import zipfile
 from pathlib import Path
@@ -99,6 +100,37 @@ def test_further_entries_are_found_and_nothing_is_rerun(cli, files, zipped, name
     assert result.exit_code == 1
     assert result.stdout.splitlines()[1].endswith(f",{problem}")
     assert "\x1b" not in result.stdout
+
+
+class Unflagged(zipfile.ZipInfo):
+    """As Info-ZIP writes a name: in UTF-8, without saying so."""
+
+    def _encodeFilenameFlags(self):
+        return self.filename.encode(), self.flag_bits
+
+
+@pytest.mark.parametrize(
+    ("rename", "extras"),
+    [
+        (Unflagged, []),
+        (lambda name: f"./{name}", ["./"]),
+        (lambda name: name.replace("/", "\\"), []),
+        (
+            lambda name: Unflagged(unicodedata.normalize("NFD", f"Étude 1/{name}")),
+            ["__MACOSX/", "__MACOSX/Étude 1/._README.md"],
+        ),
+    ],
+)
+def test_an_archive_that_another_program_zipped_again(files, forged, zipped, rename, extras):
+    files = members(forged(files | {"Données/Öl 2020.csv": b"1"}))
+
+    def problems(files):
+        entries = [(rename(name), data) for name, data in files.items()]
+        return surveytao.verify(zipped(dict.fromkeys(extras, b""), *entries)).problems
+
+    assert problems(files) == []
+    found = problems(files | {"Données/Öl 2020.csv": b"2", "more.csv": b""})
+    assert found == [("Données/Öl 2020.csv", "changed"), ("more.csv", "added")]
 
 
 def test_links_are_not_followed(files, zipped, tmp_path):

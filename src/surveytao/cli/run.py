@@ -15,7 +15,7 @@ from surveytao.cli.options import directory_option, local_option
 def run(arguments: tuple[str, ...], directory: Path, local: tuple[Path, ...]) -> None:
     """Run whatever is out of date in a study.
 
-    TARGET is `harmonise`, `opinion` or a file under results/. Further options, such as --cores 4
-    or --dry-run, go to Snakemake.
+    TARGET is `harmonise`, `mrp`, `opinion`, `uses`, `sem`, `network`, `report` or a file under
+    results/. Further options, such as --cores 4 or --dry-run, go to Snakemake.
     """
     surveytao.run(directory, *arguments, local=local)

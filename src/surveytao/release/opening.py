@@ -1,12 +1,13 @@
 """Open an archive that anyone may have made, as a zip or unpacked, and find what is wrong in it."""
 
 import os
+import re
 import stat
 import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -26,6 +27,8 @@ MAX_FILES = 100_000
 MAX_BYTES = 200 * 2**30
 MAX_MANIFEST_BYTES = 64 * 2**20
 MAX_RATIO, _SMALL_BYTES = 200, 2**30  # a zip that unpacks to little may have any ratio
+_IS_UTF8 = 0x800
+_FINDER_NOTES = re.compile(r"__MACOSX/(?:[^/.][^/]*/)*(?:\._[^/]*)?")  # attributes, not files
 _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OSError
 
 
@@ -54,7 +57,7 @@ class Stored:
                 raise InputError(
                     f"{path}: an archive may have {MAX_FILES:,} files and {MAX_BYTES >> 30} GB."
                 )
-            key = unicodedata.normalize("NFC", member.name).casefold()
+            key = _composed(member.name).casefold()
             if not is_safe_name(member.name):
                 self._unsafe.append(Problem(ascii(member.name[:200]), "unsafe name"))
             elif key in seen:
@@ -69,6 +72,9 @@ class Stored:
         if MANIFEST not in self.members:
             raise InputError(f"{path}: {MANIFEST} is missing, so this is not a whole archive.")
         self.manifest = Manifest.read(self._small(MANIFEST), path)
+        # macOS may store an accent apart from its letter.
+        listed = {_composed(name): name for name in self.manifest.files}
+        self.members = {listed.get(_composed(n), n): each for n, each in self.members.items()}
 
     def _small(self, name: str) -> bytes:
         try:
@@ -141,11 +147,36 @@ def open_stored(path: Path) -> Iterator[Stored]:
         yield Stored(path, _in_zip(archive))
 
 
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
+
+
+def _decoded(entry: zipfile.ZipInfo) -> str:
+    """Info-ZIP and macOS write UTF-8 without saying so."""
+    if not entry.flag_bits & _IS_UTF8:
+        with suppress(UnicodeError):
+            return entry.orig_filename.encode("cp437").decode()
+    return entry.orig_filename
+
+
+def _named_entries(archive: zipfile.ZipFile) -> list[tuple[str, zipfile.ZipInfo]]:
+    """The files, under the names that they had before another program zipped them again."""
+    entries = [(_decoded(entry), entry) for entry in archive.infolist()]
+    if not any("/" in name for name, _ in entries):  # Windows PowerShell's
+        entries = [(name.replace("\\", "/"), entry) for name, entry in entries]
+    entries = [(name, entry) for name, entry in entries if not _FINDER_NOTES.fullmatch(name)]
+    tops = {name.partition("/")[0] for name, _ in entries}
+    if len(tops) == 1 and (tops == {"."} or is_safe_name(*tops)):  # the folder itself was zipped
+        entries = [(name.removeprefix(f"{min(tops)}/"), entry) for name, entry in entries]
+
+    def is_folder(name: str, entry: zipfile.ZipInfo) -> bool:
+        return not entry.file_size and (not name or (name[-1] == "/" and is_safe_name(name[:-1])))
+
+    return [each for each in entries if not is_folder(*each)]
+
+
 def _in_zip(archive: zipfile.ZipFile) -> Iterator[_Member]:
-    for entry in archive.infolist():
-        name = entry.orig_filename
-        if name.endswith("/") and is_safe_name(name[:-1]) and not entry.file_size:
-            continue  # other programs list folders
+    for name, entry in _named_entries(archive):
         is_plain = (
             stat.S_IFMT(entry.external_attr >> 16) in (0, stat.S_IFREG)
             and not entry.flag_bits & 1  # encrypted

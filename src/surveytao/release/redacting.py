@@ -19,8 +19,13 @@ def read_cells(path: Path) -> pd.DataFrame:
     return pd.read_csv(path, dtype=str, keep_default_na=False)
 
 
-def without_quotations(audit: pd.DataFrame, sources: Collection[str]) -> pd.DataFrame:
-    """The audit quotes each non-response met, which in a column of text is what someone wrote."""
+def without_quotations(
+    audit: pd.DataFrame, sources: Collection[str], is_country: Callable[[str], object]
+) -> pd.DataFrame:
+    """The audit quotes each non-response met, which in a column of text is what someone wrote.
+
+    It also quotes the country of those who are excluded, which need not be one.
+    """
 
     def redacted(cell: str) -> str:
         kept = [
@@ -37,6 +42,10 @@ def without_quotations(audit: pd.DataFrame, sources: Collection[str]) -> pd.Data
     for column in "note", "taken_by_other", "not_asked_codes":
         cells = audit.loc[is_closed, column]
         audit.loc[is_closed, column] = cells.map({c: redacted(c) for c in cells.unique()})
+    is_unused = is_closed & (audit["excluded"] == audit["respondents"])
+    strange = [name for name in audit.loc[is_unused, "country"].unique() if not is_country(name)]
+    audit.loc[is_unused & audit["country"].isin(set(strange) - {""}), "country"] = "text"
+    audit.loc[is_unused, "country_labels"] = ""
     return audit
 
 

@@ -8,18 +8,19 @@ from pathlib import Path
 import pandas as pd
 
 from surveytao.config.network_input import Analysis
+from surveytao.config.study import Study
 from surveytao.countries.registry import Registry
 from surveytao.errors import InputError
-from surveytao.report.results import Results, read_optional
+from surveytao.report.results import read_optional
 from surveytao.tables.text_table import read_text_table
 
 _NODE_COLUMNS = {"id", "source", "target", "node", "ego", "alter", "members", "row"}
+_OWN_TERM = re.compile(r"\b(sender|receiver|sociality)\d+")  # an ERGM's, for a numbered node
 _FEW_ROWS, _MOST_COUNTRIES, _LEAST_KNOWN = 15, 1000, 0.9
 
 
 class Nodes:
-    def __init__(self, results: Results, settings: Analysis, folder: Path) -> None:
-        study = results.study
+    def __init__(self, study: Study, settings: Analysis, folder: Path) -> None:
         is_built = settings.choose_fit(list(study.opinion)) or getattr(settings, "ties", None)
         self.are_private = bool(settings.files) and not is_built
         self._ids = _in_results(folder) if self.are_private else set()
@@ -35,7 +36,7 @@ class Nodes:
     def unnamed(self, text: str) -> str:
         for name in sorted((n for n in self._names if n in text), key=lambda n: (-len(n), n)):
             text = re.sub(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", "[a node]", text)
-        return text
+        return _OWN_TERM.sub(r"\1 [a node]", text) if self.are_private else text
 
     def are_in_finding(self, key: str, value: object) -> bool:
         is_named = any(self.unnamed(text) != text for text in (key, str(value)))

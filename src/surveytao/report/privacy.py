@@ -1,4 +1,4 @@
-"""Keep this machine's paths, and any credentials in an address, out of what is sent to others."""
+"""Keep single answers, this machine's paths and credentials out of what is sent to others."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -9,11 +9,18 @@ import pandas as pd
 
 from surveytao.remote.urls import without_secrets
 
+FEWEST = 5  # the mean of fewer respondents is close to being their answers
 _URL = re.compile(r"\b[a-zA-Z][\w+.-]{1,15}://\S*[^\s.,;)]")
 _PATH = re.compile(
     r"""(?<![^\s'"(=,;])(?:(?:~|file://)?(?:/[^\s/<>]+)+/|(?:[A-Za-z]:|\\)[\\/](?:[^\s\\/]+[\\/])*)"""
     r"(?=[^\s/\\])"
 )
+
+
+def sample_means(estimates: pd.DataFrame) -> list[str]:
+    """The columns of an MRP's estimates that are its respondents' own, and not the model's."""
+    after_groups = list(estimates)[list(estimates).index("mean") :]
+    return [name for name in after_groups if name.startswith(("raw_", "weighted_"))]
 
 
 def paths_in(settings: Any) -> Iterator[Path]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from surveytao.countries.registry import Registry
 from surveytao.digests import digest_file
 from surveytao.errors import SurveytaoError
 from surveytao.release import redacting
@@ -18,6 +19,9 @@ from surveytao.release.contents import Contents
 from surveytao.release.manifest import LeftOut
 from surveytao.release.portable import Portable, is_generated
 from surveytao.release.references import files_in, model_files
+from surveytao.report.nodes import Nodes
+from surveytao.report.privacy import FEWEST, sample_means
+from surveytao.report.results import read_table
 from surveytao.study import layout
 from surveytao.study.mrp_plan import mrp_jobs
 from surveytao.study.network_plan import written_files
@@ -29,16 +33,18 @@ log = logging.getLogger(__name__)
 
 _FIT = "estimates items item_bias parameters draws diagnostics time_series latest_scores traces"
 _FIT_RESTATING = "predictions questions item_fit predictive_check item_curves"
-_MRP = "estimates shares effects parameters draws posterior diagnostics"
+_MRP = "shares effects parameters draws posterior diagnostics"
 _SEM = "fit models r_squared reliability icc diagram means pairs loadings factors parallel scree"
 # Thresholds and intercepts are the margins in another form.
 _SEM_RESTATING = """parameters summary residuals modification_indices instruments groups alignment
     alignment_items items curves information"""
 _NETWORK_AS_A_WHOLE = """statistics triad_census coefficients validation comparison criteria
-    affinities modularity_path tests null_summary goodness_of_fit diagnostics joint"""
+    affinities modularity_path tests null_summary goodness_of_fit diagnostics estimates chains
+    correlations null degrees distances periods classes by_exposure balance"""
 _TEXT = (".csv", ".json", ".txt", ".html", ".graphml")
 _ASK = "Ask the authors, or rerun the study with all of its inputs"
 _WITHHELD = "It would give away the counts of a survey that withholds them"
+_TOO_FEW = f"It shows the answers of a group of fewer than {FEWEST} people"
 _UNDECLARED = "It would give away a table that is not listed under archive.include"
 
 
@@ -108,7 +114,9 @@ class Results:
         raw = [survey for survey in self._plan.surveys if survey.row.has_respondents]
         closed = [s.row.survey for s in raw if not self._portable.may_share(s.path)]
         audit = self._open_rows(path := layout.HARMONISED / "audit.csv")
-        self._add_table(path, redacting.without_quotations(audit, closed))
+        countries = self._plan.study.countries
+        registry = Registry(countries.aliases, countries.units)
+        self._add_table(path, redacting.without_quotations(audit, closed, registry.find))
         sources = redacting.read_cells(path := layout.HARMONISED / "sources.csv")
         sources.loc[sources["source"].isin(self._withheld), "rows"] = ""
         self._add_table(path, sources)
@@ -150,12 +158,24 @@ class Results:
             read = set() if isinstance(job.data, Path) else set(job.data["survey"].unique())
             reason = _WITHHELD * bool(read & self._withheld) or self._borrowed(job.settings.data)
             self._add(_named(job.folder, _MRP), reason)
+            path, *figures = _named(job.folder, "estimates")
+            if reason:
+                self._add([path, *figures], reason)
+            else:
+                self._add(figures, _TOO_FEW * self._add_means(path, redacting.read_cells(path)))
         if plan.study.mrp[name].adjusts:
-            for file, column in ("estimates.csv", "survey"), ("counts.csv", "source"):
-                self._add_table(folder / file, self._open_rows(folder / file, column))
+            self._add_means(path := folder / "estimates.csv", self._open_rows(path, "survey"))
+            self._add_table(path := folder / "counts.csv", self._open_rows(path))
             # Unrounded, as the opinion models read them.
             exact = plan.mrp_fits(name)[1] / layout.COUNTS.name
             self._add_table(folder / exact.name, self._open_rows(exact))
+
+    def _add_means(self, path: Path, table: pd.DataFrame) -> bool:
+        """An MRP's estimates. Returns whether any group is too small to keep its own mean."""
+        is_small = pd.to_numeric(table["n"]).between(0, FEWEST, inclusive="neither")
+        table.loc[is_small, sample_means(table)] = ""
+        self._add_table(path, table)
+        return bool(is_small.any())
 
     def _borrowed(self, data: Path | None) -> str:
         """An entry's own `data` may be a withheld survey's file, or the study's respondents."""
@@ -180,8 +200,11 @@ class Results:
         is_of_items = getattr(settings, "ties", None) == "items"
         answers = [getattr(settings, key) for key in ("counts", "respondents") if is_of_items]
         reason = self._restriction(path for path in files_in(settings) if path not in answers)
+        nodes = Nodes(self._plan.study, settings, layout.NETWORK / name) if reason else None
         for path in written_files(name):
             is_whole = path.suffix == ".csv" and path.stem in _NETWORK_AS_A_WHOLE.split()
+            # A model may have a term for each node, whose statistic is its degree.
+            is_whole = is_whole and not (nodes and nodes.are_in(read_table(path)))
             self._add([path], "" if is_whole else reason)
 
     def _use(self, entry: str) -> None:

@@ -8,11 +8,11 @@ import pandas as pd
 
 from surveytao.report.blocks import Figure, Notes, Section, Table, Text
 from surveytao.report.charts import COLOURS, Axis, Chart, Mark, dots, in_columns, intervals
+from surveytao.report.privacy import FEWEST, sample_means
 from surveytao.report.results import Results, read_json, read_table
 from surveytao.report.sections.convergence import check_convergence
 from surveytao.report.wording import counted, decimals_for, fixed, joined, named
 
-_FEWEST = 5  # the mean of fewer respondents is close to being their answers
 _MOST_ROWS, _MOST_CHARTS = 120, 3
 _SCALES = {"binary": "share", "ordinal": "mean response", "continuous": "mean"}
 
@@ -36,9 +36,8 @@ def mrp_section(results: Results, name: str) -> Section:
 
 def _estimates(folder: Path, facts: dict[str, Any], is_withheld: bool = False) -> pd.DataFrame:
     table = read_table(folder / "estimates.csv", facts["by"])
-    own = [name for name in table if name.startswith(("raw_", "weighted_"))]
-    own = [name for name in own if name not in facts["by"]]
-    table.loc[table["n"] < _FEWEST, own] = np.nan
+    own = sample_means(table)
+    table.loc[table["n"] < FEWEST, own] = np.nan
     return table.drop(columns=own) if is_withheld else table
 
 

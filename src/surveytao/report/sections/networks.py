@@ -20,7 +20,7 @@ _MOST_FACTS, _MOST_ROWS, _SHORT_TABLE = 48, 50, 15
 def network_section(results: Results, name: str) -> Section:
     settings, folder = results.study.network[name], results.folder / "network" / name
     section = Section(f"network-{name}", "Network", name)
-    summary, nodes = read_json(folder / "summary.json"), Nodes(results, settings, folder)
+    summary, nodes = read_json(folder / "summary.json"), Nodes(results.study, settings, folder)
     files = [file for file in summary["files"] if re.fullmatch(r"\w[\w.-]*", file)]
     tables = {
         re.sub(r"\W", "_", file[:-4]): read_table(folder / file)
