@@ -6,22 +6,24 @@ import itertools
 import os
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pandas as pd
+import pyreadstat
 import pytest
 import yaml
 
 import surveytao
 from surveytao.harmonise import cache
-from surveytao.release import packing
+from surveytao.release import packing, waves
 from surveytao.remote import web
 from surveytao.study import archiving, stamps
+from surveytao.study.plan import Plan
 from tests.release.conftest import run_here
 from tests.release.studies import AGREE, append, edit, members, write_poll
+from tests.remote.test_services import OSF_ROOT, PAGE, listing
 
 COUNTS = "results/harmonised/counts.csv"
 
@@ -101,6 +103,55 @@ def test_a_wave_that_differs_or_is_corrupt_waits_for_a_person(released, cli, cha
     write_poll(path, 2019)
     assert surveytao.update(released).added == ["poll2019"]
     assert not (released / "config/drafts/poll2019").exists()
+
+
+def test_a_new_edition_of_a_wave_is_not_counted_beside_it(study):
+    (study / "data/poll2018.sav").rename(study / "data/poll2018_1.sav")
+    edit(study / "config/surveys.csv", "poll2018.sav", "poll2018_1.sav")
+    write_poll(study / "data/poll2018_2.sav", 2024)
+    result = surveytao.update(study)
+    assert not result.added and "those of poll2018, so it may be" in result.held[0].reasons[0]
+
+    # Once a person has accepted two waves in a year, the programme is known to have them.
+    (study / "config/waves").mkdir()
+    (study / result.held[0].draft).rename(study / "config/waves/poll2018_2")
+    write_poll(study / "data/poll2018_3.sav", 2030)
+    assert surveytao.update(study).added == ["poll2018_3"]
+
+
+def test_a_wave_without_labels_waits_if_its_answers_are_mirrored_or_have_new_codes(study):
+    """The mean hardly moves, and `other` takes any code, so the checks see neither."""
+
+    def wave(year, counts):
+        codes = [code for code, n in counts.items() for _ in range(n)]
+        pd.DataFrame({"q": codes}).to_csv(study / f"data/web{year}.csv", index=False)
+
+    wave(2020, {1: 300, 2: 100, 3: 400, 4: 200, 9: 20})
+    (study / "config/surveys.csv").write_text(
+        "survey,path,country,year\nweb,data/web2020.csv,Peru,2020\n"
+    )
+    (study / "config/items.csv").write_text(
+        "survey,item,variable,values,nonresponse\nweb,q4,q,1..4,other\n"
+    )
+    (study / "config/demographics.csv").unlink()
+    wave(2021, {1: 210, 2: 390, 3: 110, 4: 290, 9: 30})
+    wave(2022, {1: 240, 2: 90, 3: 330, 4: 150, 77: 190, 9: 20})
+    wave(2023, {1: 200, 2: 90, 3: 410, 4: 330, 9: 25})  # opinion has really moved
+    result = surveytao.update(study)
+    assert result.added == ["web2023"]
+    assert "web's in reverse" in result.held[0].reasons[0]
+    assert "q4 has new codes (77)" in result.held[1].reasons[0]
+
+
+def test_countries_may_be_renumbered_unless_a_condition_names_their_codes(study, monkeypatch):
+    monkeypatch.chdir(study)
+    for year, labels in (2018, {1: "Chile", 2: "Peru"}), (2019, {1: "Peru", 2: "Chile"}):
+        poll = pd.DataFrame({"nation": [1, 2], "q1": 1, "w": 1, "name": "a"})
+        pyreadstat.write_sav(poll, f"data/poll{year}.sav", variable_value_labels={"nation": labels})
+    sheet = pd.read_csv("config/surveys.csv", dtype=str).assign(country_column="nation")
+    for condition, faults in ("", 0), ("nation = 2", 1):
+        sheet.assign(exclude=condition).to_csv("config/surveys.csv", index=False)
+        assert len(waves.mismatches(Plan().surveys[0], Path("data/poll2019.sav"))) == faults
 
 
 def test_a_corrected_draft_is_kept_and_then_used(released, read):
@@ -189,21 +240,49 @@ def test_a_watched_record_gives_new_waves_and_reports_revised_ones(
     assert result.is_new and "503" in result.held[0].reasons[0]
 
 
-def _killed_at(step, study):
-    """Update in a child that dies, with no clean-up, before its `step`th rename."""
+@pytest.mark.parametrize("service", ["dataverse", "osf", "plain"])
+def test_other_watched_sources_give_new_waves(study, serve, tmp_path, service):
+    server = serve()
+    write_poll(tmp_path / "new.sav", 2019)
+    data, link = (tmp_path / "new.sav").read_bytes(), f"{server.url}/poll2019.sav"
+    sums = {name: hashlib.new(name, data).hexdigest() for name in ("md5", "sha256")}
+    ingested = {"id": 7, "originalFileName": "poll2019.sav", "md5": sums["md5"]}
+    about = {"kind": "file", "name": "poll2019.sav", "extra": {"hashes": sums}}
+    server.routes |= {
+        listing(): [{"data": [{"label": "poll2019.tab", "dataFile": ingested}]}],
+        "/api/access/datafile/7?format=original": [data],
+        OSF_ROOT: [{"data": [{"attributes": about, "links": {"download": link}}]}],
+        "/poll2019.sav": [data],
+    }
+    # A Dataverse link names the version that was on show when it was copied.
+    path = {"dataverse": f"{PAGE}&version=1.0", "osf": "/abc12", "plain": "/poll2019.sav"}[service]
+    watch = {"poll": {"url": server.url + path, "service": service}}
+    append(study / "config/config.yaml", yaml.safe_dump({"update": {"watch": watch}}))
+    result = surveytao.update(study)
+    assert (result.added, result.held) == (["poll2019"], [])
+    assert 2019 in set(pd.read_csv(result.folder / COUNTS)["year"])
+    server.requests.clear()
+    assert not (again := surveytao.update(study)).is_new and not again.held
+    assert len(server.requests) == 1
+
+
+def _as_kills_would_leave(study, copies):
+    """Update in a child that copies the study, half-written files and all, before each rename."""
     if not (child := os.fork()):
+        code, renames = 1, itertools.count()
+
+        def copy(event, _):
+            if event == "os.rename":
+                shutil.copytree(study, copies / str(next(renames)))
+
         try:
-            renames = itertools.count()
-
-            def die(event, _):
-                if event == "os.rename" and next(renames) == step:
-                    os.kill(os.getpid(), signal.SIGKILL)
-
-            sys.addaudithook(die)
+            sys.addaudithook(copy)
             surveytao.update(study, cores=1)
+            code = 0
         finally:
-            os._exit(0)
-    return os.WIFSIGNALED(os.waitpid(child, 0)[1])
+            os._exit(code)
+    assert os.waitpid(child, 0)[1] == 0
+    return list(copies.iterdir())
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -212,19 +291,16 @@ def test_a_kill_at_any_step_leaves_the_last_release_whole(released, tmp_path):
     """Every file that an update publishes arrives by rename, so these are all of its states."""
     first = members(released / "releases/0001")
     write_poll(released / "data/poll2019.sav", 2019)
-    counts = set()
-    for step in itertools.count():
-        study = shutil.copytree(released, tmp_path / str(step))
-        was_killed = _killed_at(step, study)
-        assert [path.name for path in study.glob("releases/0*")] == ["0001"] or not was_killed
+    killed = _as_kills_would_leave(released, tmp_path / "killed")
+    assert len(killed) > 10
+    for study in killed:
+        assert [path.name for path in study.glob("releases/0*")] == ["0001"]
         assert members(study / "releases/0001") == first
         result = surveytao.update(study, cores=1)
         assert result.release == 2 and surveytao.verify(result.folder).ok
         assert sorted(path.name for path in study.glob("releases/*")) == ["0001", "0002"]
-        counts.add((result.folder / COUNTS).read_bytes())
-        if not was_killed:
-            break
-    assert step > 10 and len(counts) == 1
+        counts = ((top / "releases/0002" / COUNTS).read_bytes() for top in (study, released))
+        assert len(set(counts)) == 1
 
 
 @pytest.mark.parametrize("room", [0, 20_000, 150_000])

@@ -1,5 +1,6 @@
 """One fitted study through Snakemake: two releases, an archive, a rerun and its failures."""
 
+import contextlib
 import io
 import json
 import os
@@ -16,7 +17,11 @@ import pytest
 import xarray as xr
 
 import surveytao
-from surveytao.study import archiving
+from surveytao.release import environment
+from surveytao.study import archiving, rebuilding, report_steps, steps
+from surveytao.study.plan import Plan
+from surveytao.study.report_plan import report_digest
+from tests.release.conftest import run_here
 from tests.release.studies import (
     MARKER,
     append,
@@ -39,13 +44,26 @@ def start(*arguments):
     return subprocess.Popen(command, start_new_session=True, **pipes)
 
 
+def sample_here(directory):
+    """Each job that samples would otherwise spend most of its time loading the sampler."""
+    with contextlib.chdir(directory):
+        steps.harmonise("1")
+        posteriors = {n: str(Plan().fit_folder(n) / "posterior.nc") for n in Plan().study.opinion}
+        for name, posterior in posteriors.items():
+            steps.fit(name, posterior, "1")
+    return posteriors
+
+
 @pytest.fixture(scope="module")
-def history(tmp_path_factory):
-    """Release 1 has counts alone. Then come a model and a wave, and the update is killed."""
+def history(tmp_path_factory, little_code):
+    """Release 1 has counts alone. With a model and a wave, one update is killed and one fails."""
     study = write_study(tmp_path_factory.mktemp("whole") / "my study")
-    surveytao.update(study)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(archiving, "run_workflow", run_here)
+        patch.setattr(environment, "code", little_code)
+        surveytao.update(study)
     first = members(study / "releases")
-    append(study / "config/config.yaml", MODEL)
+    append(study / "config/config.yaml", MODEL.replace("chains: 2", "chains: 2, max_draws: 20"))
     write_poll(study / "data/poll2019.sav", 2019)
 
     doomed = start("update", "--directory", study)
@@ -60,11 +78,18 @@ def history(tmp_path_factory):
     assert any((study / ".snakemake/locks").iterdir())
     assert members(study / "releases") == first
 
+    sample_here(study)
+    failing = start("update", "--directory", study)
+    log += (complaint := failing.communicate()[1])
+    failure = failing.returncode, complaint, members(study / "releases") == first
+    edit(study / "config/config.yaml", ", max_draws: 20", "")
+
+    sample_here(study)
     next_one = start("update", "--directory", study, "--json", "--detailed-exit-code")
     printed, more = next_one.communicate()
     assert next_one.returncode == 10, more
     assert members(study / "releases").items() > first.items()
-    return study, json.loads(printed), log + more
+    return study, json.loads(printed), log + more, failure
 
 
 @pytest.fixture
@@ -78,12 +103,18 @@ def without_running(monkeypatch):
 
 
 def test_the_update_after_a_kill_releases_the_wave_having_read_only_that(history):
-    study, printed, log = history
+    study, printed, log, _ = history
     assert re.findall(r"Reading (\d of \d) sources", log) == ["0 of 2", "1 of 3", "0 of 3"]
     assert (printed["release"], printed["changes"]["surveys"]["added"]) == (2, ["poll2019"])
     assert printed["changes"]["opinion"]["main"]["country_years"] == 6 * 7
     assert surveytao.verify(study / "releases/0002").problems == []
     assert not (again := surveytao.update(study)).is_new and again.release == 2
+
+
+def test_a_fit_that_fails_its_gate_is_not_released(history):
+    code, complaint, are_releases_as_they_were = history[3]
+    assert (code, are_releases_as_they_were) == (4, True)
+    assert f"did not converge, so there is no new release. See {FIT}" in complaint
 
 
 def test_respondents_and_this_machine_appear_nowhere(history):
@@ -97,9 +128,15 @@ def test_respondents_and_this_machine_appear_nowhere(history):
 
 
 def test_an_archive_unpacked_elsewhere_reruns_from_scratch_to_the_same_estimates(
-    history, tmp_path, cli
+    history, tmp_path, cli, monkeypatch
 ):
     """The polls come from their counts, and the panel from its raw file."""
+
+    def run_jobs(directory, *_, **__):
+        for name, posterior in sample_here(directory).items():
+            steps.publish(name, posterior)
+
+    monkeypatch.setattr(rebuilding, "run_workflow", run_jobs)
     surveytao.archive(tmp_path / "a.zip", history[0], release=2)
     zipfile.ZipFile(tmp_path / "a.zip").extractall(tmp_path / "elsewhere")
     result = cli("verify", tmp_path / "elsewhere", "--rerun", "--keep", tmp_path / "rerun")
@@ -133,14 +170,20 @@ def test_the_starter_document_runs(history, monkeypatch):
     assert all(map(os.path.exists, re.findall(r"\]\((.*?)\)", text)))
 
 
-def test_withheld_counts_leak_through_no_other_file(fitted, tmp_path, cli):
+def test_withheld_counts_leak_through_no_other_file(
+    fitted, tmp_path, cli, quick, without_running, monkeypatch
+):
+    monkeypatch.chdir(fitted)
+    before = Plan()
     edit(fitted / "config/surveys.csv", "w,,The Poll", "w,none,The Poll")
+    after = Plan()
+    # So Snakemake writes the report again, and does nothing else.
+    assert report_digest(before.study, before.surveys) != report_digest(after.study, after.surveys)
+    assert before.harmonising_digest() == after.harmonising_digest()
+    report_steps.report()
     (fitted / FIT / "scores.csv").write_text(MARKER)
-    fit_time = (fitted / FIT / "posterior.nc").stat().st_mtime_ns
-    assert cli("archive", "--directory", fitted, "--out", tmp_path / "a.zip").exit_code == 0
-    assert (fitted / FIT / "posterior.nc").stat().st_mtime_ns == fit_time
+    assert cli("archive", "--out", tmp_path / "a.zip").exit_code == 0
     files = members(tmp_path / "a.zip")
-    files = {name: data for name, data in files.items() if not name.startswith("code/")}
 
     own = {n: data for n, data in members(fitted).items() if re.match(r"results/[ho]", n)}
     counts = table(own, "results/harmonised/counts.csv").query("source == 'poll2018'")
@@ -165,20 +208,7 @@ def test_withheld_counts_leak_through_no_other_file(fitted, tmp_path, cli):
     assert b"The counts and audit of poll2018" in files["README.md"]
 
 
-def test_a_fit_that_fails_its_gate_is_neither_released_nor_archived(fitted, tmp_path, cli):
-    before = members(fitted / "releases")
-    edit(fitted / "config/config.yaml", "chains: 2", "chains: 2, max_draws: 20")
-    result = cli("update", "--directory", fitted)
-    assert result.exit_code == 4
-    assert "results/opinion/main/unconverged" in result.stderr
-    assert members(fitted / "releases") == before
-
-    edit(fitted / "config/config.yaml", ", max_draws: 20", "")
-    assert cli("update", "--directory", fitted).exit_code == 0
-    assert members(fitted / "releases") == before
-
-
-def test_a_release_says_which_estimates_moved(fitted, without_running):
+def test_a_release_says_which_estimates_moved(fitted, quick, without_running):
     path = fitted / FIT / "estimates.csv"
     estimates = pd.read_csv(path, keep_default_na=False).set_index(["country", "year"])
     estimates.loc[("Ghana", 2015), "mean"] += 2 * estimates.loc[("Ghana", 2015), "sd"]

@@ -107,16 +107,18 @@ def mismatches(previous: Survey, path: Path) -> list[str]:
     coded += [demographic.variable for demographic in previous.demographics]
     others = [row.country_column, row.year_column, row.fieldwork_column, row.weight]
     others += [override.weight for override in row.weight_overrides]
-    others += [clause.variable for condition in conditions for clause in condition.clauses]
+    tested = [clause.variable for condition in conditions for clause in condition.clauses]
     found: list[str] = []
-    for name in dict.fromkeys(filter(None, [*coded, *others])):
+    for name in dict.fromkeys(filter(None, [*coded, *others, *tested])):
         if (key := column_key(name)) not in old or is_number(name):
             continue  # a weight of 1, or a condition on the harmonised country or year
         if key not in new:
             found.append(f"It has no variable {name}.")
         else:
             # A wave may add countries or years, and each is looked up by its own label.
+            # Aliases and conditions may name codes, which must then keep their meaning.
             is_place = name in (row.country_column, row.year_column) and not row.aliases
+            is_place &= key not in map(column_key, tested)
             found += _differences(old[key], new[key], name in coded, is_place)
     return found
 

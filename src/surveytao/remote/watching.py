@@ -42,6 +42,7 @@ class Watcher:
             name = _source(cells).file_name or "download"
             yield Offered(name, self._download(cells), cells)
             return
+        address = address._replace(version="")  # Dataverse puts the one on show in its links
         if address.service == "zenodo":
             address = self._latest(address)
             cells = {"url": f"{address.server}/records/{address.record}", "service": "zenodo"}

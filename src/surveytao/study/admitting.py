@@ -7,7 +7,7 @@ may be workbooks or be open in a spreadsheet, are never written.
 import logging
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from surveytao.config.sheets import SHEETS, WAVES, Sheets, Survey, read_cells, sheet_files
@@ -18,7 +18,7 @@ from surveytao.errors import InputError, suggest
 from surveytao.example.programmes import FILES
 from surveytao.harmonise.findings import Finding, stop_at_errors
 from surveytao.harmonise.pipeline import Harmonisation
-from surveytao.release import waves
+from surveytao.release import continuity, waves
 from surveytao.release.references import Row, sheet_text
 from surveytao.release.waves import Arrival
 from surveytao.remote.gathering import gather
@@ -132,20 +132,34 @@ class Admission:
     def _objections(
         self, folder: Path, name: str, previous: Survey, before: list[Finding]
     ) -> list[str]:
-        """Errors, and any new warning of a kind that the previous wave does not have."""
+        """Errors, and any new warning of a kind that the previous wave lacks for that item."""
         trial = self._harmonise(Sheets(self._study, [folder]))
-        usual = {
-            f.check for f in before if f.level == "warning" and f.survey == previous.row.survey
-        }
+        old = previous.row.survey
+        usual = {(f.check, f.item) for f in before if f.level == "warning" and f.survey == old}
         reasons = [
             " ".join(map(str, filter(None, [f.country, f.year, f.item]))) + f": {f.message}"
             for f in trial.findings
             if f.level == "error"
-            or (f.level == "warning" and f not in before and f.check not in usual)
+            or (f.level == "warning" and f not in before and (f.check, f.item) not in usual)
         ]
         if not (reasons or trial.sources[name][1].counts):
             reasons.append("Nobody in it answered any of the items.")
-        return [reason.removeprefix(": ") for reason in reasons]
+        return [reason.removeprefix(": ") for reason in reasons or _breaks(trial, name, previous)]
+
+
+def _breaks(trial: Harmonisation, name: str, previous: Survey) -> Iterator[str]:
+    assert trial.combined is not None
+    counts, old = trial.combined.counts, previous.row.survey
+    files = {survey.row.survey: waves.name_of(survey).casefold() for survey in trial.surveys}
+    own = files.pop(name)
+    kin = [each for each, file in files.items() if waves.programme(file) == waves.programme(own)]
+    yield from continuity.second_edition(counts, name, old, kin, own == files[old])
+    before, after = (trial.sources[each][1] for each in (old, name))
+    taken = ([(row.item, row.taken_by_other) for row in part.audit] for part in (before, after))
+    yield from continuity.new_codes(*taken)
+    labelled = {scale.item for scale in after.scales if any(scale.labels)}
+    unlabelled = sorted({count.item for count in after.counts} - labelled)
+    yield from continuity.mirrored(counts, name, old, unlabelled)
 
 
 def _write(folder: Path, texts: dict[str, str]) -> None:

@@ -144,7 +144,7 @@ def _release(
 
 def _is_alike(contents: Contents, previous: Manifest) -> bool:
     def is_table(name: str) -> bool:
-        """sources.csv has the readers' versions, and the report's tables have timings."""
+        """sources.csv has the readers' versions, and the report only restates the rest."""
         is_aside = name.startswith("results/report") or name.endswith("/sources.csv")
         return name.startswith("results/") and name.endswith(".csv") and not is_aside
 

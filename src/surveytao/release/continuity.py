@@ -1,0 +1,85 @@
+"""Signs in a new wave's answers that it does not follow the last, though its labels match."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtri
+
+from surveytao.errors import listing
+
+_FALSE_ALARMS = 0.001
+_LEAST_MOVED = 0.1  # the share of answers, in the mean country
+_MIRROR_GAIN = 4  # how many times closer the reversed answers must be
+_TAKEN = re.compile(r"code (.*?) x \d+(?:; |$)", re.DOTALL)
+
+
+def second_edition(
+    counts: pd.DataFrame, new: str, previous: str, kin: Iterable[str], is_namesake: bool
+) -> Iterator[str]:
+    """A corrected file has a later number too, and would count its respondents twice.
+
+    `kin` are the programme's surveys. Where they already share years, as monthly polls do, a
+    shared year is no sign, unless the file has the very name of the previous one.
+    """
+    waves = {previous, *kin}
+    table = counts.loc[counts["source"].isin({new, *waves}), ["source", "country", "year"]]
+    cells = {
+        name: set(zip(own["country"], own["year"], strict=True))
+        for name, own in table.groupby("source")
+    }
+
+    def repeated(name: str, others: set[str]) -> list[str]:
+        own = cells.get(name, set())
+        shared = {other: own & cells.get(other, set()) for other in sorted(others)}
+        is_most = 2 * len(set().union(*shared.values())) > len(own)
+        return [other for other in shared if shared[other] and is_most]
+
+    is_usual = repeated(previous, waves - {previous}) and not is_namesake
+    if (earlier := repeated(new, waves)) and not is_usual:
+        yield (
+            f"Most of its countries and years are those of {listing(earlier)}, so it may be a new "
+            "edition of the same interviews. If it is, point that survey's row at it instead."
+        )
+
+
+def new_codes(old: Iterable[tuple[str, str]], new: Iterable[tuple[str, str]]) -> Iterator[str]:
+    """`other` would take a new response for a non-response. Pairs are an item and what it took."""
+
+    def codes(rows: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
+        return {(item, code) for item, taken in rows for code in _TAKEN.findall(taken)}
+
+    # A code with a label is known to have had it in the previous wave.
+    fresh = sorted(pair for pair in codes(new) - codes(old) if not pair[1].endswith(")"))
+    for item in dict.fromkeys(item for item, _ in fresh):
+        own = listing(code for each, code in fresh if each == item)
+        yield f"{item} has new codes ({own}), which `other` would take for non-responses."
+
+
+def mirrored(counts: pd.DataFrame, new: str, previous: str, items: Iterable[str]) -> Iterator[str]:
+    """Reversing a scale hardly moves a mean near its middle, but it mirrors the answers."""
+    for item in items:
+        rows = counts[counts["item"] == item]
+        before, after = (_by_country(rows[rows["source"] == name]) for name in (previous, new))
+        shared = before.index.intersection(after.index)
+        if shared.empty or before.shape[1] != after.shape[1]:
+            continue
+        old, now = before.loc[shared].to_numpy(), after.loc[shared].to_numpy()
+        (gap, moved), (mirrored_gap, _) = _distance(old, now), _distance(old, now[:, ::-1])
+        is_changed = moved > _LEAST_MOVED and gap > chdtri(old.size - len(old), _FALSE_ALARMS)
+        if is_changed and _MIRROR_GAIN * mirrored_gap < gap:
+            yield f"The answers to {item} are {previous}'s in reverse. Has its scale been turned?"
+
+
+def _by_country(rows: pd.DataFrame) -> pd.DataFrame:
+    table = rows.groupby(["country", "r"])["n"].sum().unstack(fill_value=0)
+    return table[table.sum(axis=1) > 0]
+
+
+def _distance(old: np.ndarray, new: np.ndarray) -> tuple[float, float]:
+    """Pearson's chi-squared over the rows, and the mean share of answers that have moved."""
+    m, n = old.sum(axis=1, keepdims=True), new.sum(axis=1, keepdims=True)
+    gaps, pooled = old / m - new / n, (old + new) / (m + n)
+    squares = gaps**2 / (np.maximum(pooled, 1e-12) * (1 / m + 1 / n))
+    return float(squares.sum()), float(np.abs(gaps).sum(axis=1).mean() / 2)
