@@ -12,7 +12,7 @@ from PIL import Image
 from surveytao import InputError
 from tests.opinion.uses.simulated_fits import write_fit
 from tests.report import pages
-from tests.report.simulated_study import (
+from tests.report.simulated_study import (, write_result
     DIAGNOSTICS,
     UNITS,
     WORDINGS,
@@ -185,3 +185,11 @@ def test_a_picture_keeps_its_pale_fills_and_its_heading(page, reported):
     assert carried.getpixel((0, 0)) == (255, 255, 255)
     assert carried.getpixel((5, carried.height - 5)) == source.getpixel((5, source.height - 5))
     assert np.abs(np.asarray(carried, int) - np.asarray(source)).mean() < 0.5
+
+
+def test_a_network_test_is_reported_by_its_result(study):
+    tests = {"statistic": ["transitivity"], "observed": [0.625], "p_value": [0.125]}
+    summary = {"analysis": "cug", "size": 4}
+    write_result(study / "results/network/odd", "unused", summary, tests=tests)
+    configure(study, network={"odd": {"analysis": "cug"}})
+    assert "4 nodes. Tests: transitivity 0.625 (p 0.125)." in pages.words(report(study))

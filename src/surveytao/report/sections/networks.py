@@ -14,6 +14,11 @@ from surveytao.report.wording import cell, counted, heading, joined, named, shor
 # These are shown otherwise.
 _NOT_FINDINGS = {"notes", "caveats", "files", "verdict", "terms", "coefficients", "standard_errors"}
 _HEADLINES = "communities groups modularity transitivity mean_distance accuracy baseline_accuracy"
+_TESTS = [  # the columns of a name, a figure and its p, and how to say the first two
+    ("statistic", "observed", "p_value", "{} {}"),
+    ("term", "correlation", "p_abs", "correlation with {} {}"),
+    ("pairs", "ratio", "p_value", "adoption ratio in {} pairs {}"),
+]
 _MOST_FACTS, _MOST_ROWS, _SHORT_TABLE = 48, 50, 15
 
 
@@ -87,8 +92,13 @@ def _findings(summary: dict[str, Any], nodes: Nodes) -> Iterator[tuple[str, str]
 
 
 def _coefficients(tables: dict[str, pd.DataFrame]) -> str:
-    """The first few, if the main table is a model's."""
+    """The first few, if the main table is a model's or a test's."""
     main = next(iter(tables.values()), pd.DataFrame())
+    for label, figure, p_value, words in _TESTS:
+        if {label, figure, p_value} <= set(main):
+            rows = main[[label, figure, p_value]].dropna().to_numpy()
+            said = [f"{words.format(named(a), cell(b))} (p {cell(p, p_value)})" for a, b, p in rows]
+            return f" Tests: {joined(said, 3)}." * bool(said)
     column = next((name for name in ("estimate", "mean") if name in main), None)
     if "term" not in main or not column:
         return ""
