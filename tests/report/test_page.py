@@ -12,7 +12,7 @@ from PIL import Image
 from surveytao import InputError
 from tests.opinion.uses.simulated_fits import write_fit
 from tests.report import pages
-from tests.report.simulated_study import (, write_result
+from tests.report.simulated_study import (
     DIAGNOSTICS,
     UNITS,
     WORDINGS,
@@ -21,6 +21,7 @@ from tests.report.simulated_study import (, write_result
     report,
     true_opinion,
     write_opinion,
+    write_result,
 )
 
 
