@@ -4,9 +4,11 @@ import shutil
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from importlib.util import find_spec
 
 import pytest
 
+from surveytao.config.network import ANALYSES
 from surveytao.config.study import load_study
 from surveytao.errors import InputError
 from surveytao.study.network_plan import network_digest, written_files
@@ -69,3 +71,11 @@ def test_a_wrong_entry_stops_the_study_before_it_runs(write, tmp_path, entry, me
     write("config/config.yaml", f"network:\n  a: {entry}\n")
     with pytest.raises(InputError, match=message):
         network_digest(load_study(tmp_path), "a")
+
+
+@pytest.mark.parametrize("kind", ANALYSES.values())
+def test_the_modules_that_an_entrys_digest_follows_exist(kind):
+    assert find_spec(f"surveytao.network.{kind.home}").origin.endswith(
+        f"{kind.home.split('.')[-1]}.py"
+    )
+    assert find_spec(f"surveytao.network.plots.{kind.plots}")

@@ -245,7 +245,7 @@ def test_a_fit_that_fails_its_gate_keeps_earlier_results_and_keeps_failing(study
     assert (folder / "unconverged/posterior.nc").exists()
 
     edit(study / "config/config.yaml", "\n    sampling: {max_draws: 30}", "")
-    code, rules, _ = run(study, *target)
+    code, rules, _ = run(study, "results/opinion/simulated/estimates.csv")
     assert code == 0
     assert "fit" not in rules
 

@@ -8,8 +8,6 @@ from surveytao.digests import digest_code, digest_file, digest_value
 from surveytao.errors import InputError
 from surveytao.study.layout import NETWORK, RESULTS
 
-_STAGE = Path(__file__).parents[1] / "network"
-
 
 def written_files(entry: str) -> list[Path]:
     """The files of its last run, which its summary lists."""
@@ -32,8 +30,8 @@ def network_digest(study: Study, entry: str) -> str:
         else:
             raise InputError(f"config/config.yaml: network.{entry}: there is no file {path}.")
     # The analyses are imported by name, which digest_code cannot follow.
-    modules = (path.relative_to(_STAGE).with_suffix("").parts for path in _STAGE.rglob("*.py"))
-    code = digest_code(*(".".join(["surveytao.network", *parts]) for parts in modules))
+    modules = "api", settings.home, f"plots.{settings.plots}"
+    code = digest_code(*(f"surveytao.network.{module}" for module in modules))
     choices = study.model_dump(include={"countries", "simulate"})
     own = type(settings).__name__, settings.model_dump(mode="json")
     return digest_value([own, choices, tables, code])

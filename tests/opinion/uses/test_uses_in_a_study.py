@@ -29,6 +29,8 @@ from surveytao.study.stamps import PENDING, STAMPS, stamp
 plan, STEP = SimpleNamespace(study=load_study()), f'"{sys.executable}" -m surveytao step'
 def published(wildcards):
     return f"results/opinion/{wildcards.name}/estimates.csv"
+def growing(amount):
+    return amount
 include: "uses.smk"
 rule all:
     default_target: True
