@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 _PACKAGE = Path(__file__).parent
 
 
-def digest_file(path: Path) -> str:
+def digest_file(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        return hashlib.file_digest(stream, algorithm).hexdigest()
 
 
 def digest_table(table: "pd.DataFrame") -> str:

@@ -3,13 +3,13 @@ from pathlib import Path
 import click
 
 import surveytao
-from surveytao.cli.options import directory_option, local_option
+from surveytao.cli.options import directory_option, json_option, local_option
 
 
 @click.command()
 @directory_option
 @local_option
-@click.option("--json", "as_json", is_flag=True, help="Print one object.")
+@json_option
 @click.option("--strict", is_flag=True, help="Exit with 1 on warnings too.")
 def check(directory: Path, local: tuple[Path, ...], as_json: bool, strict: bool) -> None:
     """Report all problems in a study, before any sampling.

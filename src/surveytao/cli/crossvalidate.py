@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 import surveytao
-from surveytao.cli.options import model_options
+from surveytao.cli.options import json_option, model_options
 
 
 @click.command()
@@ -17,7 +17,7 @@ from surveytao.cli.options import model_options
     help="Whole country-year-items (the default), or whole country-years.",
 )
 @click.option("--fold-seed", type=int, help="Fixes the folds. By default, --seed does.")
-@click.option("--json", "as_json", is_flag=True, help="Print one object.")
+@json_option
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep every prediction."
 )

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from surveytao.cli.options import together
+from surveytao.cli.options import json_option, together
 from surveytao.cli.use_options import PATH
 
 file_options = together(
@@ -40,7 +40,7 @@ estimation_options = together(
     click.option("--parameterization", metavar="NAME", help="Ordinal items: delta or theta."),
     file_options,
     click.option("--summary", is_flag=True, help="Print a readable summary instead of CSV."),
-    click.option("--json", "as_json", is_flag=True, help="Print one object."),
+    json_option,
 )
 
 

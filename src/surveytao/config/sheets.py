@@ -53,6 +53,12 @@ def sheet_files(study: Study, sheet: str, more: Sequence[Path] = ()) -> list[Pat
     return [*filter(None, [getattr(study, sheet)]), *filter(Path.is_file, further)]
 
 
+def sheet_cells(study: Study, sheet: str) -> list[dict[str, str]]:
+    """The filled cells of each row of this sheet and of its waves'."""
+    files = filter(Path.is_file, sheet_files(study, sheet))
+    return [row for path in files for row in read_cells(path, SHEETS[sheet]).values()]
+
+
 def read_cells(path: Path, model: type[Settings]) -> dict[str, dict[str, str]]:
     """Each row's filled cells, under the words that say where it is."""
     fields = model.model_fields

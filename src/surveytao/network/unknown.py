@@ -43,8 +43,5 @@ def known_square(
     is_absent = absent_nodes(population, name)
     square[is_absent], square[:, is_absent] = np.nan, np.nan
     if needs_rows(population, name):
-        rows = ties.rows if period is None else ties.during(period, period).rows
-        is_listed = np.zeros(square.shape, bool)
-        is_listed[rows["source"], rows["target"]] = True
-        square[~(is_listed if ties.is_directed else is_listed | is_listed.T)] = np.nan
+        square[~ties.has_rows(len(square), period)] = np.nan
     return square

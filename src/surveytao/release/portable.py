@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from surveytao.config.sheets import SHEETS, Survey, read_cells, sheet_files
+from surveytao.config.sheets import SHEETS, Survey, sheet_cells
 from surveytao.config.study import CONFIG_FILE, Study, read_config
 from surveytao.digests import digest_value
 from surveytao.errors import InputError
@@ -77,7 +77,7 @@ class Portable:
         self._places = self._choose_places([p for p in paths if not is_generated(p)])
 
         values, text = read_config(), CONFIG_FILE.read_text("utf-8-sig")
-        sheets = {name: self._rows(name) for name in SHEETS}
+        sheets = {name: sheet_cells(study, name) if surveys else [] for name in SHEETS}
         cells = [cell for rows in sheets.values() for row in rows for cell in row.values()]
         moved = {str(old): new for old, new in self._places.items() if old.as_posix() != new}
         moved |= {str(f): "~" for f in study.local if f.is_absolute() and f.name}
@@ -138,10 +138,6 @@ class Portable:
                 place = neutral_place(path, key)
             places[path] = place
         return places
-
-    def _rows(self, sheet: str) -> list[Row]:
-        files = filter(Path.is_file, sheet_files(self.study, sheet) if self.surveys else ())
-        return [row for path in files for row in read_cells(path, SHEETS[sheet]).values()]
 
     def _clean(self, text: str, key: str) -> str:
         return self.scrubber.text(without_secrets(text) if key == "url" else text)

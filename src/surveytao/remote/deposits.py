@@ -1,6 +1,5 @@
 """Upload one file to a draft on Zenodo, Dataverse or OSF. Nothing here can publish."""
 
-import hashlib
 import html
 import json
 import logging
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
 from surveytao.config.source import Address
+from surveytao.digests import digest_file
 from surveytao.errors import InputError
 from surveytao.remote.services import OSF_API, SIGNS, linked, list_files
 from surveytao.remote.web import Web, WebError
@@ -70,9 +70,7 @@ class Deposit:
         )
 
     def _has(self, algorithm: str, listed: str) -> bool:
-        with self.file.open("rb") as stream:
-            own = hashlib.file_digest(stream, algorithm.lower().replace("-", "")).hexdigest()
-        return own == listed.lower()
+        return digest_file(self.file, algorithm.lower().replace("-", "")) == listed.lower()
 
     def _confirm(self, algorithm: str, listed: str | None) -> None:
         if not listed:

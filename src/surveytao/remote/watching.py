@@ -1,6 +1,5 @@
 """List the files at a watched address, downloading only those that have not been seen."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -8,7 +7,7 @@ from typing import NamedTuple
 
 from surveytao.config.publishing import Watch
 from surveytao.config.source import Address, Source
-from surveytao.digests import digest_value
+from surveytao.digests import digest_file, digest_value
 from surveytao.remote.cache import cache_folder
 from surveytao.remote.downloading import Downloader
 from surveytao.remote.services import SIGNS, RemoteFile, list_files
@@ -76,8 +75,8 @@ class Watcher:
         if (key := digest_value([file.urls, file.checksum])) not in self._seen:
             algorithm, listed = file.checksum
             own = self._own.get(name.casefold())
-            is_own = own and own.is_file() and _hash(own, algorithm) == listed
-            self._seen[key] = _hash(own, "sha256") if own and is_own else self._download(cells)
+            is_own = own and own.is_file() and digest_file(own, algorithm) == listed
+            self._seen[key] = digest_file(own) if own and is_own else self._download(cells)
         return self._seen[key]
 
     def _download(self, cells: dict[str, str]) -> str:
@@ -89,8 +88,3 @@ class Watcher:
 
 def _source(cells: dict[str, str]) -> Source:
     return Source.parse({"survey": "watch"} | cells)
-
-
-def _hash(path: Path, algorithm: str) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, algorithm).hexdigest()

@@ -10,7 +10,13 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from surveytao.config.sheets import SHEETS, WAVES, Sheets, Survey, read_cells, sheet_files
+from surveytao.config.sheets import (
+    SHEETS,
+    WAVES,
+    Sheets,
+    Survey,
+    sheet_cells,
+)
 from surveytao.config.source import Source
 from surveytao.config.study import Study
 from surveytao.digests import digest_file, digest_value
@@ -98,14 +104,12 @@ class Admission:
         return None
 
     def _rows_of(self, survey: Survey) -> dict[str, list[Row]]:
+        name = survey.row.survey.casefold()
         return {
             sheet: [
-                row
-                for path in filter(Path.is_file, sheet_files(self._study, sheet))
-                for row in read_cells(path, model).values()
-                if row["survey"].casefold() == survey.row.survey.casefold()
+                row for row in sheet_cells(self._study, sheet) if row["survey"].casefold() == name
             ]
-            for sheet, model in SHEETS.items()
+            for sheet in SHEETS
         }
 
     def _place(self, arrival: Arrival, name: str) -> Path:

@@ -10,6 +10,7 @@ import pandas as pd
 from surveytao.arrays import Bools, Floats
 from surveytao.errors import InputError
 from surveytao.network.graph import Network
+from surveytao.network.unknown import to_square
 
 MAX_PAIRS = 10_000_000
 
@@ -74,13 +75,6 @@ def refuse_size(network: Network, layers: int = 1) -> None:
 def to_matrix(network: Network) -> Floats:
     """Weights, with NaN for unknown pairs. A tie that is also listed as unknown is a tie."""
     refuse_size(network)
-    values = np.zeros((network.size, network.size))
-    for source, target, value in (
-        (network.unknown[:, 0], network.unknown[:, 1], np.nan),
-        (network.source, network.target, network.weight),
-    ):
-        values[source, target] = value
-        if not network.is_directed:
-            values[target, source] = value
+    values = to_square(network, np.arange(network.size), network.size)
     np.fill_diagonal(values, 0)
     return values

@@ -132,9 +132,6 @@ def square(population: Population, name: str, period: float | None) -> Floats:
         is_absent = ~population.ids.isin(spells.ids)
         values[is_absent] = values[:, is_absent] = np.nan
     if getattr(population.files[name], "unlisted", "") == "unknown":
-        rows = (spells if period is None else spells.during(period, period)).rows
-        is_listed = np.zeros(values.shape, bool)
-        is_listed[rows["source"], rows["target"]] = True
-        values[~(is_listed if spells.is_directed else is_listed | is_listed.T)] = np.nan
+        values[~spells.has_rows(len(values), period)] = np.nan
     np.fill_diagonal(values, 0)
     return values

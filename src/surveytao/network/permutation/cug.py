@@ -24,7 +24,7 @@ from surveytao.network.permutation.statistics import (
     find_statistic,
 )
 from surveytao.network.reading.cells import is_numeric
-from surveytao.network.reading.opinion import Opinion
+from surveytao.network.reading.opinion import draws_at_nodes
 from surveytao.network.results import NetworkResult
 from surveytao.network.sources import drawn_networks, load_network
 
@@ -128,9 +128,8 @@ def _read(settings: Cug, needs_values: bool) -> _Draws:
     if not needs_values:
         return _Draws(network, networks, [None])
     if settings.fit and (settings.attribute or OPINION).lower() == OPINION:
-        levels, drawn = Opinion.read(settings).levels(settings.year)
-        by_node = pd.DataFrame(drawn.astype(float), columns=levels["id"])
-        return _Draws(network, networks, list(by_node.reindex(columns=network.ids).to_numpy()))
+        drawn = draws_at_nodes(network.ids, settings, settings.draws)
+        return _Draws(network, networks, list(drawn))
     if not settings.attribute:
         raise InputError("Assortativity needs an attribute of the nodes (--attribute).")
     factor = re.fullmatch(r"factor\((.+)\)", settings.attribute)

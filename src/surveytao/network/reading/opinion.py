@@ -79,8 +79,8 @@ class Opinion:
         return table, draws
 
 
-def draws_at_nodes(ids: np.ndarray, settings: OnNetwork) -> np.ndarray:
+def draws_at_nodes(ids: np.ndarray, settings: OnNetwork, most: int = _MOST_REFITS) -> np.ndarray:
     """By draw and node, few enough to repeat an analysis on each. NaN if it has no estimate."""
-    fewer = settings.model_copy(update={"draws": min(settings.draws, _MOST_REFITS)})
+    fewer = settings.model_copy(update={"draws": min(settings.draws, most)})
     table, draws = Opinion.read(fewer).levels(settings.year)
     return pd.DataFrame(draws, columns=table["id"]).reindex(columns=ids).to_numpy(float)

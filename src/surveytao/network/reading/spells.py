@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from surveytao.arrays import Bools
 from surveytao.config.network_input import OnNetwork, TieFile
 from surveytao.errors import InputError, listing
 from surveytao.network.graph import Network
@@ -56,9 +57,18 @@ class Spells:
         rows, first, last = self.rows, self.date(first), self.date(last)
         return replace(self, rows=rows[~((rows["first"] > last) | (rows["last"] < first))])
 
+    def _rows_at(self, period: float | None) -> pd.DataFrame:
+        return self.rows if period is None else self.during(period, period).rows
+
+    def has_rows(self, size: int, period: float | None) -> Bools:
+        """By source and target, once the ends are positions: whether the pair is listed."""
+        rows, is_listed = self._rows_at(period), np.zeros((size, size), bool)
+        is_listed[rows["source"], rows["target"]] = True
+        return is_listed if self.is_directed else is_listed | is_listed.T
+
     def network(self, nodes: pd.DataFrame, period: float | None) -> Network:
         """Once the ends are positions among the nodes. With no period, all dates are pooled."""
-        rows = self.rows if period is None else self.during(period, period).rows
+        rows = self._rows_at(period)
         ends, weight = rows[["source", "target"]].to_numpy(int), rows["weight"].to_numpy(float)
         is_tie = ~np.isnan(weight) & (weight != 0)
         source, target = ends[is_tie].T
@@ -109,10 +119,10 @@ def spells_of(network: Network) -> Spells:
 
 def _dated(rows: pd.DataFrame, table: pd.DataFrame, is_directed: bool) -> Spells:
     dates = find_dates(table, *PERIOD_COLUMNS)
-    if dates is None or to_periods(dates[0]).isna().all():
+    if dates is None or (first := to_periods(dates[0])).isna().all():
         return Spells(rows.assign(first=np.nan, last=np.nan), [], is_directed)
     start, end = dates
-    rows = rows.assign(first=to_periods(start), last=to_periods(end))
+    rows = rows.assign(first=first, last=to_periods(end))
     if (is_bad := rows["last"] < rows["first"]).any():
         refuse(end, is_bad, f"it is before {start.name}")
     if start is end:
