@@ -17,7 +17,7 @@ from surveytao import InputError, SurveytaoError
 from surveytao.config.publishing import Archive, Updates, Watch
 from surveytao.config.study import Study
 from surveytao.release.references import entries, files_in
-from surveytao.release.scrubbing import Scrubber
+from surveytao.scrubbing import Scrubber
 from surveytao.study import archiving, report_steps
 from surveytao.study.network_steps import analyse_network
 from tests.release.conftest import run_here

@@ -4,7 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from surveytao.report.privacy import Scrubber
+from surveytao.report.privacy import scrubber_for
 from tests.report import pages
 from tests.report.simulated_study import DIAGNOSTICS, MARKER, UNITS, configure, report, write_result
 
@@ -108,6 +108,8 @@ def test_credentials_and_folders_in_the_sheets_are_not_passed_on(study):
         ("see /srv/other/ties.csv, row 3", "see ties.csv, row 3"),
         (r"in C:\Users\ana\ties.csv", "in ties.csv"),
         ("(~/surveys/ties.csv)", "(ties.csv)"),
+        ("/home/ana/ties.csv", "ties.csv"),
+        ("ftp://ana:pw@a.org/b?waves=1,2&k=9", "ftp://a.org/b"),
         *(
             (text, text)
             for text in [
@@ -121,4 +123,4 @@ def test_credentials_and_folders_in_the_sheets_are_not_passed_on(study):
     ],
 )
 def test_only_paths_are_shortened(text, expected):
-    assert Scrubber([Path("/srv/my data/ess 9.sav")])(text) == expected
+    assert scrubber_for([Path("/srv/my data/ess 9.sav")]).text(text) == expected

@@ -15,8 +15,8 @@ from surveytao.release import references
 from surveytao.release.contents import Contents
 from surveytao.release.manifest import Input, is_safe_name
 from surveytao.release.references import Row
-from surveytao.release.scrubbing import Scrubber
 from surveytao.remote.urls import without_secrets
+from surveytao.scrubbing import Scrubber
 
 INCLUDED, LEFT_OUT, SIMULATED = "included", "left out", "simulated"
 # The archive's own names, and those that Snakemake or Python would act on.

@@ -2,13 +2,14 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from surveytao.config.base import Settings
 from surveytao.config.measurement import InvarianceEntry, SemEntry
 from surveytao.config.study import Study
+from surveytao.scrubbing import paths_in
 
 type Row = dict[str, str]
 
@@ -33,18 +34,7 @@ def model_files(entry: Settings) -> list[Path]:
 
 
 def files_in(entry: Settings) -> list[Path]:
-    return list(dict.fromkeys([*_paths(entry), *model_files(entry)]))
-
-
-def _paths(value: Any) -> Iterator[Path]:
-    if isinstance(value, Path):
-        yield value
-    elif isinstance(value, Settings):
-        # A network's `fit` is a model's name.
-        yield from _paths([inner for name, inner in value if name != "fit"])
-    elif isinstance(value, dict | list | tuple):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _paths(inner)
+    return list(dict.fromkeys([*paths_in(entry), *model_files(entry)]))
 
 
 def edited(value: Any, edit: Callable[[str, str], str], key: str = "") -> Any:

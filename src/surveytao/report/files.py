@@ -12,8 +12,9 @@ from PIL import Image
 
 from surveytao.report.blocks import Figure, Section, Table
 from surveytao.report.plots import draw_chart
-from surveytao.report.privacy import Scrubber
+from surveytao.report.privacy import scrubbed
 from surveytao.report.results import read_heading
+from surveytao.scrubbing import Scrubber
 from surveytao.tables.writing import write_csv
 
 # What keeps a page of many models small enough to send. The rest is linked.
@@ -63,7 +64,7 @@ class Files:
     """
 
     def __init__(
-        self, sections: Sequence[Section], folder: Path, scrub: Scrubber, is_simulated: bool
+        self, sections: Sequence[Section], folder: Path, scrubber: Scrubber, is_simulated: bool
     ) -> None:
         images, tables = [], []
         for section in sections:
@@ -72,14 +73,14 @@ class Files:
                     continue
                 name = f"{section.key}-{block.stem}"
                 if isinstance(block, Table):
-                    write_csv(scrub.table(block.data), folder / f"{name}.csv", _DIGITS)
+                    write_csv(scrubbed(block.data, scrubber), folder / f"{name}.csv", _DIGITS)
                     tables.append((block.stem != "estimates", name))
                 elif block.source:
                     for suffix in "png", "pdf":
                         shutil.copyfile(f"{block.source}.{suffix}", folder / f"{name}.{suffix}")
                     images += [(block.is_folded, name)] * (not block.chart)
                 elif block.chart:
-                    heading = scrub(block.title), scrub(block.caption)
+                    heading = scrubber.text(block.title), scrubber.text(block.caption)
                     draw_chart(folder / name, block.chart, *heading, is_simulated)
 
         self.pictures: dict[str, Picture] = {}

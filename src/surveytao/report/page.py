@@ -17,7 +17,7 @@ from surveytao.report import wording
 from surveytao.report.blocks import Check, Section, Table
 from surveytao.report.files import Files
 from surveytao.report.model import Model
-from surveytao.report.privacy import Scrubber, paths_in
+from surveytao.report.privacy import scrubber_for
 from surveytao.report.results import Results
 from surveytao.report.sections import data, opinion
 from surveytao.report.sections.measurement import measurement_section
@@ -25,6 +25,7 @@ from surveytao.report.sections.mrp import mrp_section
 from surveytao.report.sections.networks import network_section
 from surveytao.report.sections.uses import use_section
 from surveytao.report.summary import Summary
+from surveytao.scrubbing import Scrubber, paths_in
 from surveytao.tables.writing import staged, to_json
 
 PAGE, FOLDER, LISTING = "report.html", "report", "files.json"
@@ -38,19 +39,18 @@ def write_report(study: Study, surveys: Sequence[Survey], folder: Path) -> Path:
     results = Results(study, surveys, folder)
     models = [Model(results, name) for name in study.opinion]
     sections = _sections(results, models)
-    paths = [*paths_in(study.model_dump()), *(survey.path for survey in surveys)]
-    scrub = Scrubber([*paths, folder.resolve().parent])
+    scrubber = scrubber_for([*paths_in(study), *(survey.path for survey in surveys)])
     facts = None
     if models or surveys:
         facts = (opinion.coverage_of(models[0]) if models else data.study_coverage(results)).facts
 
     # The page is replaced last, so that it never links to a file that is yet to come.
     with staged(folder) as beside, staged(folder / FOLDER) as staging:
-        files = Files(sections, staging, scrub, study.simulate)
+        files = Files(sections, staging, scrubber, study.simulate)
         names = sorted(path.name for path in staging.iterdir())
         (staging / LISTING).write_text(to_json({"format": FORMAT, "files": names}), "utf-8")
         text = _render(
-            scrub,
+            scrubber,
             study=study,
             sections=sections,
             summary=Summary(sections),
@@ -100,9 +100,9 @@ def _columns(table: Table) -> tuple[list[tuple[str, str]], list[tuple[str, ...]]
     return heads, list(zip(*columns, strict=True))
 
 
-def _render(scrub: Scrubber, **values: Any) -> str:
+def _render(scrubber: Scrubber, **values: Any) -> str:
     def finalize(value: Any) -> Any:
-        return scrub(value) if type(value) is str else value
+        return scrubber.text(value) if type(value) is str else value
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),

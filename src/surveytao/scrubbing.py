@@ -3,25 +3,52 @@
 import json
 import mmap
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from surveytao.config.base import Settings
 from surveytao.remote.tokens import Tokens
-from surveytao.remote.urls import secrets_in, without_keys
+from surveytao.remote.urls import secrets_in, without_keys, without_secrets
 
 # Shorter text turns up in numbers and names by chance. In an address, a secret of any length goes.
 _SHORTEST = 8
-_URL = re.compile(r"https?://[^\s\"'<>\\]+", re.IGNORECASE)
+_URL = re.compile(r"://[^\s\"'<>\\]+")  # of any scheme
 _URL_END = ".,;)"
 _START = r"(?<![\w+/.~<-])"  # not inside another path, an address, base64 or a closing tag
 _HOMES = r"(?:/home/|/Users/|[A-Z]:\\+Users\\+)[^/\\\s\"',]+(?=[/\\])"
+_FOLDERS = re.compile(
+    r"""(?<![^\s'"(=,;])(?:(?:~|file://)?(?:/[^\s/<>]+)+/|(?:[A-Za-z]:|~|\\)[\\/](?:[^\s\\/]+[\\/])*)"""
+    r"(?=[^\s/\\])"
+)
+
+
+def paths_in(value: Any) -> Iterator[Path]:
+    """Every file and folder that settings name, however deep."""
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, Settings):
+        # A network's `fit` is a model's name.
+        yield from paths_in([inner for name, inner in value if name != "fit"])
+    elif isinstance(value, dict | list | tuple):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from paths_in(inner)
 
 
 class Scrubber:
-    """`moved` maps paths outside the study, in the current folder, to their stand-ins."""
+    """For the study in the current folder.
 
-    def __init__(self, moved: Mapping[str, str], texts: Iterable[str]) -> None:
+    Args:
+        moved: Paths outside the study, with their stand-ins.
+        texts: The keys in their addresses are removed wherever else they turn up.
+        is_prose: Nothing will be rerun from it, so any absolute path keeps only its last name, and
+            an address only those parts of its query that are known to be public.
+    """
+
+    def __init__(
+        self, moved: Mapping[str, str], texts: Iterable[str] = (), is_prose: bool = False
+    ) -> None:
         urls = (url.rstrip(_URL_END) for text in texts for url in _URL.findall(text))
         # A plain word, as in ?key=democracy, would be struck from every table.
         secrets = {*Tokens().all(), *(s for u in urls for s in secrets_in(u) if not s.isalpha())}
@@ -32,17 +59,20 @@ class Scrubber:
         paths = {str(old): new for old, new in folders.items() if old.name} | dict(moved)
         paths |= {json.dumps(old)[1:-1]: new for old, new in paths.items()}
         self._paths = sorted(paths.items(), key=lambda pair: -len(pair[0]))
+        self._is_prose = is_prose
 
     def text(self, text: str) -> str:
-        text = _URL.sub(_public, text)
+        text = _URL.sub(self._public, text)
         for secret in self._secrets:
             text = text.replace(secret, "[secret]")
+        if "/" not in text and "\\" not in text:
+            return text
         for old, new in self._paths:
             if old in text:
                 text = re.sub(rf"{_START}{re.escape(old)}(?![\w-])", new.replace("\\", "/"), text)
         if "/home/" in text or "Users" in text:
             text = re.sub(_START + _HOMES, "~", text)
-        return text
+        return _FOLDERS.sub("", text) if self._is_prose else text
 
     def finds_in(self, path: Path, secrets_only: bool = False) -> bool:
         """For a file that cannot be edited."""
@@ -52,9 +82,8 @@ class Scrubber:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             return any(data.find(text.encode()) >= 0 for text in (*self._secrets, *paths))
 
-
-def _public(found: re.Match[str]) -> str:
-    # A CSV file's next cell may follow the address directly.
-    url, comma, rest = found[0].partition(",")
-    bare = url.rstrip(_URL_END)
-    return without_keys(bare) + url[len(bare) :] + comma + _URL.sub(_public, rest)
+    def _public(self, found: re.Match[str]) -> str:
+        # A CSV file's next cell may follow the address directly.
+        url, comma, rest = (found[0], "", "") if self._is_prose else found[0].partition(",")
+        bare, clean = url.rstrip(_URL_END), without_secrets if self._is_prose else without_keys
+        return clean(bare) + url[len(bare) :] + comma + _URL.sub(self._public, rest)
