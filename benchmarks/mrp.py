@@ -52,9 +52,7 @@ def race(options):
                 **statistics.sizes,
                 "cpu_seconds": time.process_time() - began,
                 "gradients_a_draw": float(statistics["n_steps"].mean()),
-                **{
-                    key: fit.diagnostics[key] for key in ("divergences", "max_rhat", "min_ess_bulk")
-                },
+                **{key: fit.summary[key] for key in ("divergences", "max_rhat", "min_ess_bulk")},
             }
         print(name, fit.parameters.round(3), sep="\n")
         for adaptation in ("diag", "low_rank") if options.bambi else ():

@@ -33,7 +33,7 @@ def test_the_source_table_gives_its_zone_means():
     means += [372.95, 246.79, 287.79, 336.72, 350.16]
     firms = [30, 13, 1, 16, 23, 180, 121, 111, 187, 138, 97, 593, 862, 20, 4]
     cells = pd.DataFrame({"Zone": list("ABCDE") * 3, "income": means, "firms": firms})
-    zones = surveytao.poststratify(cells, "income", "firms", "Zone")
+    zones = surveytao.poststratify(cells, "income", "firms", by="Zone")
     assert zones["Zone"].tolist() == list("ABCDE")
     assert zones["mean"].tolist() == pytest.approx(
         [656.46, 318.38, 326.7, 680.87, 754.58], abs=0.01

@@ -126,7 +126,9 @@ def test_difference_tests(folder, fitted, sequence):
             if (method, test["restricted"]) == ("satorra.bentler.2010", "mg_mlr_scalar"):
                 continue  # the next test explains the difference
             models = (fitted(test[role])[0] for role in ("free", "restricted"))
-            ours = compare_models(*models, None if method == "default" else method)
+            ours = compare_models(
+                *models, correction=None if method == "default" else method
+            ).summary
             assert ours["df"] == test["df_diff"]
             assert ours["chisq"] == pytest.approx(test["chisq_diff"], abs=1e-3), (method, test)
             assert ours["pvalue"] == pytest.approx(test["pvalue"], abs=1e-4)

@@ -70,7 +70,7 @@ def test_arithmetic_has_the_usual_precedence():
         ("g =~ q4 q5", "expected '\\+' or the end of the line and found 'q5'"),
         ("g =~ q4 +", "expected a variable's name and found nothing"),
         ("g q4", "expected an operator"),
-        ("g <~ q4", "composites"),
+        ("g <~ q4; g ~ f", "g is a weighted sum"),
         ("q4 ~ f:q5", "interactions of factors"),
         ("q4 ~ q5:nope", "nope is no factor and no column"),
         ("g =~ 0", "give a phantom factor any item"),

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -11,7 +12,7 @@ from surveytao.cli.use_options import PATH, dimension_option
 @click.option("--out", type=PATH, metavar="DIR", help="By default, export in the fit's folder.")
 @click.option("--draws", default=100, show_default=True, help="How many, evenly spaced.")
 @dimension_option
-def export(fit: Path, out: Path | None, draws: int, dimension: int | None) -> None:
+def export(fit: Path, **options: Any) -> None:
     """Write a fit's estimates and draws for R and Stata."""
-    paths = surveytao.export(fit, out or fit / "export", draws=draws, dimension=dimension)
+    paths = surveytao.export(fit, **options)
     click.echo(f"Wrote {' and '.join(map(str, paths))}", err=True)

@@ -19,7 +19,7 @@ from surveytao.cli.use_options import PATH
 @click.option("--max-rmsea-rise", type=float, help="By default, 0.015.")
 @click.option("--min-effect", type=float, help="The least difference to free; by default, 0.1 SD.")
 @estimation_options
-def invariance(model: Path, out: Path | None, as_json: bool, summary: bool, **options: Any) -> None:
+def invariance(model: Path, as_json: bool, summary: bool, **options: Any) -> None:
     """Test whether a factor model measures the same thing in every group.
 
     Prints CSV with a row for each model: configural, metric, scalar, strict, and their partial
@@ -29,6 +29,4 @@ def invariance(model: Path, out: Path | None, as_json: bool, summary: bool, **op
         from surveytao.sem import api
 
     result = api.invariance(model, **options)
-    if out:
-        result.write(out)
-    show(result, result.table, result.warnings, as_json, summary)
+    show(result, result.warnings, as_json, summary)

@@ -60,18 +60,18 @@ def quick_imports() -> Iterator[None]:
         gc.enable()
 
 
-def show(result: Any, table: Any, warnings: list[str], as_json: bool, summary: bool) -> None:
+def show(result: Any, warnings: list[str], as_json: bool, summary: bool) -> None:
     """The verdict and warnings go to standard error, unless the summary has them."""
     from surveytao.sem.writing import write_table
     from surveytao.tables.writing import to_json
 
     if summary and not as_json:
-        click.echo(result.summary(), nl=False)
+        click.echo(str(result), nl=False)
         return
     if as_json:
         click.echo(to_json(result.to_dict()), nl=False)
     else:
-        write_table(table, click.open_file("-", "w", "utf-8"))
+        write_table(result.table, click.open_file("-", "w", "utf-8"))
     for line in [*result.notes, *(w for w in warnings if w not in result.verdict), result.verdict]:
         click.echo(line, err=True)
 
@@ -87,11 +87,11 @@ def show(result: Any, table: Any, warnings: list[str], as_json: bool, summary: b
 @click.option("--growth", is_flag=True, help="Zero intercepts and free factor means.")
 @click.option("--information", metavar="KIND", help="expected or observed.")
 @click.option("--likelihood", metavar="KIND", help="normal, or wishart for N - 1.")
+@click.option("--bootstrap", type=int, metavar="N", help="Errors and intervals from N resamples.")
+@click.option("--seed", type=int, help="For those resamples.")
 @click.option("--scores", type=PATH, metavar="FILE", help="Write each row's factor scores as CSV.")
 @estimation_options
-def sem(
-    model: Path, out: Path | None, scores: Path | None, as_json: bool, summary: bool, **options: Any
-) -> None:
+def sem(model: Path, scores: Path | None, as_json: bool, summary: bool, **options: Any) -> None:
     """Fit a CFA or structural equation model written in lavaan's syntax.
 
     Prints the estimates as CSV. A model that is not identified or does not converge has none, and
@@ -106,12 +106,10 @@ def sem(
     if scores and scores.resolve() in inputs:
         raise click.BadParameter("it would overwrite an input.", param_hint="--scores")
     result = api.fit_sem(model, **options)
-    if out:
-        result.write(out)
     if as_json and not result.has_estimates:
         click.echo(to_json(result.to_dict()), nl=False)
     result.require_estimates()
     if scores:
         with staged(scores.parent) as staging:
             write_table(result.scores().rename_axis("row").reset_index(), staging / scores.name)
-    show(result, result.parameters, [each.message for each in result.trouble], as_json, summary)
+    show(result, [each.message for each in result.trouble], as_json, summary)

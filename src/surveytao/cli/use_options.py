@@ -32,7 +32,7 @@ analysis_options = together(
 
 
 def show(analysis: Any, as_json: bool) -> None:
-    from surveytao.opinion.uses.results import DIGITS
+    from surveytao.tables.result import DIGITS
     from surveytao.tables.writing import to_json, write_csv
 
     if as_json:

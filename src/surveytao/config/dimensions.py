@@ -1,21 +1,16 @@
 """The settings of exploratory factor analysis and of respondent-level IRT."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
-from surveytao.config.base import Settings
 from surveytao.config.cells import AnyCase, Codes, Names
-from surveytao.config.file_format import FileFormat
-from surveytao.tables.formats.reader import ReadOptions
+from surveytao.config.sem import FileSettings
 
 MAX_ITEMS, MAX_FACTORS = 200, 30
 
 
-class ItemSettings(Settings):
-    model_config = ConfigDict(defer_build=True)
-
+class ItemSettings(FileSettings):
     items: Names = ()
     """The items' columns, where `q1:q9` is a run of them. By default, all but the weight."""
     reverse: Names = ()
@@ -24,18 +19,6 @@ class ItemSettings(Settings):
     """Codes that are no answer in every item, besides those that the file declares."""
     weight: str | None = None
     """The column of sampling weights."""
-    encoding: str | None = None
-    """The file's text encoding, if it does not say and it is not UTF-8."""
-    member: str | None = None
-    """Which sheet, R data frame or file of a zip."""
-    setup: Path | None = None
-    """An SPSS or SAS setup file, a Stata dictionary or a SAS catalogue."""
-
-    @property
-    def read_options(self) -> ReadOptions:
-        return FileFormat.parse(
-            self.model_dump(include={"encoding", "member", "setup"})
-        ).read_options
 
 
 class Efa(ItemSettings):

@@ -1,11 +1,13 @@
 """The settings of a structural equation model and of an invariance analysis."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from surveytao.config.base import Settings
 from surveytao.config.cells import AnyCase, Codes, Names
+from surveytao.tables.formats.reader import ReadOptions
 
 Estimator = Literal["ML", "MLM", "MLR", "FIML", "GLS", "ULS", "WLS", "WLSMV", "ULSMV", "2SLS"]
 Equality = Literal[
@@ -18,7 +20,17 @@ Equality = Literal[
     "lv.variances",
     "lv.covariances",
     "regressions",
+    "composite.weights",
 ]
+_FROM_LAVAAN = {
+    "group_equal": "equal",
+    "group_partial": "partial",
+    "sampling_weights": "weight",
+    "sample_cov": "cov",
+    "sample_nobs": "n",
+    "se": "the estimator, or bootstrap with the number of resamples",
+    "test": "the estimator",
+}
 
 
 def _spelt(aliases: dict[str, str], case: Any) -> BeforeValidator:
@@ -36,9 +48,28 @@ def _all_or_names(value: Any) -> Any:
     return True if isinstance(value, str) and value.lower() in ("all", "true") else value
 
 
-class _Estimation(Settings):
-    model_config = ConfigDict(defer_build=True)
+class FileSettings(Settings):
+    """How to read a file of respondents."""
 
+    encoding: str | None = None
+    """The file's text encoding, if it does not say and it is not UTF-8."""
+    member: str | None = None
+    """Which sheet, R data frame or file of a zip."""
+    setup: Path | None = None
+    """An SPSS or SAS setup file, a Stata dictionary or a SAS catalogue."""
+
+    @property
+    def read_options(self) -> ReadOptions:
+        if not (
+            given := self.model_dump(include=set(FileSettings.model_fields), exclude_none=True)
+        ):
+            return ReadOptions()
+        from surveytao.config.file_format import FileFormat  # slow to build, and rarely needed
+
+        return FileFormat.parse(given).read_options
+
+
+class _Estimation(FileSettings):
     estimator: Annotated[Estimator | None, _spelt({"IV": "2SLS", "DWLS": "WLSMV"}, str.upper)] = (
         None
     )
@@ -74,6 +105,16 @@ class _Estimation(Settings):
     partial: Names = ()
     """Parameters that stay free in every group, such as `x3 ~ 1` or `f =~ x2`."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _not_as_in_lavaan(cls, values: Any) -> Any:
+        for name in values if isinstance(values, dict) else ():
+            key = str(name).replace(".", "_")
+            ours = _FROM_LAVAAN.get(key, key if key != name and key in cls.model_fields else "")
+            if ours:
+                raise ValueError(f"lavaan's {name} is {ours} here")
+        return values
+
 
 class Sem(_Estimation):
     equal: Annotated[tuple[Equality, ...], BeforeValidator(_words)] = ()
@@ -86,6 +127,10 @@ class Sem(_Estimation):
     """For ML's errors. By default observed with FIML, MLR or two levels, and else expected."""
     likelihood: Annotated[Literal["normal", "wishart"], AnyCase] = "normal"
     """`wishart` makes ML use N - 1, as LISREL and AMOS do."""
+    bootstrap: int | None = Field(default=None, ge=20, le=100_000)
+    """Take errors and percentile intervals from so many resamples of the rows, or of clusters."""
+    seed: int = Field(default=1, ge=0)
+    """For those resamples."""
 
     @model_validator(mode="after")
     def _has_groups(self) -> Self:

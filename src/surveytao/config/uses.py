@@ -11,6 +11,13 @@ from surveytao.errors import listing
 from surveytao.formula.syntax import parse_formula
 
 
+class Export(Settings):
+    draws: int = Field(default=100, ge=1, le=1_000)
+    """How many, evenly spaced. Stata takes no more than 1,000 imputations."""
+    dimension: int | None = Field(default=None, ge=1)
+    """Which dimension of a fit that has several. By default, all."""
+
+
 class Use(Settings):
     fits: List = ()
     """In a study, the opinion models to use. By default, its only one."""

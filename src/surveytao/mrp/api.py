@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from surveytao.config.mrp import MrpModel
-from surveytao.cores import available_cores
-from surveytao.errors import InputError
+from surveytao.cores import cores_to_use
+from surveytao.errors import InputError, strict
 from surveytao.mrp.design import Design, number
 from surveytao.mrp.fitting import sample_mrp
 from surveytao.mrp.problem import load_problem
@@ -42,27 +42,25 @@ def fit_mrp(
         InputError: A table or a setting is wrong.
         ConvergenceError: The gate was not passed. With `out`, the posterior is kept there.
     """
-    choices = MrpModel.from_keywords(settings | {"formula": formula})
-    margins = [census] if isinstance(census, str | Path | pd.DataFrame) else list(census)
+    choices, cores = MrpModel.from_keywords(settings | {"formula": formula}), cores_to_use(cores)
+    margins = list(census) if isinstance(census, list | tuple) else [census]
     if not margins:
         raise InputError("census: give a table of the population.")
     design = Design(load_problem(survey, margins, predictors, choices))
     if out is not None:
         with staged(Path(out)):  # find out now, not after sampling, that it cannot be written
             pass
-    result = MrpFit(design, sample_mrp(design, cores or available_cores()))
+    result = MrpFit(design, sample_mrp(design, cores))
     if out is None:
         result.require_convergence()
     else:
-        from surveytao.mrp.plots import draw_estimates
-
-        result.write(Path(out))
-        draw_estimates(Path(out))
+        result.write(out)
     return result
 
 
+@strict
 def poststratify(
-    cells: Source, value: str, count: str, by: str | Sequence[str] = ()
+    cells: Source, value: str, count: str, *, by: str | Sequence[str] = ()
 ) -> pd.DataFrame:
     """The mean of cells' values from any model, weighted by their populations, in each group."""
     names = [by] if isinstance(by, str) else list(by)

@@ -20,6 +20,7 @@ from surveytao.posterior.diagnosis import diagnose_draws
 from surveytao.posterior.files import write_posterior
 from surveytao.posterior.gate import advice, judge, rank_table
 from surveytao.posterior.summaries import summarise
+from surveytao.tables.result import Result
 from surveytao.tables.writing import staged, to_json, write_csv
 
 DIGITS = 7
@@ -27,7 +28,7 @@ _ROWS_AT_ONCE = 1_000_000
 _FIGURES = ["mean", "sd", "q10", "q90"]
 
 
-class MrpFit:
+class MrpFit(Result):
     """A post-stratified model. Its tables raise `ConvergenceError` unless it passed the gate.
 
     Attributes:
@@ -113,8 +114,8 @@ class MrpFit:
         self.require_convergence()
         return effective_counts(self._design, self._draws)
 
-    @property
-    def diagnostics(self) -> dict[str, Any]:
+    @cached_property
+    def summary(self) -> dict[str, Any]:  # type: ignore[override]
         """The gate's figures, and what is known of the data and the model."""
         problem, verdict = self.problem, self.verdict
         return {
@@ -138,26 +139,29 @@ class MrpFit:
             "sampling": self._gate.model_dump(),
         }
 
-    def _tables(self) -> dict[str, pd.DataFrame]:
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:  # type: ignore[override]
         tables = {n: getattr(self, n) for n in ("estimates", "shares", "effects", "parameters")}
         return {name: table for name, table in tables.items() if table is not None}
 
-    def to_dict(self) -> dict[str, Any]:
-        tables = {name: table.to_dict("records") for name, table in self._tables().items()}
-        return self.diagnostics | tables
+    def write(self, folder: str | Path, is_simulated: bool = False) -> None:
+        from surveytao.mrp.plots import draw_estimates
 
-    def write(self, folder: Path) -> None:
-        """Write the files. If the fit did not converge, write no estimates, and raise.
+        self.write_numbers(Path(folder))
+        draw_estimates(Path(folder), is_simulated=is_simulated)
+
+    def write_numbers(self, folder: Path) -> None:
+        """All but the figure. If the fit did not converge, write no estimates, and raise.
 
         Such a fit never replaces earlier estimates; it goes to a folder beside them.
         """
         is_converged, aside = not self.verdict.failures, folder / "unconverged"
         folder = aside if not is_converged and (folder / "estimates.csv").exists() else folder
         diagnosis = diagnose_draws(self._draws, self._statistics, self._gate)
-        tables = {"diagnostics": diagnosis.table()} | (self._tables() if is_converged else {})
+        tables = {"diagnostics": diagnosis.table()} | (self.tables if is_converged else {})
         with staged(folder) as staging:
             write_posterior(self.posterior, staging / "posterior.nc")
-            text = to_json(self.diagnostics | diagnosis.summary)
+            text = to_json(self.summary | diagnosis.summary)
             (staging / "diagnostics.json").write_text(text, encoding="utf-8")
             for name, table in tables.items():
                 write_csv(table, staging / f"{name}.csv", DIGITS)

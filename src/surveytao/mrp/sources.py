@@ -89,6 +89,8 @@ def read_table(
         frame.attrs["names"] = names
         return Table(frame)
 
+    if not isinstance(source, str | Path):
+        raise InputError(f"{role} must be a path or a data frame, not {type(source).__name__}.")
     names = []
 
     def pick(dictionary: Sequence[Variable]) -> list[str]:

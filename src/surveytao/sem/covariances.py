@@ -8,7 +8,7 @@ import pandas as pd
 
 from surveytao.arrays import Floats
 from surveytao.errors import InputError, listing, suggest
-from surveytao.sem.rows import Data
+from surveytao.sem.rows import Data, path_of
 from surveytao.tables.numbers import to_numbers
 from surveytao.tables.text_table import column_key, read_text_table
 
@@ -17,14 +17,18 @@ _MOST_TYPED = 5_000_000  # characters
 
 def read_covariances(cov: Data, names: list[str]) -> tuple[Floats, str]:
     """The matrix of the named variables, and where it is from."""
-    try:
-        table = cov if isinstance(cov, pd.DataFrame) else read_text_table(Path(cov), names)
-    except InputError:
-        if isinstance(cov, pd.DataFrame) or (typed := _as_typed(Path(cov))) is None:
-            raise
-        table = typed
+    table = cov if isinstance(cov, pd.DataFrame) else _read(path_of(cov, "cov"), names)
     source = table.attrs.get("source", "cov")
     return _square(table, names, source), source
+
+
+def _read(path: Path, names: list[str]) -> pd.DataFrame:
+    try:
+        return read_text_table(path, names)
+    except InputError:
+        if (typed := _as_typed(path)) is None:
+            raise
+        return typed
 
 
 def _as_typed(path: Path) -> pd.DataFrame | None:

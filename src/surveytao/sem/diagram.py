@@ -30,6 +30,8 @@ def path_diagram(
     Of several groups, the first is drawn. Numbers are standardised, except in a growth curve.
     """
     table, remarks = _one_model(parameters)
+    latents = set(table.lhs[table.op.isin(["=~", "<~"])])
+    table = table.assign(op=table.op.replace("<~", "~"))
     loadings = table[table.op == "=~"]
     is_growth = loadings.rhs.duplicated().any() and (loadings.est == loadings.est.round(3)).all()
     is_standardised = not is_growth and table.std_all[table.op.isin(["=~", "~"])].notna().all()
@@ -38,7 +40,6 @@ def path_diagram(
     drawn = table[table.op.isin(["=~", "~", "~~"])]
     names = list(dict.fromkeys(drawn[["lhs", "rhs"]].to_numpy().ravel()))
     notes = _notes(table, links, is_standardised)
-    latents = set(loadings.lhs)
     widths = {
         name: max(0.078 * len(_short(name)), 0.058 * len(notes.get(name, "")), 0.4)
         + (0.45 if name in latents else 0.2)
@@ -74,7 +75,7 @@ def path_diagram(
 
 
 def _one_model(parameters: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    table, remarks = parameters[parameters.op.isin(["=~", "~", "~~", "~1"])], []
+    table, remarks = parameters[parameters.op.isin(["=~", "<~", "~", "~~", "~1"])], []
     if "group" in table and table.group.nunique() > 1:
         remarks.append(f"Group {_short(str(table.group.iloc[0]))} of {table.group.nunique()}.")
         table = table[table.group == table.group.iloc[0]]

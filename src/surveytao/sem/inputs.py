@@ -1,5 +1,7 @@
 """Read what a model needs: respondents' rows, or a covariance matrix and its sample size."""
 
+from numbers import Real
+
 import numpy as np
 import pandas as pd
 
@@ -11,7 +13,6 @@ from surveytao.sem.fitting.sample import MAX_VARIABLES, Sample, split_rows
 from surveytao.sem.model.roles import find_roles, unique
 from surveytao.sem.model.syntax import Syntax
 from surveytao.sem.rows import Data, read_rows
-from surveytao.tables.survey_files import ReadOptions
 from surveytao.tables.text_table import column_key
 
 _MOST_ORDINAL_VALUES = 11  # a scale from 0 to 10
@@ -54,9 +55,7 @@ def _with_lines(error: InputError, syntax: Syntax, names: list[str]) -> InputErr
     return InputError(str(error) + "".join(places[:10]))
 
 
-def read_table(
-    data: Data, syntax: Syntax, settings: Sem, options: ReadOptions | None
-) -> tuple[pd.DataFrame, list[str]]:
+def read_table(data: Data, syntax: Syntax, settings: Sem) -> tuple[pd.DataFrame, list[str]]:
     """The columns that the model and settings name, and which variables are ordinal."""
     names, columns = observed_names(syntax), observed_columns(syntax)
     labels = list(filter(None, [settings.group, settings.cluster]))
@@ -65,7 +64,12 @@ def read_table(
         raise InputError(f"{clash[0]} cannot be both a variable of the model and its grouping.")
     try:
         table = read_rows(
-            data, numeric, labels, options, settings.nonresponse, keep=numeric[len(columns) :]
+            data,
+            numeric,
+            labels,
+            settings.read_options,
+            settings.nonresponse,
+            keep=numeric[len(columns) :],
         )
     except InputError as error:
         raise _with_lines(error, syntax, columns) from None
@@ -115,7 +119,7 @@ def sample_of_covariances(
         matrix, source = read_covariances(cov, names)
     except InputError as error:
         raise _with_lines(error, syntax, names) from None
-    if not len(names) < n < 1e12:
+    if not (isinstance(n, Real) and len(names) < n < 1e12):
         raise InputError(f"n must be the sample size, and more than the {len(names)} variables.")
     notes = []
     if np.allclose(matrix.diagonal(), 1):

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from surveytao.errors import ConvergenceError, InputError
-from surveytao.sem import summary
 from surveytao.sem.inference import score_tests
 from surveytao.sem.inference.estimates import estimate_table, explained_variance
 from surveytao.sem.inference.fit import Fit
@@ -19,23 +18,27 @@ from surveytao.sem.inference.residuals import residual_table
 from surveytao.sem.inference.scores import ScoreMethod, factor_scores
 from surveytao.sem.inference.trouble import Trouble, find_trouble
 from surveytao.sem.specification import Specification
-from surveytao.sem.writing import results_in
+from surveytao.sem.summary import STRAY_CODES, describe, verdict
+from surveytao.sem.writing import MeasurementResult
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_TABLES = "parameters r_squared reliability instruments icc residuals modification_indices"
-_OPTIONAL = [*(f"{name}.csv" for name in _TABLES.split()), "diagram.png", "diagram.pdf"]
+    from surveytao.sem.inference.bootstrap import Resamples
+
+_BRIEF = "parameters", "r_squared", "reliability", "instruments", "icc"
 _MOST_INDICES = 1000  # written to a file
 _WEAK_F = 10
 
 
-class SemResult:
+class SemResult(MeasurementResult):
     """Tables are computed when first asked for. Without `has_estimates`, asking raises an error.
 
     Tables of several groups have `group`, which counts from one, and `group_label`. Those of two
     levels have `level`.
     """
+
+    _optional = *_BRIEF, "residuals", "modification_indices", "diagram"
 
     def __init__(self, specification: Specification, fit: Fit) -> None:
         self._specification, self._fit = specification, fit
@@ -53,6 +56,13 @@ class SemResult:
             for row in fit.table().query(f"first_stage_f < {_WEAK_F}").itertuples():
                 message = f"The instruments for {row.lhs} are weak (F = {row.first_stage_f:.1f})."
                 self.trouble.append(Trouble("doubtful", message))
+        self._resamples: Resamples | None = None
+        if self.has_estimates and (count := specification.settings.bootstrap):
+            from surveytao.sem.inference import bootstrap  # its progress bar is slow to import
+
+            self._resamples = bootstrap.Resamples(fit, count, specification.settings.seed)
+            self.notes.append(self._resamples.note)
+            self.trouble += self._resamples.trouble
 
     def require_estimates(self) -> Fit:
         if not self.has_estimates:
@@ -78,13 +88,20 @@ class SemResult:
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
-        return self._labelled(estimate_table(self.require_estimates()))
+        table = estimate_table(self.require_estimates())
+        return self._labelled(self._resamples.amend(table) if self._resamples else table)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.parameters
 
     @cached_property
     def vcov(self) -> pd.DataFrame:
         """Of the free rows of `parameters`, under their index."""
         fit = self.require_estimates()
         free = np.flatnonzero(fit.layout.is_free[fit.layout.groups, fit.layout.slots])
+        if self._resamples:
+            return self._resamples.estimates[free].cov()
         return pd.DataFrame(
             fit.vcov.among(fit.layout.groups[free], fit.layout.slots[free]), free, free
         )
@@ -138,12 +155,11 @@ class SemResult:
 
     @property
     def verdict(self) -> str:
-        return summary.verdict(self)
+        has_strays = self.has_estimates and self._specification.sample.has_stray_codes
+        return verdict(self) + f" {STRAY_CODES}" * has_strays
 
-    def summary(self) -> str:
-        return summary.describe(self)
-
-    __str__ = summary
+    def __str__(self) -> str:
+        return describe(self)
 
     def __repr__(self) -> str:
         return f"<SemResult {self.estimator}: {self.verdict}>"
@@ -156,33 +172,34 @@ class SemResult:
             table = table.assign(group=table.group_label)
         return path_diagram(table, stem, is_simulated=is_simulated)
 
-    def _overview(self) -> dict[str, Any]:
+    @cached_property
+    def summary(self) -> dict[str, Any]:  # type: ignore[override]
         names = "estimator converged identified admissible groups nobs ordinal verdict notes"
         found = {name: getattr(self, name) for name in names.split()}
         found["trouble"] = [{"kind": each.kind, "message": each.message} for each in self.trouble]
         return found | {"missing": self._fit.method.missing, "fit": self.fit}
 
-    def tables(self, is_brief: bool = False) -> dict[str, pd.DataFrame]:
-        if not self.has_estimates:
-            return {}
-        names = ["parameters", "r_squared", "reliability"]
-        names += ["instruments"] * (self.estimator == "2SLS") + ["icc"] * (
-            self._fit.method.levels - 1
-        )
-        tables = {name: getattr(self, name) for name in names + ["residuals"] * (not is_brief)}
-        if not is_brief and self.estimator != "2SLS":
-            tables["modification_indices"] = self.modification_indices.head(_MOST_INDICES)
-        return tables
+    @property
+    def brief_tables(self) -> dict[str, pd.DataFrame]:
+        """Those that are printed. The others take longer than the fit."""
+        applies = {"instruments": self.estimator == "2SLS", "icc": self._fit.method.levels == 2}
+        names = [name for name in _BRIEF if self.has_estimates and applies.get(name, True)]
+        return {name: getattr(self, name) for name in names}
 
-    def to_dict(self, is_brief: bool = True) -> dict[str, Any]:
-        tables = {name: table.to_dict("records") for name, table in self.tables(is_brief).items()}
-        return self._overview() | {"parameters": []} | tables
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:  # type: ignore[override]
+        tables = self.brief_tables
+        if self.has_estimates:
+            tables["residuals"] = self.residuals
+            if self.estimator != "2SLS":
+                tables["modification_indices"] = self.modification_indices.head(_MOST_INDICES)
+        return tables | {"fit": pd.DataFrame(self.fit.items(), columns=["index", "value"])}
 
-    def write(self, out: str | Path, is_simulated: bool = False) -> None:
-        """Write the tables, summary.txt, summary.json and the diagram. No respondent is in them."""
-        tables = self.tables()
-        fit = pd.DataFrame({"index": list(self.fit), "value": list(self.fit.values())})
-        with results_in(out, tables | {"fit": fit}, self._overview(), _OPTIONAL) as staging:
-            (staging / "summary.txt").write_text(self.summary(), encoding="utf-8")
-            if self.has_estimates:
-                self.diagram(staging / "diagram", is_simulated)
+    def to_dict(self) -> dict[str, Any]:
+        tables = {name: table.to_dict("records") for name, table in self.brief_tables.items()}
+        return self.summary | {"parameters": []} | tables
+
+    def _write_more(self, folder: Path, is_simulated: bool) -> None:
+        (folder / "summary.txt").write_text(str(self), encoding="utf-8")
+        if self.has_estimates:
+            self.diagram(folder / "diagram", is_simulated)

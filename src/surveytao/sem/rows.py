@@ -23,11 +23,17 @@ _LARGEST = 1e50  # fourth moments must not overflow
 _PLAIN_NUMBER = r"^-?([0-9]{1,15}|[0-9]*\.[0-9]+)$"
 
 
+def path_of(data: object, role: str = "data") -> Path:
+    if not isinstance(data, str | Path):
+        raise InputError(f"{role} must be a path or a data frame, not {type(data).__name__}.")
+    return Path(data)
+
+
 def column_names(data: Data, options: ReadOptions | None = None) -> list[str]:
     """Every variable of the data, without reading the respondents."""
     if isinstance(data, pd.DataFrame):
         return [str(name) for name in data.columns]
-    return [variable.name for variable in read_dictionary(Path(data), options or ReadOptions())]
+    return [variable.name for variable in read_dictionary(path_of(data), options or ReadOptions())]
 
 
 def read_rows(
@@ -51,7 +57,7 @@ def read_rows(
         columns = {name: _find(data, name) for name in names}
         variables: Mapping[str, Variable] = {}
     else:
-        survey = read_survey(Path(data), names, options or ReadOptions())
+        survey = read_survey(path_of(data), names, options or ReadOptions())
         attrs, index, variables = survey.table.attrs, survey.table.index, survey.variables
         columns = {name: survey.table[column_key(name)] for name in names}
     read = {}

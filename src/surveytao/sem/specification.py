@@ -40,6 +40,10 @@ class Specification:
             self.evidence.fixed_x,
             {} if settings.std_lv else self._markers(),
         )
+        if any(roles.composites for roles in self.roles):
+            self.notes.append(
+                "A composite's items are covariates, as if composites = FALSE in lavaan."
+            )
         self._check_ordinal_terms()
         self._terms = [self._own_terms(g, b) for g, b in enumerate(block_of(syntax, sample.labels))]
         self._baseline: Fit | None = None

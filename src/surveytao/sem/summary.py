@@ -12,9 +12,11 @@ if TYPE_CHECKING:
 
 # The limits of a good and of a tolerable value.
 CUT_OFFS = {"cfi": (0.95, 0.9), "tli": (0.95, 0.9), "rmsea": (0.05, 0.08), "srmr": (0.05, 0.08)}
+STRAY_CODES = "Some answers look like non-response codes, which would distort this: see the notes."
 _WIDTH = 96
 _SECTIONS = {
     "=~": "Loadings",
+    "<~": "Composite weights",
     "~": "Regressions",
     "covariance": "Covariances",
     "|": "Thresholds",
@@ -110,7 +112,7 @@ def describe(result: "SemResult") -> str:
         lines += ["", title, *paragraphs(texts, "  - ")] if texts else []
     if result.has_estimates:
         lines += ["", "Fit", aligned(_fit_table(result.fit)), *_estimates(result)]
-        for name, table in result.tables(is_brief=True).items():
+        for name, table in result.brief_tables.items():
             if name not in ("parameters", "r_squared") and len(table):
                 title = "ICC" if name == "icc" else name.capitalize()
                 lines += ["", title, aligned(table.drop(columns="group", errors="ignore"))]

@@ -1,16 +1,15 @@
-"""Write the results of an analysis to a folder."""
+"""Results whose tables are in lavaan's form."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from io import StringIO
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, ClassVar
 
 import pandas as pd
 
+from surveytao.tables.result import Result
 from surveytao.tables.writing import staged, to_json, write_csv
 
-DIGITS = 8
+DIGITS = 8  # a large sample's AIC has six before the point
 
 
 def write_table(table: pd.DataFrame, target: Path | IO[str]) -> None:
@@ -24,21 +23,16 @@ def write_table(table: pd.DataFrame, target: Path | IO[str]) -> None:
         target.write(plain)
 
 
-@contextmanager
-def results_in(
-    out: str | Path,
-    tables: Mapping[str, pd.DataFrame],
-    summary: Mapping[str, Any],
-    optional: Iterable[str] = (),
-) -> Iterator[Path]:
-    """Stage the tables and summary.json, and yield the folder for whatever else goes with them.
+class MeasurementResult(Result):
+    _optional: ClassVar[tuple[str, ...]] = ()  # stems of files that only some fits have
 
-    An earlier fit's `optional` files are removed, so that they cannot pass for this one's.
-    """
-    with staged(Path(out)) as staging:
-        for name, table in tables.items():
-            write_table(table, staging / f"{name}.csv")
-        (staging / "summary.json").write_text(to_json(summary), encoding="utf-8")
-        yield staging
-        for name in optional:
-            (Path(out) / name).unlink(missing_ok=True)
+    def write(self, folder: str | Path, is_simulated: bool = False) -> None:
+        """An earlier fit's optional files go, so that they cannot pass for this one's."""
+        with staged(Path(folder)) as staging:
+            for name, table in self.tables.items():
+                write_table(table, staging / f"{name}.csv")
+            (staging / self._summary_file).write_text(to_json(self.summary), encoding="utf-8")
+            self._write_more(staging, is_simulated)
+            for stem in self._optional:
+                for kind in "csv", "png", "pdf":
+                    Path(folder, f"{stem}.{kind}").unlink(missing_ok=True)

@@ -67,7 +67,7 @@ def sem_job(study: Study, surveys: Sequence[Survey], name: str) -> SemJob:
             named = observed_columns(read_model(settings.model))
         if not settings.data:
             return _choose(settings, named, [s for s in surveys if s.row.has_respondents])
-        for path in filter(None, [settings.data, getattr(settings, "setup", None)]):
+        for path in filter(None, [settings.data, settings.setup]):
             if not (path.is_file() or (study.simulate and path in _SIMULATED)):
                 raise InputError(f"there is no file {path}.")
         return SemJob(settings, [], [])
@@ -104,7 +104,7 @@ def _choose(settings: Measurement, named: list[str], surveys: list[Survey]) -> S
 def sem_folder(study: Study, job: SemJob, name: str) -> Path:
     """Named by all that the results depend on, so that other surveys' changes refit nothing."""
     settings = job.settings
-    paths = settings.data, getattr(settings, "setup", None)
+    paths = settings.data, settings.setup
     data = [digest_file(path) for path in paths if path]
     if not settings.data:
         data.append(digest_table(job.respondents()))

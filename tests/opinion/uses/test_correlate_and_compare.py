@@ -17,7 +17,7 @@ def by_pandas(table, a, b):
 def test_each_draw_is_correlated_overall_between_and_within(noisy, panel, draws):
     data = with_gaps(panel)
     each = [by_pandas(data.assign(o=d[data.index].astype(float)), "o", "y") for d in draws[:200]]
-    found = correlate(noisy, data, "y").table
+    found = correlate(noisy, data, indicators="y").table
     assert found["n"].tolist() == [126, 10, 126]
     np.testing.assert_allclose(found["mean"], np.mean(each, axis=0))
     np.testing.assert_allclose(found["q10"], np.quantile(each, 0.1, axis=0))
@@ -26,7 +26,7 @@ def test_each_draw_is_correlated_overall_between_and_within(noisy, panel, draws)
 def test_standard_errors_add_their_noise(tmp_path, panel):
     fit = write_fit(tmp_path / "fit", panel, simulate_draws(panel, 500, 0))
     data = panel.assign(se=panel["truth"].std())
-    found = correlate(fit, data, ["truth"], se="se").table.iloc[0]
+    found = correlate(fit, data, indicators=["truth"], se="se").table.iloc[0]
     assert (found["naive"], found["mean"]) == pytest.approx((1, 0.5**0.5), abs=0.005)
 
 
@@ -46,7 +46,11 @@ def test_held_out_items_carry_the_noise_of_their_effective_size(cli, tmp_path, p
 
 def test_what_never_changes_has_no_correlation_within_countries(noisy, panel):
     data = panel.assign(z=panel.groupby("country")["x"].transform("mean"))
-    assert correlate(noisy, data, "z").table["mean"].isna().tolist() == [False, False, True]
+    assert correlate(noisy, data, indicators="z").table["mean"].isna().tolist() == [
+        False,
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize(

@@ -33,14 +33,14 @@ def test_both_files_hold_the_same_evenly_spaced_draws(cli, tmp_path, panel, draw
 def test_dimensions_are_rows_and_the_bytes_are_repeatable(tmp_path, panel):
     both = pd.concat([panel.assign(dimension=k, iso3="") for k in (1, 2)], ignore_index=True)
     fit = write_fit(tmp_path / "fit", both, simulate_draws(both, 3, 1))
-    first, second = (export(fit, tmp_path / name) for name in "ab")
+    first, second = (export(fit, out=tmp_path / name) for name in "ab")
     assert [path.read_bytes() for path in first] == [path.read_bytes() for path in second]
     assert pd.read_stata(first[1])["dimension"].tolist() == both["dimension"].tolist()
 
 
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
 def test_r_loads_it(tmp_path, noisy):
-    export(noisy, tmp_path)
+    export(noisy, out=tmp_path)
     code = """load("opinion.rda"); d <- merge(opinion_draws, opinion_summary)
         cat(nrow(d), max(d$draw), sum(d$country == "C\\u00f4te d'Ivoire"), class(d$observed))"""
     printed = subprocess.check_output(["Rscript", "-e", code], cwd=tmp_path, text=True)

@@ -13,6 +13,7 @@ import pandas as pd
 from surveytao.config.uses import Correlation, Regression, Sensitivity, Use
 from surveytao.errors import InputError
 from surveytao.opinion.uses.correlating import run_correlation
+from surveytao.opinion.uses.folders import fit_folders
 from surveytao.opinion.uses.joining import Table
 from surveytao.opinion.uses.regressing import run_regression
 from surveytao.opinion.uses.results import Analysis
@@ -23,7 +24,12 @@ type _Source = str | Path | pd.DataFrame | None
 
 
 def regress(
-    fits: Folders, data: _Source, formula: str, *, out: str | Path | None = None, **settings: Any
+    fits: Folders,
+    data: _Source = None,
+    formula: str | None = None,
+    *,
+    out: str | Path | None = None,
+    **settings: Any,
 ) -> Analysis:
     """Refit `formula` on each draw of `opinion`. Several fits are stacked as imputations."""
     return _run(Regression, fits, {"data": data, "formula": formula, **settings}, out)
@@ -32,8 +38,8 @@ def regress(
 def correlate(
     fit: str | Path,
     data: _Source = None,
-    indicators: str | Iterable[str] = (),
     *,
+    indicators: str | Iterable[str] = (),
     counts: _Source = None,
     out: str | Path | None = None,
     **settings: Any,
@@ -59,8 +65,8 @@ def _run(
     kind: type[Use], folders: Folders, given: dict[str, Any], out: str | Path | None
 ) -> Analysis:
     frames = {name: value for name, value in given.items() if isinstance(value, pd.DataFrame)}
-    settings = kind.parse({k: v for k, v in given.items() if k not in frames and v is not None})
-    result = analyse(folders, settings, frames)
+    settings = kind.from_keywords({k: v for k, v in given.items() if k not in frames})
+    result = analyse(fit_folders(folders), settings, frames)
     if out is not None:
         written = {Path(out, f"{name}.csv").resolve() for name in result.tables}
         for path in settings.files:

@@ -146,6 +146,7 @@ def run_correlation(
         log.warning(message)
     table = pd.concat(tables, ignore_index=True)
     summary = {
+        **settings.model_dump(include={"dimension", "se", "seed"}),
         "fit": fit.name,
         "draws": len(draws),
         "unmatched_countries": unmatched,
@@ -157,9 +158,4 @@ def run_correlation(
 
         draw_correlations(folder, table, shown, is_simulated)
 
-    return Analysis(
-        table,
-        {"correlations": table},
-        settings.model_dump(include={"dimension", "se", "seed"}) | summary,
-        draw,
-    )
+    return Analysis({"correlations": table}, summary, draw)

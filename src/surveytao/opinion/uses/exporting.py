@@ -2,16 +2,17 @@
 
 import datetime
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import rdata
 
-from surveytao.errors import InputError
+from surveytao.config.uses import Export
+from surveytao.opinion.uses.folders import fit_folders
 from surveytao.posterior.fits import PublishedFit
 from surveytao.tables.writing import staged
 
-MAX_DRAWS = 1_000  # Stata's limit on imputations
 _KEYS = ["country", "iso3", "year", "dimension"]
 _FIGURES = {
     "mean": "posterior mean",
@@ -30,22 +31,29 @@ _LABELS = {
 _DATE = datetime.datetime(2000, 1, 1)
 
 
-def export(
-    fit: str | Path, out: str | Path, *, draws: int = 100, dimension: int | None = None
-) -> list[Path]:
-    """Write opinion.rda and opinion.dta to the folder `out`, and return their paths.
+class Exported(NamedTuple):
+    r: Path
+    stata: Path
 
-    Both number the draws from 1, and a number is the same joint draw in every row of both.
+    def to_dict(self) -> dict[str, str]:
+        return {name: str(path) for name, path in self._asdict().items()}
+
+
+def export(fit: str | Path, *, out: str | Path | None = None, **settings: Any) -> Exported:
+    """Write opinion.rda and opinion.dta to `out`, which by default is export in the fit's folder.
+
+    Both number the draws from 1, and a number is the same joint draw in every row of both. The
+    settings are `draws` and `dimension`.
     """
-    if not 1 <= draws <= MAX_DRAWS:
-        raise InputError(f"An export has from 1 to {MAX_DRAWS:,} draws, not {draws}.")
-    source = PublishedFit(fit, dimension)
-    estimates = source.estimates
-    chosen = {name: source.draws(name, draws).to_numpy() for name in source.variables}
-    with staged(Path(out)) as staging:
-        _write_r(staging / "opinion.rda", estimates, chosen)
-        _write_stata(staging / "opinion.dta", estimates, chosen)
-    return [Path(out, "opinion.rda"), Path(out, "opinion.dta")]
+    choices = Export.from_keywords(settings)
+    source = PublishedFit(fit_folders([fit])[0], choices.dimension)
+    chosen = {name: source.draws(name, choices.draws).to_numpy() for name in source.variables}
+    folder = source.folder / "export" if out is None else Path(out)
+    files = Exported(folder / "opinion.rda", folder / "opinion.dta")
+    with staged(folder) as staging:
+        _write_r(staging / files.r.name, source.estimates, chosen)
+        _write_stata(staging / files.stata.name, source.estimates, chosen)
+    return files
 
 
 def _write_r(path: Path, estimates: pd.DataFrame, draws: dict[str, np.ndarray]) -> None:

@@ -88,4 +88,4 @@ def run_regression(
         both = pd.concat([table.assign(fit="Draws"), refits.naive().assign(fit="Means only")])
         draw_coefficients(folder, both, settings.formula, refits.description, is_simulated)
 
-    return Analysis(table, {"coefficients": table}, refits.summary, draw)
+    return Analysis({"coefficients": table}, refits.summary, draw)

@@ -18,6 +18,14 @@ _CHOICES = ("model", "treatment", "dichotomise")
 _MOVERS = 3
 
 
+class Agreement(Analysis):
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each fit or, given a regression, for each fit and term."""
+        table, coefficients = super().table, self.tables.get("coefficients")
+        return table if coefficients is None else table.merge(coefficients, on="fit")
+
+
 def _pair(first: PublishedFit, fit: PublishedFit, settings: Sensitivity) -> pd.DataFrame:
     cells = locate_in(fit, first, settings)
     if (cells < 0).all():
@@ -62,7 +70,7 @@ def _by_fit(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 def run_sensitivity(
     fits: Sequence[PublishedFit], data: Table | None, settings: Sensitivity
-) -> Analysis:
+) -> Agreement:
     if len(fits) < 2:
         raise InputError("Give two or more fits. Each is compared with the first.")
     pairs = {fit.name: _pair(fits[0], fit, settings) for fit in fits}
@@ -75,7 +83,7 @@ def run_sensitivity(
         tables["coefficients"] = _by_fit(
             {name: refits.coefficients(k) for k, name in enumerate(pairs)}
         )
-        table, summary = table.merge(tables["coefficients"], on="fit"), refits.summary
+        summary = refits.summary
     elif data is not None:
         raise InputError("The data belong to a regression: give its formula.")
 
@@ -88,4 +96,4 @@ def run_sensitivity(
                 folder, tables["coefficients"], settings.formula, refits.description, is_simulated
             )
 
-    return Analysis(table, tables, summary, draw)
+    return Agreement(tables, summary, draw)

@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from surveytao.config.dimensions import Efa, Irt
-from surveytao.sem.dimensions.factoring import explore_factors
 from surveytao.sem.dimensions.results import Dimensions
-from surveytao.sem.dimensions.scaling import scale_items
 from surveytao.sem.rows import Data
 
 log = logging.getLogger(__name__)
@@ -21,6 +19,8 @@ def efa(data: Data, *, out: str | Path | None = None, **settings: Any) -> Dimens
         out: A folder for the tables and figures.
         **settings: Those of `config.dimensions.Efa`, such as `items`, `factors` and `rotation`.
     """
+    from surveytao.sem.dimensions.factoring import explore_factors
+
     return _deliver(explore_factors(data, Efa.from_keywords(settings)), out)
 
 
@@ -32,6 +32,8 @@ def irt(data: Data, *, out: str | Path | None = None, **settings: Any) -> Dimens
         out: A folder for the tables and figures.
         **settings: Those of `config.dimensions.Irt`, such as `items`, `reverse` and `weight`.
     """
+    from surveytao.sem.dimensions.scaling import scale_items
+
     return _deliver(scale_items(data, Irt.from_keywords(settings)), out)
 
 

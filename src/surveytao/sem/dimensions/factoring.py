@@ -85,9 +85,8 @@ def explore_factors(data: Data, settings: Efa) -> Dimensions:
     )
     if kmo < _POOR_KMO:
         notes.append(f"The KMO measure is {kmo:.2f}, so the items have little in common.")
-    loadings = efa_tables.loadings(answers.names, rotation, unique).assign(kmo=by_item)
     tables = {
-        "loadings": loadings,
+        "loadings": efa_tables.loadings(answers.names, rotation, unique).assign(kmo=by_item),
         "parameters": efa_tables.parameters(answers.names, rotation, unique, sample, linear, noise),
         "factors": efa_tables.factors(rotation),
         "parallel": pd.concat(
@@ -119,7 +118,7 @@ def explore_factors(data: Data, settings: Efa) -> Dimensions:
         if trouble
         else verdict(fit),
     }
-    return Dimensions(loadings, tables, summary)
+    return Dimensions(tables, summary)
 
 
 def _check_matrix(matrix: Floats, answers: Answers, estimator: str) -> tuple[bool, list[str]]:

@@ -104,7 +104,7 @@ def scale_items(data: Data, settings: Irt) -> Dimensions:
         "notes": notes,
         "verdict": _verdict(srmsr, residuals, bool(trouble)),
     }
-    return Dimensions(parameters[parameters.parameter != "intercept"], tables, summary)
+    return Dimensions(tables, summary)
 
 
 def _check_links(answers: Answers, overlap: Floats) -> None:

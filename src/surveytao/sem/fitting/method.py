@@ -74,6 +74,7 @@ def choose_method(settings: Sem, syntax: Syntax, is_ordinal: bool, has_rows: boo
         "Groups, weights, clusters, ordinal items and FIML need the respondents' rows.": (
             not has_rows and (settings.group or settings.cluster or missing != "listwise")
         ),
+        "The bootstrap needs the respondents' rows.": settings.bootstrap and not has_rows,
         "The Wishart likelihood is for plain ML on complete rows.": (
             settings.likelihood == "wishart"
             and (name != "ML" or missing != "listwise" or levels > 1)

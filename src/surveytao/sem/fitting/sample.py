@@ -40,6 +40,7 @@ class Sample:
     answers: list[dict[str, Ints]] = field(default_factory=list)  # the codes that a group uses
     notes: list[str] = field(default_factory=list)
     cov: Floats | None = None
+    has_stray_codes: bool = False
 
     def place(self, group: int) -> str:
         return f" in {self.labels[group]}" if len(self.labels) > 1 else ""
@@ -63,6 +64,7 @@ def split_rows(
     source = table.attrs["source"]
     values = table[names].to_numpy(float, copy=True)
     categories, notes = {}, note_stray_codes(values, names)
+    has_stray_codes = bool(notes)
     for j, name in enumerate(names):
         if np.isnan(values[:, j]).all():
             raise InputError(f"{source}: {name} has no answers.")
@@ -123,7 +125,19 @@ def split_rows(
 
     answers = [_answers(group, names, categories, notes) for group in groups]
     counts = np.array([group.weights.sum() for group in groups])
-    return Sample(source, names, labels, counts, present, groups, categories, answers, notes)
+    return Sample(
+        source,
+        names,
+        labels,
+        counts,
+        present,
+        groups,
+        categories,
+        answers,
+        notes,
+        None,
+        has_stray_codes,
+    )
 
 
 def _varies(rows: Floats) -> Bools:
@@ -179,7 +193,7 @@ def _present(
 ) -> Bools:
     """A group can do without an item that measures a factor, but not without other variables."""
     present = np.array([_varies(values[rows]) for rows in members])
-    needed = {name for term in syntax.terms if term.op == "~" or term.level for name in term.names}
+    needed = {name for t in syntax.terms if t.op in ("~", "<~") or t.level for name in t.names}
     items = {term.rhs for term in syntax.terms if term.op == "=~"} - needed
     for g, block in enumerate(block_of(syntax, labels)):
         used = {n for term in syntax.terms if term.group in (None, block) for n in term.names}

@@ -70,6 +70,8 @@ def _guess(layout: Layout, observed: Floats, sample: Moments) -> Floats:
         explained[:, items] += (values[:, slots] * sd[:, None]) ** 2
 
     is_regression = ~is_loading & (np.arange(len(s.kind)) < s.paths.stop)
+    for composite in sorted(set(range(s.observed, s.size)) - set(s.column[is_loading].tolist())):
+        _place_composite(layout, composite, cov, values)
     for outcome in set(s.row[is_regression].tolist()) - set(s.row[is_loading].tolist()):
         slots = np.flatnonzero(is_regression & (s.row == outcome))
         causes = s.column[slots]
@@ -97,12 +99,30 @@ def _guess(layout: Layout, observed: Floats, sample: Moments) -> Floats:
 def _factor_order(layout: Layout, is_loading: Bools) -> list[int]:
     """A factor comes after the factors that measure it."""
     s = layout.structure
-    factors = range(s.observed, s.size)
+    factors = sorted(set(s.column[is_loading].tolist()))
     graph = {f: s.row[is_loading & (s.column == f)].tolist() for f in factors}
     try:
         return [node for node in TopologicalSorter(graph).static_order() if node in factors]
     except CycleError:
-        return list(factors)
+        return factors
+
+
+def _place_composite(layout: Layout, node: int, cov: Floats, values: Floats) -> None:
+    """Fill in its weights and covariances, from its first effect's regression on its items."""
+    s = layout.structure
+    slots, effects = (
+        np.flatnonzero(s.row[s.paths] == node),
+        s.row[s.paths][s.column[s.paths] == node],
+    )
+    items, is_free = s.column[slots], layout.is_free[:, slots]
+    among = np.nan_to_num(cov[:, items[:, None], items])
+    slopes = np.matvec(np.linalg.pinv(among), cov[:, items[:, None], effects[:1]].sum(2))
+    fixed = values[:, slots] * ~is_free
+    scale = (fixed**2).sum(1, keepdims=True) / (fixed * slopes).sum(1, keepdims=True)
+    guess = np.nan_to_num(slopes * scale, nan=1, posinf=1, neginf=1)
+    values[:, slots] = weights = np.where(is_free, guess, fixed)
+    cov[:, node] = cov[:, :, node] = np.vecmat(weights, cov[:, items])
+    cov[:, node, node] = (weights * cov[:, node, items]).sum(1)
 
 
 def _principal_axis(cov: Floats, has: Bools) -> tuple[Floats, Floats]:

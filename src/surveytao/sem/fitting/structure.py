@@ -14,7 +14,15 @@ from surveytao.sem.fitting.statistics import Given, Moments
 from surveytao.sem.model.table import Key
 
 PATH, COVARIANCE, MEAN, THRESHOLD, SCALE = range(5)
-_KINDS = {"=~": PATH, "~": PATH, "~~": COVARIANCE, "~1": MEAN, "|": THRESHOLD, "~*~": SCALE}
+_KINDS = {
+    "=~": PATH,
+    "<~": PATH,
+    "~": PATH,
+    "~~": COVARIANCE,
+    "~1": MEAN,
+    "|": THRESHOLD,
+    "~*~": SCALE,
+}
 
 
 def level_pairs(size: int, levels: int = 1) -> tuple[Ints, Ints]:
@@ -35,7 +43,7 @@ class Structure:
     ) -> None:
         keys = list(dict.fromkeys(keys))
         observed = [(level, name) for level in range(levels) for name in names]
-        factors = dict.fromkeys((level, lhs) for level, lhs, op, _ in keys if op == "=~")
+        factors = dict.fromkeys((level, lhs) for level, lhs, op, _ in keys if op in ("=~", "<~"))
         self.nodes = {node: k for k, node in enumerate([*observed, *factors])}
         self.observed, self.size, self.is_theta = len(observed), len(self.nodes), is_theta
         self.pairs = level_pairs(len(names), levels)

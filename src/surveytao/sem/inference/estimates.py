@@ -41,6 +41,12 @@ def standardisers(point: Point, is_all: bool) -> Floats:
     return np.where(is_lost > 0, np.nan, np.exp(logs))
 
 
+def standardised(point: Point) -> Floats:
+    values = point.values * standardisers(point, True)
+    values[:, point.structure.scales] = 1  # whatever covariates add to an item's variance
+    return values
+
+
 def standardised_slopes(point: Point) -> Floats:
     """Of `std_all`, as (group, slot, slot)."""
     s, (u, v, _) = point.structure, point.all_directions
@@ -59,13 +65,17 @@ def _errors(variances: Floats) -> Floats:
     return np.sqrt(np.where(variances > -1e-12, np.abs(variances), np.nan))
 
 
+def z_tests(est: Floats, se: Floats) -> dict[str, Any]:
+    z = est / np.where(se > 0, se, np.nan)
+    return {"z": z, "pvalue": [math.erfc(each) for each in np.abs(z) / np.sqrt(2)]}
+
+
 def estimate_table(fit: Fit) -> pd.DataFrame:
     """`group` and `level` count from one, and are zero for defined parameters."""
     layout, point, vcov = fit.layout, fit.point, fit.vcov
     at, rows = (layout.groups, layout.slots), layout.rows
     own, slopes = vcov.own(), standardised_slopes(point)
-    std_lv, std_all = (point.values * standardisers(point, is_all) for is_all in (False, True))
-    std_all[:, point.structure.scales] = 1  # whatever covariates add to an item's variance
+    std_lv, std_all = point.values * standardisers(point, False), standardised(point)
     std_errors = _errors(((slopes @ own) * slopes).sum(2))
     columns: dict[str, Any] = {
         "lhs": [row.lhs for row in rows],
@@ -108,15 +118,9 @@ def estimate_table(fit: Fit) -> pd.DataFrame:
             name: [*old, *new] for (name, old), new in zip(columns.items(), more, strict=True)
         }
     est, se = np.asarray(columns["est"]), np.asarray(columns["se"])
-    z = est / np.where(se > 0, se, np.nan)
-    tests = {
-        "z": z,
-        "pvalue": [math.erfc(each) for each in np.abs(z) / np.sqrt(2)],
-        "ci_lower": est - _Z * se,
-        "ci_upper": est + _Z * se,
-    }
-    standardised = {name: columns.pop(name) for name in ("std_lv", "std_all", "std_all_se")}
-    return pd.DataFrame(columns | tests | standardised)
+    tests = z_tests(est, se) | {"ci_lower": est - _Z * se, "ci_upper": est + _Z * se}
+    last = {name: columns.pop(name) for name in ("std_lv", "std_all", "std_all_se")}
+    return pd.DataFrame(columns | tests | last)
 
 
 def explained_variance(fit: Fit) -> pd.DataFrame:

@@ -72,13 +72,13 @@ def _candidates(fit: Fit) -> list[Key]:
         )
         structural = dict.fromkeys(n for row in own if row.op == "~" for n in (row.lhs, row.rhs))
         modelled = [name for name in roles.observed if name not in roles.covariates]
-        keys += [(level, factor, "=~", item) for factor in roles.factors for item in items]
+        factors = [name for name in roles.indicators if name not in roles.composites]
+        keys += [(level, factor, "=~", item) for factor in roles.indicators for item in items]
         keys += [
-            (level, a, "~~", b)
-            for each in (modelled, roles.factors)
-            for a, b in combinations(each, 2)
+            (level, a, "~~", b) for each in (modelled, factors) for a, b in combinations(each, 2)
         ]
-        outcomes = [n for n in structural if not (fit.evidence.given and n in roles.covariates)]
+        fixed = [*roles.composites, *(roles.covariates if fit.evidence.given else ())]
+        outcomes = [name for name in structural if name not in fixed]
         keys += [(level, a, "~", b) for a in outcomes for b in structural if a != b]
     s = fit.layout.structure
     taken, new = {s.cell(*key) for key in s.slots}, []

@@ -16,28 +16,22 @@ from surveytao.sem.invariance.steps import Step
 from surveytao.sem.invariance.verdict import explain, reversed_items, standing, stranded
 from surveytao.sem.results import SemResult
 from surveytao.sem.specification import Specification
+from surveytao.sem.summary import STRAY_CODES, paragraphs
 from surveytao.sem.summary import aligned as as_text
-from surveytao.sem.summary import paragraphs
-from surveytao.sem.writing import results_in
+from surveytao.sem.writing import MeasurementResult
 
 _MOST_ROWS = 40  # of pairs in the summary
 _LEAST_ALPHA = 0.3
-_OPTIONAL = [
-    "alignment.csv",
-    "alignment_items.csv",
-    "means.png",
-    "means.pdf",
-    "pairs.png",
-    "pairs.pdf",
-]
 
 
-class InvarianceResult:
+class InvarianceResult(MeasurementResult):
     """Attributes:
     levels: Whether each level is `full`, `partial`, `fails` or `untestable`.
     models: Each fitted model by name, such as `metric` and `partial scalar`.
     left_out: The groups in which the model has no solution, and why.
     """
+
+    _optional = "alignment", "alignment_items", "means", "pairs"
 
     def __init__(
         self,
@@ -60,8 +54,6 @@ class InvarianceResult:
         self.models = {
             name: SemResult(specification, step.fit) for name, step in self._steps.items()
         }
-        self.table = pd.DataFrame([step.row for step in self._steps.values()])
-        self.table = self.table.astype({"df_diff": "Int64", "holds": "boolean"})
         self.notes = list(specification.notes)
         for why in dict.fromkeys(left_out.values()):
             self.notes.append(
@@ -77,6 +69,12 @@ class InvarianceResult:
         if settings.alignment:
             free = partial.get("thresholds", full["configural"]).name
             self.alignment, self.alignment_items = aligned(self.models[free].require_estimates())
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each model."""
+        table = pd.DataFrame([step.row for step in self._steps.values()])
+        return table.astype({"df_diff": "Int64", "holds": "boolean"})
 
     @cached_property
     def _relied_on(self) -> list[str]:
@@ -109,7 +107,7 @@ class InvarianceResult:
             )
         if self.left_out:
             lines.append(f"This says nothing of {listing(self.left_out)}, where there is no fit.")
-        return lines
+        return lines + [STRAY_CODES] * self._sample.has_stray_codes
 
     @property
     def verdict(self) -> str:
@@ -157,19 +155,27 @@ class InvarianceResult:
         table = factor_means(fit, stranded(self._pairs, "scalar"))
         return table.assign(comparable=self.levels["scalar"] in ("full", "partial"))
 
-    def tables(self) -> dict[str, pd.DataFrame]:
+    @property
+    def _brief_tables(self) -> dict[str, pd.DataFrame]:
         names = "pairs", "groups", "means", "alignment", "alignment_items"
         tables = {name: getattr(self, name) for name in names}
         return {"models": self.table} | {n: t for n, t in tables.items() if t is not None}
 
-    def _overview(self) -> dict[str, Any]:
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:  # type: ignore[override]
+        estimates = {n: m.parameters for n, m in self.models.items() if m.has_estimates}
+        parameters = pd.concat(estimates, names=["model"]).reset_index(level=0)
+        return self._brief_tables | {"parameters": parameters}
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:  # type: ignore[override]
         names = "estimator", "verdict", "levels", "left_out", "warnings", "notes"
         return {name: getattr(self, name) for name in names}
 
     def to_dict(self) -> dict[str, Any]:
-        return self._overview() | {n: t.to_dict("records") for n, t in self.tables().items()}
+        return self.summary | {n: t.to_dict("records") for n, t in self._brief_tables.items()}
 
-    def summary(self) -> str:
+    def __str__(self) -> str:
         sample = self._sample
         lines = [
             f"Measurement invariance by {self._settings.group} ({self.estimator}): "
@@ -193,24 +199,16 @@ class InvarianceResult:
             lines += ["", "Factor means by alignment", as_text(self.alignment)]
         return "\n".join(lines) + "\n"
 
-    __str__ = summary
-
     def __repr__(self) -> str:
         return f"<InvarianceResult: {self.verdict}>"
 
-    def write(self, out: str | Path, is_simulated: bool = False) -> None:
-        """Write the tables, summary.txt, summary.json and figures. No respondent is in them."""
+    def _write_more(self, folder: Path, is_simulated: bool) -> None:
         from surveytao.sem.invariance.plots import plot_means, plot_pairs
 
-        estimates = {n: m.parameters for n, m in self.models.items() if m.has_estimates}
-        parameters = pd.concat(estimates, names=["model"]).reset_index(level=0)
-        tables = self.tables() | {"parameters": parameters}
-        with results_in(out, tables, self._overview(), _OPTIONAL) as staging:
-            (staging / "summary.txt").write_text(self.summary(), encoding="utf-8")
-            present = pd.DataFrame(self._sample.present, self._sample.labels, self._sample.names)
-            if self._settings.search:
-                plot_pairs(self.pairs, present, staging / "pairs", is_simulated)
-            if self.means.comparable.any() or self.alignment is not None:
-                means = self.means[self.means.comparable]
-                model = self._best["scalar"].name
-                plot_means(means, model, self.alignment, staging / "means", is_simulated)
+        (folder / "summary.txt").write_text(str(self), encoding="utf-8")
+        present = pd.DataFrame(self._sample.present, self._sample.labels, self._sample.names)
+        if self._settings.search:
+            plot_pairs(self.pairs, present, folder / "pairs", is_simulated)
+        if self.means.comparable.any() or self.alignment is not None:
+            means, model = self.means[self.means.comparable], self._best["scalar"].name
+            plot_means(means, model, self.alignment, folder / "means", is_simulated)

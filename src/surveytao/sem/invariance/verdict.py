@@ -9,6 +9,7 @@ from surveytao.errors import listing
 from surveytao.sem.fitting.sample import Sample
 from surveytao.sem.inference.estimates import standardisers
 from surveytao.sem.inference.fit import Fit
+from surveytao.sem.inference.score_tests import modification_indices
 from surveytao.sem.invariance.partial import Pair, is_hopeless
 from surveytao.sem.invariance.steps import LEAST_CFI, LEVELS, MOST_RMSEA, Step
 from surveytao.sem.summary import grade, p_text
@@ -49,6 +50,13 @@ def _kinds(level: str) -> list[str]:
     return list(LEVELS.values())[: names.index(level)]
 
 
+def _best_addition(fit: Fit) -> str:
+    """The groups of a configural model are independent, so their modification indices add up."""
+    indices = modification_indices(fit)
+    gains = indices[~indices.is_tied].groupby(["lhs", "op", "rhs"]).mi.sum()
+    return f" Adding {' '.join(gains.idxmax())} would help most." if len(gains) else ""
+
+
 def explain(
     levels: Mapping[str, str],
     steps: Mapping[str, Step],
@@ -63,6 +71,7 @@ def explain(
             f"Nothing may be compared yet. The model fits poorly even with every group's "
             f"parameters free ({indices}; the limits are {LEAST_CFI:.2f} and {MOST_RMSEA:.2f}). "
             "Revise it, starting from the groups with the largest SRMR."
+            + _best_addition(steps["configural"].fit)
         ]
     lines = [
         "The model has too few items for its structure to be tested within a group."

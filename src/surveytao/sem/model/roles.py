@@ -11,6 +11,7 @@ class Roles:
     """Names, in lavaan's order."""
 
     indicators: dict[str, list[str]]  # of each factor
+    composites: dict[str, list[str]]  # the items that each sums
     observed: list[str]
     covariates: list[str]  # observed, and only ever predictors
     sources: list[str]  # factors that nothing explains
@@ -18,7 +19,8 @@ class Roles:
 
     @property
     def factors(self) -> list[str]:
-        return list(self.indicators)
+        """With the composites, which are not observed either."""
+        return unique(self.indicators, self.composites)
 
 
 def unique(*lists: Iterable[str]) -> list[str]:
@@ -27,23 +29,28 @@ def unique(*lists: Iterable[str]) -> list[str]:
 
 def find_roles(terms: Sequence[Term]) -> Roles:
     indicators: dict[str, list[str]] = {}
+    composites: dict[str, list[str]] = {}
     for term in terms:
-        if term.op == "=~":
-            indicators.setdefault(term.lhs, []).append(term.rhs)
+        if term.op in ("=~", "<~"):
+            (indicators if term.op == "=~" else composites).setdefault(term.lhs, []).append(
+                term.rhs
+            )
     items = dict.fromkeys(term.rhs for term in terms if term.op == "=~")
-    dependent = dict.fromkeys(term.lhs for term in terms if term.op == "~")
-    predictors = dict.fromkeys(term.rhs for term in terms if term.op == "~")
-    others = dict.fromkeys(n for t in terms if t.op not in ("=~", "~") for n in t.names)
-    observed = [n for n in unique(items, dependent, predictors, others) if n not in indicators]
+    dependent = dict.fromkeys(term.lhs for term in terms if term.op in ("~", "<~"))
+    predictors = dict.fromkeys(term.rhs for term in terms if term.op in ("~", "<~"))
+    others = dict.fromkeys(n for t in terms if t.op not in ("=~", "<~", "~") for n in t.names)
+    latent = indicators | composites
+    observed = [n for n in unique(items, dependent, predictors, others) if n not in latent]
     explained = items | dependent
     return Roles(
         indicators,
+        composites,
         observed,
         [n for n in observed if n in predictors and n not in explained and n not in others],
         [n for n in indicators if n not in explained],
         [
             n
             for n in [*indicators, *observed]
-            if n in dependent and n not in items and n not in predictors
+            if n in dependent and n not in items and n not in predictors and n not in composites
         ],
     )

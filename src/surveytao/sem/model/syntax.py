@@ -11,9 +11,9 @@ from surveytao.sem.model.expressions import Cursor, Expression, Token, parse_exp
 from surveytao.sem.model.modifiers import Value, parse_modifiers
 
 MAX_CHARACTERS, MAX_TERMS = 1_000_000, 20_000
-_RELATIONS = "=~", "~~", "~*~", "~", "|"
+_RELATIONS = "=~", "<~", "~~", "~*~", "~", "|"
 _FORMULAS = ":=", "==", "<=", ">=", "<", ">"
-_OPERATORS = frozenset({*_RELATIONS, *_FORMULAS, "<~"})
+_OPERATORS = frozenset({*_RELATIONS, *_FORMULAS})
 _OPEN_ENDS = _OPERATORS | {"+", "-", "*", "/", ",", "("}
 _R_ASSIGNMENT = re.compile(r"""\A(\s*)[\w.]+[ \t]*(?:<-|=)[ \t]*(['"])(.*)\2\s*\Z""", re.DOTALL)
 _LEVELS = {"1": 0, "within": 0, "2": 1, "between": 1}
@@ -60,6 +60,8 @@ class Syntax:
 
 def read_model(model: str | Path) -> Syntax:
     """From a file, or from the text itself."""
+    if not isinstance(model, str | Path):
+        raise InputError(f"The model comes first, as text or a path, not {type(model).__name__}.")
     if isinstance(model, str) and ("~" in model[1:] or "\n" in model) and not _is_file(model):
         return parse_model(model)
     try:
@@ -103,11 +105,23 @@ def parse_model(text: str, source: str = "the model") -> Syntax:
     if not terms:
         raise InputError(f"{source}: there is no model. Write a line such as f =~ x1 + x2 + x3.")
     syntax = Syntax(source, list(terms.values()), formulas, products)
-    factors = {term.lhs for term in syntax.terms if term.op == "=~"}
-    for term in syntax.terms:
-        if factors & {part for name in term.names for part in products.get(name, ())}:
-            raise syntax.fault(term.line, "interactions of factors are not supported.")
+    _check_latents(syntax)
     return syntax
+
+
+def _check_latents(syntax: Syntax) -> None:
+    factors = {term.lhs for term in syntax.terms if term.op in ("=~", "<~")}
+    composites = {term.lhs for term in syntax.terms if term.op == "<~"}
+    for term in syntax.terms:
+        if factors & {part for name in term.names for part in syntax.products.get(name, ())}:
+            raise syntax.fault(term.line, "interactions of factors are not supported.")
+        reached = {"~": [term.lhs], "=~": [term.rhs], "~~": term.names}.get(term.op, ())
+        if (found := composites.intersection(reached)) and term.lhs != term.rhs:
+            raise syntax.fault(
+                term.line,
+                f"{min(found)} is a weighted sum of its items, so nothing else can explain it or "
+                "covary with it. Name its items there instead.",
+            )
 
 
 def _is_heading(tokens: list[Token]) -> bool:
@@ -167,8 +181,6 @@ def _terms(cursor: Cursor, products: dict[str, list[str]]) -> Iterator[Term]:
     lefts = [_name(cursor, products)]
     while cursor.takes("+"):
         lefts.append(_name(cursor, products))
-    if cursor.takes("<~"):
-        cursor.fail("composites (<~) are not supported.")
     if not (op := cursor.takes(*_RELATIONS)):
         cursor.miss("an operator (=~, ~, ~~, | or :=)")
     while True:
@@ -184,7 +196,7 @@ def _terms(cursor: Cursor, products: dict[str, list[str]]) -> Iterator[Term]:
         if op == "|" and not re.fullmatch(r"t[1-9][0-9]?", rhs):
             cursor.fail(f"thresholds are named t1, t2 and so on, not {rhs[:40]!r}.")
         for lhs in lefts:
-            if lhs == rhs and op in ("=~", "~"):
+            if lhs == rhs and op in ("=~", "<~", "~"):
                 cursor.fail(f"{lhs} is on both sides of {op}.")
             if lhs != rhs and op == "~*~":
                 cursor.fail("~*~ needs the same item on both sides.")

@@ -11,6 +11,14 @@ from surveytao.sem.model.syntax import Syntax, Term
 
 type Key = tuple[int, str, str, str]  # level, lhs, op, rhs
 
+_KINDS = {
+    "=~": "loadings",
+    "<~": "composite.weights",
+    "~": "regressions",
+    "|": "thresholds",
+    "~*~": "scales",
+}
+
 
 @dataclass(slots=True)
 class Parameter:
@@ -87,7 +95,7 @@ def group_rows(
 
 def _scales_factor(row: Parameter, roles: Roles, defaults: Defaults) -> bool:
     is_variance = row.op == "~~" and row.lhs == row.rhs and row.lhs in roles.indicators
-    return row.op == "=~" or (is_variance and defaults.std_lv)
+    return row.op in ("=~", "<~") or (is_variance and defaults.std_lv)
 
 
 def _usual(
@@ -100,6 +108,9 @@ def _usual(
         for factor, items in roles.indicators.items():
             marker = defaults.markers.get(factor, "")
             yield convention(factor, "=~", marker if marker in items else items[0], 1)
+    for name, items in roles.composites.items():
+        if name not in roles.indicators or defaults.std_lv:
+            yield convention(name, "<~", items[0], 1)
     ordinal = [name for name in roles.observed if name in cuts]
     yield from (Parameter(name, "|", f"t{cut}") for name in ordinal for cut in cuts[name])
 
@@ -107,7 +118,9 @@ def _usual(
     sole = {items[0] for items in roles.indicators.values() if len(items) == 1 == uses[items[0]]}
     covariates = set(roles.covariates)
     for name in [*roles.observed, *roles.factors]:
-        if name in cuts or (name in roles.indicators and defaults.std_lv):
+        if name in roles.composites:
+            yield Parameter(name, "~~", name, value=0)
+        elif name in cuts or (name in roles.indicators and defaults.std_lv):
             yield convention(name, "~~", name, 1)
         elif name not in covariates:
             yield Parameter(name, "~~", name, value=0 if name in sole else math.nan)
@@ -144,9 +157,9 @@ def _modify(row: Parameter, term: Term, syntax: Syntax, group: int, groups: int)
 
 
 def _kind(row: Parameter, roles: Roles) -> str:
-    is_factor = row.lhs in roles.indicators
+    is_factor = row.lhs in roles.indicators or row.lhs in roles.composites
     if row.op not in ("~~", "~1"):
-        return {"=~": "loadings", "~": "regressions", "|": "thresholds", "~*~": "scales"}[row.op]
+        return _KINDS[row.op]
     if row.lhs in roles.covariates:
         return "covariates"
     if row.op == "~1":

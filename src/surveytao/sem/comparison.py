@@ -1,0 +1,73 @@
+"""The chi-square difference test of two fitted models."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+
+from surveytao.errors import InputError, strict
+from surveytao.sem.inference.chi_square import p_value
+from surveytao.sem.inference.differences import Correction, difference_test
+from surveytao.sem.inference.fit import Fit
+from surveytao.sem.results import SemResult
+from surveytao.sem.summary import aligned
+from surveytao.sem.writing import MeasurementResult
+
+
+@dataclass(repr=False)
+class Comparison(MeasurementResult):
+    """`table` has a row for each model, and `summary` has `chisq`, `df`, `pvalue` and `test`."""
+
+    tables: dict[str, pd.DataFrame]
+    summary: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return aligned(self.table)
+
+
+@strict
+def compare_models(
+    first: SemResult,
+    second: SemResult,
+    *,
+    correction: Correction | None = None,
+    out: str | Path | None = None,
+) -> Comparison:
+    """Test two models of the same data, one nested in the other.
+
+    The correction is by default Satorra and Bentler's of 2001 for MLM and MLR, and Satorra's of
+    2000 for WLSMV.
+    """
+    if correction not in (None, *get_args(Correction.__value__)):
+        raise InputError(f"The correction is one of {', '.join(get_args(Correction.__value__))}.")
+    if not (isinstance(first, SemResult) and isinstance(second, SemResult)):
+        raise InputError("Give two results of fit_sem.")
+    models = sorted({"first": first, "second": second}.items(), key=lambda each: each[1].fit["df"])
+    free, restricted = (model.require_estimates() for _, model in models)
+    _require_nested(free, restricted, first.nobs == second.nobs)
+    test, name = difference_test(free, restricted, correction)
+    found = {"chisq": test.corrected, "df": test.df, "pvalue": p_value(test.corrected, test.df)}
+    rows = [{"model": place, **model.fit} for place, model in models]
+    table = pd.DataFrame(rows).filter(["model", "df", "aic", "bic", "chisq"])
+    table = table.assign(**{f"{key}_diff": [np.nan, value] for key, value in found.items()})
+    result = Comparison({"models": table.assign(test=["", name])}, found | {"test": name})
+    if out is not None:
+        result.write(out)
+    return result
+
+
+def _require_nested(free: Fit, restricted: Fit, is_same_size: bool) -> None:
+    one, other = free.evidence, restricted.evidence
+    if (
+        one.method != other.method
+        or sorted(one.sample.names) != sorted(other.sample.names)
+        or not is_same_size
+        or not np.allclose(np.sort(one.moments.cov, None), np.sort(other.moments.cov, None))
+    ):
+        raise InputError("Only models of the same rows, variables and estimator can be compared.")
+    if one.sample.names != other.sample.names and one.method.is_scaled:
+        raise InputError("For a scaled test, name the observed variables in one order in both.")
+    if free.df == restricted.df or restricted.discrepancy < free.discrepancy - 1e-6:
+        raise InputError("Neither model is nested in the other. Compare their AIC or BIC instead.")
