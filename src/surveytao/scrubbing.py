@@ -1,7 +1,6 @@
 """Take tokens, the keys in addresses and this machine's paths out of what is passed on."""
 
 import json
-import mmap
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -14,6 +13,7 @@ from surveytao.remote.urls import secrets_in, without_keys, without_secrets
 
 # Shorter text turns up in numbers and names by chance. In an address, a secret of any length goes.
 _SHORTEST = 8
+_CHUNK, _OVERLAP = 2**22, 2**14  # which is longer than any path or token
 _URL = re.compile(r"://[^\s\"'<>\\]+")  # of any scheme
 _URL_END = ".,;)"
 _START = r"(?<![\w+/.~<-])"  # not inside another path, an address, base64 or a closing tag
@@ -59,6 +59,8 @@ class Scrubber:
         paths = {str(old): new for old, new in folders.items() if old.name} | dict(moved)
         paths |= {json.dumps(old)[1:-1]: new for old, new in paths.items()}
         self._paths = sorted(paths.items(), key=lambda pair: -len(pair[0]))
+        # Hundreds of paths have a few beginnings, so those are looked for first.
+        self._starts = {old[:_SHORTEST] for old in paths}
         self._is_prose = is_prose
 
     def text(self, text: str) -> str:
@@ -67,8 +69,9 @@ class Scrubber:
             text = text.replace(secret, "[secret]")
         if "/" not in text and "\\" not in text:
             return text
-        for old, new in self._paths:
-            if old in text:
+        starts = tuple(start for start in self._starts if start in text)
+        for old, new in self._paths if starts else ():
+            if old.startswith(starts) and old in text:
                 text = re.sub(rf"{_START}{re.escape(old)}(?![\w-])", new.replace("\\", "/"), text)
         if "/home/" in text or "Users" in text:
             text = re.sub(_START + _HOMES, "~", text)
@@ -77,10 +80,15 @@ class Scrubber:
     def finds_in(self, path: Path, secrets_only: bool = False) -> bool:
         """For a file that cannot be edited."""
         paths = [old for old, _ in self._paths if len(old) >= _SHORTEST and not secrets_only]
-        if not path.stat().st_size:
-            return False
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            return any(data.find(text.encode()) >= 0 for text in (*self._secrets, *paths))
+        wanted = [text.encode() for text in (*self._secrets, *paths)]
+        starts, data = {text[:_SHORTEST] for text in wanted}, b""
+        with path.open("rb") as file:
+            while wanted and (chunk := file.read(_CHUNK)):
+                data = data[-_OVERLAP:] + chunk
+                found = tuple(start for start in starts if start in data)
+                if any(text.startswith(found) and text in data for text in wanted):
+                    return True
+        return False
 
     def _public(self, found: re.Match[str]) -> str:
         # A CSV file's next cell may follow the address directly.

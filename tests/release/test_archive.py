@@ -16,6 +16,7 @@ import surveytao
 from surveytao import InputError, SurveytaoError
 from surveytao.config.publishing import Archive, Updates, Watch
 from surveytao.config.study import Study
+from surveytao.figures import theme
 from surveytao.release.references import entries, files_in
 from surveytao.scrubbing import Scrubber
 from surveytao.study import archiving, report_steps
@@ -125,6 +126,14 @@ def test_scrubbing_spares_ordinary_text(monkeypatch):
     assert scrubber.text(f"{text} /data/a") == f"{text} ./a"
 
 
+def test_a_path_is_found_anywhere_in_a_binary_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("surveytao.scrubbing._CHUNK", 16)
+    scrubber = Scrubber({f"/srv/surveys/wave{k}.sav": "x" for k in range(3)})
+    for text, is_found in ("/srv/surveys/wave2.sav", True), ("/srv/surveys/other.sav", False):
+        (tmp_path / "draws").write_bytes(bytes(27) + text.encode() + bytes(40))
+        assert scrubber.finds_in(tmp_path / "draws") == is_found
+
+
 def test_own_tables_and_results_that_restate_them_need_declaring(study, pack, monkeypatch):
     (study / "ties.csv").write_text(f"source,target\n{MARKER},Ben\nBen,Cy\nCy,{MARKER}\nCy,Di\n")
     append(
@@ -152,7 +161,10 @@ def test_a_model_of_ties_is_passed_on_unless_its_terms_name_people(study, pack, 
             "joint": {f"{MARKER}>417": [0, 1]},
         }
         summary = {"analysis": "ergm", "caveats": [f"It misses {term}."]}
-        write_result(study / "results/network" / name, "unused", summary, **tables)
+        write_result(folder := study / "results/network" / name, "unused", summary, **tables)
+        edit(folder / "summary.json", '"joint.csv"', '"joint.csv", "ergm.png", "ergm.pdf"')
+        with theme.figure(folder / "ergm", 1, 0.1, term, ""):
+            pass
     entry = {"analysis": "ergm", "edges": "ties.csv", "formula": "edges"}
     append(study / "config/config.yaml", yaml.safe_dump({"network": {n: {**entry} for n in terms}}))
     monkeypatch.chdir(study)
@@ -160,7 +172,14 @@ def test_a_model_of_ties_is_passed_on_unless_its_terms_name_people(study, pack, 
     files = pack()
     assert holders(files, MARKER) == holders(files, "receiver417") == []
     kept = {name.removeprefix("results/network/") for name in files if "/network/" in name}
-    assert kept == {"plain/estimates.csv", "plain/goodness_of_fit.csv"}
+    whole = "estimates.csv", "goodness_of_fit.csv", "ergm.png", "ergm.pdf"
+    assert kept == {f"plain/{name}" for name in whole}
+    shown = [name for name in files if name.startswith("results/report/network") and ".png" in name]
+    assert shown == ["results/report/network-plain-ergm.png"]
+
+    # Countries are named in the report, with their ties, so it may go only if those may.
+    (study / "results/network/plain/nodes.csv").write_text("id\nPeru\nChile\n")
+    assert "results/report.html" not in pack()
 
 
 def test_the_examples_pass_on_all_of_their_own_tables(root):

@@ -34,8 +34,9 @@ def test_it_opens_with_the_true_extremes_and_trends(page):
     top = pages.words(page[: page.index("<nav")])
     assert "highest in =CMD() (0.92 in 2008), $x$ & $y$ (0.73 in 2008)" in top
     assert "lowest in 東京都 (0.08 in 2008)" in top
-    assert "rose in 1 of 7 countries and fell in 1; in 5 the 95% interval includes no change" in top
+    assert "rose in 1 of 7 countries and fell in 1; in 5 the change is not clear at 95%" in top
     assert "The largest rise is in =CMD() (+0.10," in top
+    assert top.index("top 2 of the 4 answers to \u201c</script>") < top.index("highest in")
     assert top.index("What was found") < top.index("Can it be trusted?")
     statuses = pages.checks(page)
     assert (statuses["Convergence"], statuses["Audit"]) == ("pass", "pass")
@@ -117,7 +118,7 @@ def test_a_loose_gate_and_poor_predictions_are_not_passed(study):
     configure(study, opinion={"main": {"crossvalidate": {"folds": 10}}})
     statuses = pages.checks(page := report(study))
     assert statuses["Convergence"] == statuses["Held-out prediction"] == "caution"
-    assert "misses held-out questions by 20.0 points, where country means miss by 10.0" in page
+    assert "held-out questions by 20.0 percentage points, where country means miss by 10.0" in page
 
 
 def test_models_of_every_shape_stand_side_by_side(study):

@@ -55,6 +55,8 @@ def test_scores_and_networks_of_people_give_only_their_summaries(study):
     ):
         assert said in text
     assert pages.checks(page)["Network caveats"] == "caution"
+    top = pages.words(page[: page.index("<nav")])
+    assert top.count("Ties are not causes.") == 1 and "for friends, and likewise allies" in top
     assert pages.table(study, "network-allies-ties")["source"][0] == "Peru"
     assert pages.table(study, "sem-scale-items")["n"].tolist() == [4]
 

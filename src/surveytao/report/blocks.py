@@ -74,11 +74,12 @@ class Check:
     title: str
     text: str
     stem: str = ""
+    has_more: bool = False  # than `text` says
 
 
 @dataclass
 class Section:
-    """`key` starts its anchors and file names. Its last four fields go to the summary."""
+    """`key` starts its anchors and file names. The fields after `blocks` go to the summary."""
 
     key: str
     kind: str
@@ -87,7 +88,8 @@ class Section:
     findings: list[str] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     glimpse: Chart | None = None  # a few rows of its main figure
-    gloss: str = ""  # what its findings mean
+    gloss: str = ""  # what its findings' numbers mean
+    caveat: str = ""
 
     def add(self, *blocks: Block | None) -> None:
         """Blocks with nothing to show are passed over."""

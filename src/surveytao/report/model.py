@@ -43,6 +43,12 @@ class Model:
     def quantity(self) -> str:
         return "estimate" if self.settings.model == "indicator" else "score"
 
+    @property
+    def anchor(self) -> tuple[str, int]:
+        """The item and cut that fix the scale. Some models have none."""
+        item, _, cut = str(self.facts.get("anchor") or ":0").rpartition(":")
+        return item, int(cut)
+
     def table(self, stem: str) -> pd.DataFrame:
         """Empty unless this fit wrote it."""
         is_own = stem in self.facts.get("tables", [stem])

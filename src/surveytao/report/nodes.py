@@ -3,6 +3,7 @@
 import html
 import re
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,12 @@ from surveytao.errors import InputError
 from surveytao.report.results import read_optional
 from surveytao.tables.text_table import read_text_table
 
+# The tables that describe a network as a whole, and the analyses whose figure draws on no others.
+AS_A_WHOLE = """statistics triad_census coefficients validation comparison criteria affinities
+    modularity_path tests null_summary goodness_of_fit diagnostics estimates chains correlations
+    null degrees distances periods classes by_exposure balance"""
+_DRAWN_AS_A_WHOLE = """census cug qap mrqap hazard matching selection bernoulli ergm tergm stergm
+    gergm"""
 _NODE_COLUMNS = {"id", "source", "target", "node", "ego", "alter", "members", "row"}
 _OWN_TERM = re.compile(r"\b(sender|receiver|sociality)\d+")  # an ERGM's, for a numbered node
 _FEW_ROWS, _MOST_COUNTRIES, _LEAST_KNOWN = 15, 1000, 0.9
@@ -21,6 +28,7 @@ _FEW_ROWS, _MOST_COUNTRIES, _LEAST_KNOWN = 15, 1000, 0.9
 
 class Nodes:
     def __init__(self, study: Study, settings: Analysis, folder: Path) -> None:
+        self._analysis, self._folder = type(settings).__name__.lower(), folder
         is_built = settings.choose_fit(list(study.opinion)) or getattr(settings, "ties", None)
         self.are_private = bool(settings.files) and not is_built
         self._ids = _in_results(folder) if self.are_private else set()
@@ -43,13 +51,24 @@ class Nodes:
         is_listed = key in _NODE_COLUMNS or key in self._ids or isinstance(value, list)
         return self.are_private and (is_named or is_listed)
 
+    @cached_property
+    def are_drawn(self) -> bool:
+        """Whether the figure shows single nodes or ties, or terms that name private nodes."""
+        if self._analysis not in _DRAWN_AS_A_WHOLE.split():
+            return True
+        paths = (self._folder / f"{stem}.csv" for stem in AS_A_WHOLE.split())
+        return any(self._are_named_in(read_optional(path)) for path in paths)
+
     def are_in(self, table: pd.DataFrame) -> bool:
         """Whether private nodes are the table's rows or terms, or are named in it."""
         if not self.are_private:
             return False
-        size, rows = len(self._ids), len(table)
-        has_one_each = rows == size or not size or ("term" in table and rows >= size - 1)
-        if _NODE_COLUMNS & set(table) or (has_one_each and rows > _FEW_ROWS):
+        has_one_each = len(table) > _FEW_ROWS and len(self._ids) in (0, len(table))
+        return has_one_each or bool(_NODE_COLUMNS & set(table)) or self._are_named_in(table)
+
+    def _are_named_in(self, table: pd.DataFrame) -> bool:
+        terms = table["term"].nunique() if "term" in table else 0
+        if self.are_private and terms > _FEW_ROWS and terms >= len(self._ids) - 1:
             return True
         words = {str(word) for name in table.select_dtypes("str") for word in table[name].unique()}
         text = "\n".join([*words, *table])

@@ -71,7 +71,9 @@ def _sections(results: Results, models: list[Model]) -> list[Section]:
         sections.append(opinion.opinion_section(model, models[:k]))
         vars(model).pop("draws", None)  # one model's at a time
     if models and not study.correlation:
-        text = "The study has no correlation with an indicator or a held-out item."
+        text = (
+            "The estimates were not compared with any outside measure (correlation in the config)."
+        )
         sections[0].checks.append(Check("untested", "Outside validation", text, "validation"))
     if len(models) > 1:
         sections.insert(0, opinion.comparison(models))

@@ -1,6 +1,7 @@
 """A study's results as the report reads them. Files of respondents are never opened."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -87,6 +88,14 @@ class Results:
         # Ready counts may list the surveys that they pool.
         pooled = table.assign(survey=table["survey"].str.split(r",\s*", regex=True))
         return pooled.explode("survey", ignore_index=True).astype({"survey": "str"})
+
+    @cached_property
+    def wordings(self) -> dict[str, str]:
+        """Each item's commonest in the items sheet."""
+        found: dict[str, Counter[str]] = {}
+        for row in (row for survey in self.surveys for row in survey.items if row.wording):
+            found.setdefault(row.item, Counter())[row.wording] += 1
+        return {item: each.most_common(1)[0][0] for item, each in found.items()}
 
     def is_withheld(self, cells: pd.DataFrame) -> pd.Series:
         """Whether a withheld survey has a part in each row's country, year and item."""

@@ -16,6 +16,7 @@ class Verdict(NamedTuple):
 
     check: Check
     sections: list[Section]
+    is_named: bool  # the study has other sections of this kind
 
 
 class Summary:
@@ -28,12 +29,15 @@ class Summary:
             is_early = seen[section.kind] <= _MOST_OF_A_KIND
             (self.findings if is_early else self.others).append(section)
 
-        # Sixteen fits that all converged take one line.
+        # Sixteen fits that all converged take one line, as does a caveat that networks share.
         merged: dict[object, Verdict] = {}
+        kinds = Counter(section.kind for section in sections)
         for section in sections:
             for check in section.checks:
-                key = check.status, check.title, section.kind if section.glimpse else section.key
-                merged.setdefault(key, Verdict(check, [])).sections.append(section)
+                key = check.status, check.title, section.kind, "" if section.glimpse else check.text
+                verdict = merged.setdefault(key, Verdict(check, [], kinds[section.kind] > 1))
+                verdict.sections.append(section)
+                verdict.check.has_more |= check.has_more
         self.verdicts = sorted(merged.values(), key=lambda each: _ORDER.index(each.check.status))
         self._counts = Counter[str](verdict.check.status for verdict in self.verdicts)
 

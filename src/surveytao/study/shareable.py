@@ -19,7 +19,7 @@ from surveytao.release.contents import Contents
 from surveytao.release.manifest import LeftOut
 from surveytao.release.portable import Portable, is_generated
 from surveytao.release.references import files_in, model_files
-from surveytao.report.nodes import Nodes
+from surveytao.report.nodes import AS_A_WHOLE, Nodes
 from surveytao.report.privacy import FEWEST, sample_means
 from surveytao.report.results import read_table
 from surveytao.study import layout
@@ -38,12 +38,10 @@ _SEM = "fit models r_squared reliability icc diagram means pairs loadings factor
 # Thresholds and intercepts are the margins in another form.
 _SEM_RESTATING = """parameters summary residuals modification_indices instruments groups alignment
     alignment_items items curves information"""
-_NETWORK_AS_A_WHOLE = """statistics triad_census coefficients validation comparison criteria
-    affinities modularity_path tests null_summary goodness_of_fit diagnostics estimates chains
-    correlations null degrees distances periods classes by_exposure balance"""
 _TEXT = (".csv", ".json", ".txt", ".html", ".graphml")
 _ASK = "Ask the authors, or rerun the study with all of its inputs"
 _WITHHELD = "It would give away the counts of a survey that withholds them"
+_NONE = "The surveys sheet does not let them be passed on (redistribute: none)"
 _TOO_FEW = f"It shows the answers of a group of fewer than {FEWEST} people"
 _UNDECLARED = "It would give away a table that is not listed under archive.include"
 
@@ -56,6 +54,7 @@ class Results:
         self.left_out: list[LeftOut] = []
         self._plan, self._portable, self._held_figures = plan, portable, set[str]()
         self._withheld = {s.row.survey for s in plan.surveys if s.row.redistribute == "none"}
+        self._report_restates = False
         if plan.surveys:
             self._harmonised()
         for name in plan.study.opinion:
@@ -124,7 +123,7 @@ class Results:
         self._add([layout.HARMONISED / "checks.csv"], reason * bool(closed or self._withheld))
         for survey in sorted(self._withheld):
             what = f"The counts and audit of {survey}"
-            self.left_out.append(LeftOut(path=what, reason="Its redistribute is none", remedy=_ASK))
+            self.left_out.append(LeftOut(path=what, reason=_NONE, remedy=_ASK))
         if raw:
             self._add([layout.RESPONDENTS, layout.INGESTED], "It has a row for each respondent")
 
@@ -201,8 +200,13 @@ class Results:
         answers = [getattr(settings, key) for key in ("counts", "respondents") if is_of_items]
         reason = self._restriction(path for path in files_in(settings) if path not in answers)
         nodes = Nodes(self._plan.study, settings, layout.NETWORK / name) if reason else None
+        # The report lists the ties of countries, which are not private.
+        self._report_restates |= bool(nodes and not nodes.are_private)
         for path in written_files(name):
-            is_whole = path.suffix == ".csv" and path.stem in _NETWORK_AS_A_WHOLE.split()
+            if path.suffix in (".png", ".pdf"):
+                self._add([path], reason * bool(nodes and nodes.are_drawn))
+                continue
+            is_whole = path.suffix == ".csv" and path.stem in AS_A_WHOLE.split()
             # A model may have a term for each node, whose statistic is its degree.
             is_whole = is_whole and not (nodes and nodes.are_in(read_table(path)))
             self._add([path], "" if is_whole else reason)
@@ -215,10 +219,11 @@ class Results:
             self._add([path], reason * (path.suffix not in _TEXT))
 
     def _report(self) -> None:
-        """It withholds counts by itself. Should it show a figure that is left out, so is it."""
+        """It withholds counts by itself. Should it show a result that is left out, so is it."""
         files = report_files()
-        if any(digest_file(path) in self._held_figures for path in files if path.suffix == ".png"):
-            self._add([layout.REPORT, layout.REPORT_FILES], "It shows figures that are left out")
+        figures = (digest_file(path) for path in files if path.suffix == ".png")
+        if self._report_restates or not self._held_figures.isdisjoint(figures):
+            self._add([layout.REPORT, layout.REPORT_FILES], "It shows results that are left out")
             log.warning(
                 "The report is left out, because it shows data that may not be passed on. If a "
                 "table of your own may be, list it under archive.include in the config."

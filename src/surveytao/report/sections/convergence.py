@@ -25,12 +25,14 @@ def check_convergence(section: Section, fits: Sequence[dict[str, Any]], stem: st
         and divergences <= _USUAL.max_divergent_share * draws
     )
     text = (
-        f"R-hat is at most {rhat:.3f}, effective sizes are at least {min(bulk, tail):,}, and "
-        f"{f'{divergences:,}' if divergences else 'none'} of {draws:,} draws diverged."
-    ) + (
-        f" This passed only a loosened gate: the usual limits are {_USUAL.max_rhat:g}, "
+        f"R-hat is at most {rhat:.3f}, effective sample sizes are at least {min(bulk, tail):,}, "
+        f"and {f'{divergences:,}' if divergences else 'none'} of {draws:,} draws diverged."
+    )
+    loosened = (
+        f"This passed only a loosened gate: the usual limits are {_USUAL.max_rhat:g}, "
         f"{_USUAL.min_ess:g} and {_USUAL.max_divergent_share:.1%}."
-    ) * (not is_sound)
+    )
+    text = f"The chains agree. {text}" if is_sound else f"{text} {loosened}"
     title = "Convergence" + " of MRP" * (section.kind == "MRP")
     section.check(is_sound, title, text, stem)
     return Facts(
@@ -51,11 +53,14 @@ def add_convergence(section: Section, model: Model) -> None:
     text = (
         f"{facts['chains']} chains of {facts['draws']:,} draws were run from seed "
         f"{facts['sampling']['seed']}, and all {facts['quantities']:,} reported quantities were "
-        f"checked. {section.checks[-1].text} Of {geweke['tests']:,} Geweke tests, "
+        f"checked. {section.checks[-1].text}"
+    )
+    classic = (
+        f"Each quantity is also tested in each chain. Of {geweke['tests']:,} Geweke tests, "
         f"{geweke['significant']:,} are significant at 5%, where chance gives "
         f"{geweke['expected_by_chance']:,.0f}, and Holm's correction leaves "
         f"{geweke['failed_after_holm']:,}. Heidelberger and Welch's test finds "
-        f"{heidel['not_stationary']:,} of {heidel['tests']:,} chains not stationary."
+        f"{heidel['not_stationary']:,} of {heidel['tests']:,} not stationary."
     )
     if restarts := facts.get("restarts"):
         text += f" The sampler made {counted(len(restarts), 'restart')}."
@@ -63,6 +68,7 @@ def add_convergence(section: Section, model: Model) -> None:
         Heading("convergence", "Convergence"),
         figures,
         Text(text),
+        Text(classic, "aside"),
         Figure("traces", "Traces of the worst quantities", "", None, model.folder / "traces", True),
         Table(
             "diagnostics",

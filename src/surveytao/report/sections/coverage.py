@@ -36,12 +36,13 @@ class Coverage:
 
     @property
     def facts(self) -> Facts:
+        seen = "observed country-year"
         sizes = {
             "survey": self._surveys,
             "item": self._items,
             "country": len(self._countries),
-            "country-year": len(self._sites),
-            self._unit: self._sites["observations"].sum(),
+            seen: len(self._sites),
+            self._unit: self._sites["observations"].sum() * self._has_items,
         }
         values = {noun(size, name): f"{size:,}" for name, size in sizes.items() if size}
         return Facts(values | {"years": self._years})

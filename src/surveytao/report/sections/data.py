@@ -61,7 +61,8 @@ def _add_accounts(section: Section, results: Results) -> None:
             f"{shares['excluded']:.1%} are excluded."
         )
     if is_seen.any():
-        section.check(bool(is_whole), "Audit", text)
+        rest = " The other counts are second-hand." * bool(second_hand)
+        section.check(bool(is_whole), "Audit", text + rest)
     else:
         text = "All the counts are second-hand, so no respondent could be accounted for."
         section.checks.append(Check("untested", "Audit", text))
@@ -87,7 +88,7 @@ def _add_accounts(section: Section, results: Results) -> None:
         Facts({name: f"{n:,.0f}" for name, n in zip(names, totals, strict=True)})
         if totals.any()
         else None,
-        Text(text + " Each counts once for each item of the survey." * bool(totals.any())),
+        Text(text + " A respondent counts once for each item." * bool(totals.any())),
         Text(
             f"Ready counts and published tables ({joined(second_hand, 5)}) are second-hand: their "
             "respondents were not seen, and their figures are weighted totals." * bool(second_hand),
@@ -150,6 +151,7 @@ def sources_section(results: Results) -> Section:
     citations = {survey.row.survey: survey.row.citation for survey in results.surveys}
     files.insert(1, "citation", files["source"].map(citations))
     shown = files.assign(sha256=files["sha256"].str[:12]).dropna(axis=1, how="all")
+    shown = shown.rename(columns={"weight": "weight_variable"})
     section = Section("sources", "Sources")
     section.add(
         Table(

@@ -1,7 +1,5 @@
 """The appendix of items, and a model's other parameters."""
 
-from collections import Counter
-
 import pandas as pd
 
 from surveytao.report.blocks import Figure, Heading, Section, Table
@@ -11,6 +9,13 @@ from surveytao.report.wording import fixed, heading, joined
 
 _PARAMETERS = {"alpha": "dispersion", "beta": "difficulties", "gamma": "slope"}
 _PARAMETERS |= {"lambda": "intercept", "phi": "precision", "difficulty": "difficulties"}
+_EXPLAINED = {
+    "dispersion": "An item of low dispersion follows opinion closely.",
+    "difficulties": "Each step from one answer to the next has a difficulty: the higher it is, "
+    "the fewer take that step.",
+    "precision": "An item of high precision varies little from sample to sample.",
+    "loadings": "There is a loading for each dimension.",
+}
 # Those that are shown elsewhere, or that hold a survey's own figures.
 _NOT_PARAMETERS = {"diagnostics", "estimates", "items", "predictions", "questions", "item_fit"}
 _TITLES = {
@@ -24,20 +29,16 @@ _TITLES = {
 def item_table(
     results: Results, cells: pd.DataFrame, questions: pd.DataFrame | None
 ) -> pd.DataFrame:
-    """By item, the most asked first. An item's wording is the commonest in the items sheet."""
+    """By item, the most asked first."""
     table = cells.groupby("item").agg(
         countries=("country", "nunique"), country_years=("country", "size")
     )
     if questions is not None:
-        wordings: dict[str, Counter[str]] = {}
-        for row in (row for survey in results.surveys for row in survey.items if row.wording):
-            wordings.setdefault(row.item, Counter())[row.wording] += 1
         by_item = questions.groupby("item")
         table.insert(0, "categories", by_item["categories"].max())
         table["surveys"] = by_item["survey"].unique().map(lambda names: "; ".join(sorted(names)))
-        if wordings:
-            commonest = {item: each.most_common(1)[0][0] for item, each in wordings.items()}
-            table.insert(0, "wording", pd.Series(commonest, dtype="str"))
+        if results.wordings:
+            table.insert(0, "wording", pd.Series(results.wordings, dtype="str"))
     return table.sort_values("country_years", ascending=False, kind="stable")
 
 
@@ -65,10 +66,8 @@ def add_items(section: Section, model: Model) -> None:
         for name, rows in parameters.groupby("parameter"):
             column = _PARAMETERS.get(str(name), str(name))
             table[column] = rows.groupby("item")["mean"].agg(lambda x: ", ".join(map(fixed, x)))
-        caption = "Parameters are posterior means, with one for each cut or dimension. " + (
-            "A lower dispersion tracks opinion more closely; a higher difficulty takes more "
-            "support to pass." * ("dispersion" in table)
-        )
+        explained = (text for column, text in _EXPLAINED.items() if column in table)
+        caption = " ".join(["Parameters are posterior means.", *explained])
         section.add(
             appendix(table, caption),
             Table(

@@ -53,8 +53,17 @@ _FILES = {
         "residuals.csv": "Residual correlations",
     },
 }
+_CAPTIONS = {
+    ("sem", "parameters"): "As in lavaan, =~ is a loading, ~ a regression, and ~~ a variance or a "
+    "covariance. Limits are 95%. A parameter without them is fixed, or follows from the others.",
+    ("invariance", "models"): "Each model holds more equal across groups: the pattern of loadings "
+    "(configural), thresholds, loadings (metric), intercepts (scalar) and residual variances "
+    "(strict). A level holds only in part if some item differs in some group, even where its model "
+    "holds as a whole. The partial models let those items differ.",
+}
 _SPARE = ["label", "free", "z", "std_lv", "std_all_se", "npar", "tli", "aic", "bic", "test"]
 _SPARE += ["against", "rmsea_change"]
+_OF_ERRORS = ["se", "ci_lower", "ci_upper"]
 # An IRT's difficulties are its survey's shares in other units.
 _MARGINS = {"curves.png", "information.png", "parameters.csv"}
 _LEVELS = {"full": "holds", "partial": "in part", "fails": "fails", "untestable": "untestable"}
@@ -89,11 +98,14 @@ def measurement_section(results: Results, name: str) -> Section:
         elif file in written:
             table = read_table(folder / file)
             brief = table.drop(columns=_SPARE, errors="ignore")
+            for column in brief.filter(_OF_ERRORS) if "se" in table else ():
+                brief[column] = brief[column].mask(table["se"] == 0)
             if {"lhs", "op", "rhs"} <= set(table):
                 # Thresholds and intercepts are a survey's own shares and means in other units.
                 is_kept = ~table["op"].isin(["|", "~1", "~*~"])
                 table, brief = table[is_kept], _with_terms(brief[is_kept])
-            section.add(Table(stem, title, table, shown=brief, is_folded=k >= _UNFOLDED, most=100))
+            caption = _CAPTIONS.get((kind, stem), "")
+            section.add(Table(stem, title, table, caption, brief, k >= _UNFOLDED, most=100))
     section.add(Notes("Notes", summary["notes"]))
     return section
 
@@ -107,7 +119,10 @@ def _fit(section: Section, summary: dict[str, Any], troubles: list[str]) -> Fact
     verdict, fit = summary["verdict"], summary["fit"]
     is_graded = any(f"fits {word}" in verdict for word in ("well", "tolerably", "poorly"))
     if is_graded or troubles:
-        section.check(not troubles and "fits poorly" not in verdict, section.kind, verdict)
+        is_sound = not troubles and "fits poorly" not in verdict
+        # Large samples reject almost any model, which beside "Passed" would only puzzle.
+        brief = verdict.partition(" The chi-square test")[0]
+        section.check(is_sound, section.kind, brief if is_sound else verdict)
     else:
         section.checks.append(Check("untested", section.kind, verdict))
     values = {"observations": cell(sum(summary.get("nobs", [])) or summary.get("rows_used"))}
@@ -128,10 +143,11 @@ def _invariance(section: Section, summary: dict[str, Any], troubles: list[str]) 
         for level in ("configural", "metric", "scalar")
     ]
     outcome = {
-        "full": "Factor means may be compared across groups.",
-        "partial": "Factor means may be compared, but sums of the items would be biased.",
+        "full": "The items work alike in all groups, so factor means may be compared.",
+        "partial": "Some items work differently in some groups. Factor means may be compared, but "
+        "sums of the items would be biased.",
     }.get(levels["scalar"], "Factor means should not be compared across groups.")
-    text = f"{', '.join(said[:2]).capitalize()}, and {said[2]}. {outcome}"
+    text = f"{outcome} {', '.join(said[:2]).capitalize()}, and {said[2]}."
     text += " Mind its warnings." * bool(troubles)
     section.check(levels["scalar"] == "full" and not troubles, "Invariance", text)
     return Facts({level: _LEVELS.get(status, status) for level, status in levels.items()})

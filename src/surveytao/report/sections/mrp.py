@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surveytao.report.blocks import Figure, Notes, Section, Table, Text
+from surveytao.report.blocks import Figure, Heading, Notes, Section, Table, Text
 from surveytao.report.charts import COLOURS, Axis, Chart, Mark, dots, in_columns, intervals
 from surveytao.report.privacy import FEWEST, sample_means
 from surveytao.report.results import Results, read_json, read_table
@@ -23,12 +23,17 @@ def mrp_section(results: Results, name: str) -> Section:
     fits = {
         part: read_json(top / part / "diagnostics.json") for part in read_json(top / "fits.json")
     }
-    section.add(Text(f"Multilevel regression and post-stratification: {settings.formula}", "lead"))
-    section.add(check_convergence(section, list(fits.values())))
+    text = (
+        "Multilevel regression and post-stratification models the answers, and weights its "
+        f"predictions to the census. The formula is {settings.formula}"
+    )
+    section.add(Text(text, "aside"))
     if settings.adjusts:
         _add_adjustments(section, results, top, fits)
     else:
         _add_estimates(section, top, fits["."], results.reads_withheld(settings))
+    figures = check_convergence(section, list(fits.values()), "convergence")
+    section.add(Heading("convergence", "Convergence"), figures)
     notes = dict.fromkeys(note for facts in fits.values() for note in facts["notes"])
     section.add(Notes("Notes", list(notes)[:30]))
     return section
@@ -129,8 +134,9 @@ def _add_adjustments(section: Section, results: Results, top: Path, fits: dict[s
     if len(summary) and summary["mean_shift"].notna().any():
         most = summary.loc[summary["mean_shift"].abs().idxmax()]
         finding += (
-            f" It moves the mean of {named(most['item'])} by {fixed(most['mean_shift'], 2, True)} "
-            f"on average{', the most of any item' * (len(summary) > 1)}."
+            f" It {'raises' if most['mean_shift'] > 0 else 'lowers'} the mean response to "
+            f"{named(most['item'])} by {fixed(abs(most['mean_shift']))} of a step on its scale"
+            f"{', the most of any item' * (len(summary) > 1)}."
         )
     section.findings.append(finding)
     section.add(

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from surveytao.report.blocks import Facts, Figure, Notes, Section, Table, Text
+from surveytao.report.blocks import Check, Facts, Figure, Notes, Section, Table, Text
 from surveytao.report.nodes import Nodes
 from surveytao.report.results import Results, read_heading, read_json, read_table
 from surveytao.report.wording import cell, counted, heading, joined, named, shortened
@@ -35,26 +35,28 @@ def network_section(results: Results, name: str) -> Section:
     shown = {stem: table for stem, table in tables.items() if not nodes.are_in(table)}
     caveats = [nodes.unnamed(str(text)) for text in summary.get("caveats") or []]
     purpose = " ".join((type(settings).__doc__ or "").split())
-    figures = [file[:-4] for file in files if file.endswith(".png") and not nodes.are_private]
+    is_hidden = nodes.are_private and nodes.are_drawn
+    figures = [file[:-4] for file in files if file.endswith(".png") and not is_hidden]
     title = read_heading(folder / figures[0])[0] if figures else ""
     finding = f"{title or heading(summary['analysis'])}: {_headline(summary, shown)}".rstrip(": ")
     finding = nodes.unnamed(summary.get("verdict") or finding + _coefficients(shown))
     section.findings.append(finding)
     if caveats:
-        more = f" It has {counted(len(caveats) - 1, 'more caveat')}." * (len(caveats) > 1)
-        section.check(False, "Network caveats", caveats[0] + more)
+        section.checks.append(
+            Check("caution", "Network caveats", caveats[0], has_more=len(caveats) > 1)
+        )
     if summary.get("converged") is False:
         section.check(False, "Convergence", "The analysis did not converge.")
     section.add(
         Text(finding, "lead"),
-        Text(purpose, "aside"),
+        Text(f"The method: {purpose}", "aside"),
         Notes("Caveats", caveats, is_warning=True),
         Facts(dict(list(_findings(summary, nodes))[:_MOST_FACTS]), is_large=False),
     )
     if nodes.are_private:
         text = (
-            "Its nodes may be people, so its figure and any table of nodes or ties are left out. "
-            f"They are in network/{name} among the study's results."
+            f"Its nodes may be people, so {'its figure and ' * is_hidden}tables of nodes or "
+            f"ties stay out of this page. See network/{name} among the study's results."
         )
         section.add(Text(text, "aside"))
     for stem in figures:
@@ -66,6 +68,8 @@ def network_section(results: Results, name: str) -> Section:
             rows = table.sort_values("probability", ascending=False, kind="stable")
             caption = "The most probable come first."
         most = 4 * _MOST_ROWS if len(table) <= 4 * _MOST_ROWS and not caption else _MOST_ROWS
+        if stem == "pairs" and (measure := summary.get("measure")):
+            caption += f" Mean, SD and limits are those of the pair's {measure}."
         is_folded = not is_main and len(table) > _SHORT_TABLE
         most *= is_main or len(table) <= 10 * _MOST_ROWS
         section.add(Table(stem, heading(stem), table, caption, rows, is_folded, most))

@@ -11,23 +11,25 @@ from surveytao.report.sections.coverage import Coverage
 from surveytao.report.sections.items import add_items
 from surveytao.report.sections.scores import add_scores
 from surveytao.report.sections.validation import add_validation
-from surveytao.report.wording import joined, named
+from surveytao.report.wording import joined, named, shortened
 
 LEAST_OBSERVED = 1 / 3
 _IN_FULL = 3  # models
 _SCORE = "a score from 0 to 1, not a share of people"
 _MEANINGS = {
-    "dcpo": f"Solt's DCPO model gives {_SCORE}. At 0.5, half the public answers above {{anchor}}.",
-    "ordinal": "The ordinal model gives the share of the public above {anchor}.",
+    "dcpo": f"Solt's DCPO model gives {_SCORE}. At 0.5, half the public would {{anchor}}.",
+    "ordinal": "The ordinal model's score is the share of the public that would {anchor}.",
     "claassen": f"Claassen's model 6 gives {_SCORE}.",
     "claassen5": f"Claassen's model 5 gives {_SCORE}.",
-    "dgirt": "Dynamic group-level IRT gives the share of the {population} above {anchor}.",
+    "dgirt": "The dgirt model's score is the share of the {population} that would {anchor}.",
     "modgirt": "Multidimensional group-level IRT gives a standardised score on each dimension.",
     "indicator": "The indicator model gives the baseline's value, in the units of its data.",
 }
 _CAVEATS = {
-    "dcpo": "DCPO counts each cut of an item as separate data, so its intervals can be too narrow. "
-    "Compare scores only within one fit.",
+    "dcpo": "DCPO counts a respondent once for each step of an item's scale, so its intervals can "
+    "be too narrow. Compare scores only within one fit.",
+    "ordinal": "A change that only one sample shows is partly read as that sample's error, so a "
+    "sudden change is spread over the years around it.",
     "dgirt": "Items are taken to mean the same in every unit and year, so a change of wording "
     "reads as a change of opinion.",
     "modgirt": "Dimensions are patterns among countries and years, and need not be those among "
@@ -35,12 +37,24 @@ _CAVEATS = {
 }
 
 
+def _above_the_anchor(model: Model) -> str:
+    item, cut = model.anchor
+    question = named(item)
+    if model.reads_surveys and (wording := model.results.wordings.get(item)):
+        question = f"\u201c{named(shortened(wording, 160))}\u201d ({question})"
+    cuts = model.shares.loc[model.shares["item"] == item, "cut"]
+    if cuts.empty or model.facts.get("dichotomise"):
+        return f"give a response above {cut} to {question}"
+    above = cuts.max() + 1 - cut
+    top = f"one of the top {above}" if above > 1 else "the top one"
+    return f"give {top} of the {cuts.max() + 1} answers to {question}"
+
+
 def _meaning(model: Model) -> str:
     facts = model.facts
-    item, _, cut = str(facts.get("anchor", "")).rpartition(":")
     population = "population" if facts.get("population") == "census" else "sampled population"
     text = _MEANINGS[model.settings.model].format(
-        anchor=f"response {cut} of {named(item)}", population=population
+        anchor=_above_the_anchor(model), population=population
     )
     if (treatment := facts.get("treatment", "drop")) != "drop":
         text += f" Non-responses count as the {treatment} response."
@@ -59,9 +73,8 @@ def opinion_section(model: Model, earlier: Sequence[Model]) -> Section:
         Section(f"opinion-{model.name}", "Estimates", model.name),
         coverage_of(model),
     )
-    meaning, caveat = _meaning(model), _CAVEATS.get(model.settings.model, "")
-    section.gloss = f"{meaning} {caveat}"
-    section.add(Text(meaning, "lead"), Text(caveat, "aside"))
+    section.gloss, section.caveat = _meaning(model), _CAVEATS.get(model.settings.model, "")
+    section.add(Text(section.gloss, "lead"), Text(section.caveat, "aside"))
     add_scores(section, model, is_brief=len(earlier) >= _IN_FULL)
     section.add(Heading("coverage", "Coverage"))
     if twin := next((other for other in earlier if other.cells.equals(model.cells)), None):

@@ -23,7 +23,7 @@ def internal_validation(model: Model) -> tuple[list[Panel], pd.DataFrame, pd.Dat
     """The panels, their correlations and their points. Withheld surveys have no part in them."""
     shares = model.shares[~model.is_withheld(model.shares)]
     panels, rows, shown = [], [], []
-    for scope, points in _choose(shares, str(model.facts.get("anchor")).rpartition(":")[0]):
+    for scope, points in _choose(shares, model.anchor[0]):
         points = _beside_estimates(model, points)
         if not (points["share"].nunique() > 1 and points["mean"].nunique() > 1):
             continue
@@ -94,11 +94,11 @@ def _correlation(model: Model, points: pd.DataFrame) -> tuple[float, float, floa
 
 def _panel(model: Model, scope: str, points: pd.DataFrame) -> Panel:
     first, share = points.iloc[0], points["share"]
-    above = f"Share above cut {first['cut']}"
+    above = f"Share above response {first['cut']}"
     if scope == "longest series" and model.settings.model != "modgirt":
         own = model.estimates[model.estimates["country"] == first["country"]]
         x = Axis.years(own["year"], 4, "Year")
-        y = Axis.around([*share, *own["q10"], *own["q90"]], label=f"{above} (dots), and score")
+        y = Axis.around([*share, *own["q10"], *own["q90"]], label=f"{above} (dots); score")
         return Panel(x, y, [*series(own), Mark("dots", dots(points["year"], share), COLOURS[1], 6)])
     label = model.dimensions[first["dimension"]] or "Score"
     x = Axis.around(points[["q10", "q90"]].to_numpy(), 4, label)

@@ -70,7 +70,7 @@ def add_scores(section: Section, model: Model, is_brief: bool) -> None:
             "changes",
             "Change from the first to the last observed year",
             changes.drop(columns=spare),
-            "The limits are of the change itself, taken draw by draw.",
+            "10% and 90% are the limits of the change's 80% interval.",
             is_folded=True,
             most=500,
         ),
@@ -131,9 +131,10 @@ def _trends(model: Model, changes: pd.DataFrame) -> str:
         )
     unclear = len(changes) - len(rises) - len(falls)
     return (
-        f"From the first to the last observed year, the {model.quantity} rose in {len(rises):,} "
-        f"of {counted(len(changes), 'country')} and fell in {len(falls):,}"
-        + f"; in {unclear:,} the 95% interval includes no change" * bool(unclear)
+        f"From the first to the last observed year, the {model.quantity} rose in "
+        f"{len(rises) or 'none'} of {counted(len(changes), 'country')} "
+        f"and fell in {len(falls) or 'none'}"
+        + f"; in {unclear:,} the change is not clear at 95%" * bool(unclear)
         + f". T{', and '.join(largest)[1:]}."
     )
 

@@ -53,11 +53,11 @@ def _add_internal(section: Section, model: Model) -> None:
 
 
 def _points(share: float) -> str:
-    return f"{100 * share:.1f} points"
+    return f"{100 * share:.1f} percentage points"
 
 
 def _covered(share: float) -> str:
-    return f"{share:.0%} of them" + ", which is too few" * (share < LEAST_COVERAGE)
+    return f"{share:.0%} of the shares" + ", which is too few" * (share < LEAST_COVERAGE)
 
 
 def _add_predictions(section: Section, model: Model) -> None:
@@ -69,8 +69,8 @@ def _add_predictions(section: Section, model: Model) -> None:
         {"data": "In sample", **inside, "baseline_mae": baseline, "gain": gain}
     ]
     said = [
-        f"The model misses its own data's shares by {_points(inside['mae'])} on average, and its "
-        f"80% intervals hold {_covered(inside['coverage80'])}."
+        f"The model misses the response shares that it was fitted to by {_points(inside['mae'])} "
+        f"on average. Its 80% intervals hold {_covered(inside['coverage80'])}."
     ]
     section.check(inside["coverage80"] >= LEAST_COVERAGE, "Fit to the data", said[0], "validation")
     if model.settings.crossvalidate:
@@ -85,7 +85,7 @@ def _add_predictions(section: Section, model: Model) -> None:
         is_sound = held["mae"] < held["baseline_mae"] and held["coverage80"] >= LEAST_COVERAGE
         section.check(is_sound, "Held-out prediction", said[1], "validation")
     else:
-        text = "The model was not cross-validated."
+        text = "The model was not tried on unseen data (crossvalidate in the config)."
         section.checks.append(Check("untested", "Held-out prediction", text, "validation"))
 
     table = pd.DataFrame(scores)[["data", "mae", "baseline_mae", "gain", "coverage80"]]
@@ -93,23 +93,25 @@ def _add_predictions(section: Section, model: Model) -> None:
         {
             "Data": table["data"],
             "Mean absolute error": table["mae"].map(_points),
-            "Of country means": table["baseline_mae"].map(_points),
-            "Gain": table["gain"].map("{:.0%}".format, na_action="ignore"),
-            "In 80% intervals": table["coverage80"].map("{:.0%}".format),
+            "Error of country means": table["baseline_mae"].map(_points),
+            "Error saved": table["gain"].map("{:.0%}".format, na_action="ignore"),
+            "Shares in 80% intervals": table["coverage80"].map("{:.0%}".format),
         }
     )
     loo = ""
     if inside.get("elpd_loo_se") is not None:
         loo = (
-            f" The leave-one-out log predictive density is {fixed(inside['elpd_loo'], 0)} (SE "
-            f"{fixed(inside['elpd_loo_se'], 0)}); Pareto's k says that it is unreliable for "
+            f" For comparing models, the leave-one-out ELPD is {fixed(inside['elpd_loo'], 0)} (SE "
+            f"{fixed(inside['elpd_loo_se'], 0)}); by Pareto's k, that estimate is unreliable for "
             f"{inside['high_pareto_k']:.0%} of questions."
         )
+    caption = (
+        "The model's errors, beside those of guessing each country's mean share. In sample, errors "
+        f"are smaller than they would be on new data.{loo}"
+    )
     questions, is_open = model.table("questions"), not model.is_withheld(model.cells).any()
     section.add(
-        Table(
-            "prediction", "Errors of prediction", table, f"In-sample figures flatter.{loo}", shown
-        ),
+        Table("prediction", "Errors of prediction", table, caption, shown),
         Figure(
             "predictive_check",
             "Observed against expected shares",
