@@ -19,6 +19,7 @@ import surveytao
 from surveytao.release.documents import assemble
 from surveytao.release.packing import write_zip
 from surveytao.study.archiving import Snapshot
+from surveytao.study.plan import Plan
 
 
 def cpu_seconds(work):
@@ -44,7 +45,7 @@ def main():
 
         def pack():
             with contextlib.chdir(study):
-                snapshot = Snapshot()
+                snapshot = Snapshot(Plan())
                 package = assemble(*snapshot.gather(), snapshot.portable)
                 write_zip(package.contents, package.files, out)
 

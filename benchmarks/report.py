@@ -17,6 +17,17 @@ from pathlib import Path
 from tests.report import simulated_study as simulated
 
 
+def write_study(folder, countries, years, surveys, model):
+    units = [f"Country {k + 1}" for k in range(countries)]
+    truth = simulated.true_opinion(units, years)
+    sites = truth[truth["year"] % 2 == 0].sample(frac=1, random_state=1)
+    groups = {f"survey{k + 1}": sites[k::surveys] for k in range(surveys)}
+    simulated.write_surveys(folder, truth, groups, people=100)
+    simulated.configure(folder, countries={"units": units}, opinion={model: {}})
+    simulated.harmonise(folder)
+    simulated.write_opinion(folder, model, truth, draws=2000)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -25,16 +36,9 @@ def main():
     options = parser.parse_args()
     folder, names = options.folder, [f"model{k + 1}" for k in range(options.models)]
 
-    units = [f"Country {k + 1}" for k in range(options.countries)]
-    truth = simulated.true_opinion(units, options.years)
     if not (folder / "results").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        sites = truth[truth["year"] % 2 == 0].sample(frac=1, random_state=1)
-        groups = {f"survey{k + 1}": sites[k :: options.surveys] for k in range(options.surveys)}
-        simulated.write_surveys(folder, truth, groups, people=100)
-        simulated.configure(folder, countries={"units": units})
-        simulated.harmonise(folder)
-        simulated.write_opinion(folder, names[0], truth, draws=2000)
+        write_study(folder, options.countries, options.years, options.surveys, names[0])
     fits = folder / "results/opinion"
     for name in (name for name in names if not (fits / name).exists()):
         shutil.copytree(fits / names[0], fits / name, copy_function=os.link)

@@ -2,6 +2,8 @@
 
 import gzip
 import io
+import re
+import shlex
 import zipfile
 from pathlib import Path
 
@@ -63,6 +65,17 @@ def write_study(folder, config=""):
     for name, text in files.items():
         (folder / "config" / name).write_text(text, encoding="utf-8")
     return folder
+
+
+def blocks(root, page, language):
+    text = (root / f"docs/{page}.md").read_text("utf-8")
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def commands(root, page):
+    """The words after `surveytao` in each command of a page of the manual."""
+    lines = "".join(blocks(root, page, "sh")).splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines]
 
 
 def edit(path, old, new):

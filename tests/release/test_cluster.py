@@ -5,6 +5,7 @@ import sys
 import yaml
 
 import surveytao
+from tests.release.studies import commands
 
 
 def test_every_job_declares_what_it_needs_and_the_profile_names_real_rules(root):
@@ -21,9 +22,12 @@ def test_every_job_declares_what_it_needs_and_the_profile_names_real_rules(root)
     assert {*profile["groups"], *profile["set-threads"]} < jobs.keys()
 
 
-def test_the_slurm_profile_plans_the_default_study(tmp_path):
+def test_the_slurm_profile_plans_the_default_study(root, tmp_path):
+    """With the target and the options that the manual gives."""
     surveytao.init(tmp_path)
-    command = [sys.executable, "-m", "surveytao", "run", "--workflow-profile", "slurm", "--dry-run"]
+    target, options = commands(root, "report")[-1], commands(root, "clusters")[1]
+    assert (target[0], *options[:3]) == ("run", "run", "--workflow-profile", "slurm")
+    command = [sys.executable, "-m", "surveytao", *target, *options[1:], "--dry-run"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert re.search(r"harmonise:.*?threads: 8.*?runtime=60", done.stdout, re.DOTALL)

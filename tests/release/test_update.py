@@ -65,7 +65,7 @@ def test_matching_waves_are_added_as_a_run_from_scratch_would_have_them(released
         write_poll(released / f"data/poll{year}.sav", year)
     result = surveytao.update(released)
     assert (result.added, result.held, result.release) == (["poll2019", "poll2020"], [], 2)
-    assert read == ["poll2019.sav", "poll2020.sav"]
+    assert read == ["poll2019.sav", "poll2020.sav"] and not result.changes["unchecked_wording"]
     assert (released / "config/surveys.csv").read_bytes() == sheet
 
     scratch = shutil.copytree(
@@ -119,21 +119,28 @@ def test_a_new_edition_of_a_wave_is_not_counted_beside_it(study):
     assert surveytao.update(study).added == ["poll2018_3"]
 
 
-def test_a_wave_without_labels_waits_if_its_answers_are_mirrored_or_have_new_codes(study):
-    """The mean hardly moves, and `other` takes any code, so the checks see neither."""
+@pytest.fixture
+def wave(study):
+    """Writes a CSV wave of a study whose only survey is that of 2020."""
 
-    def wave(year, counts):
+    def wave(year, counts, **others):
         codes = [code for code, n in counts.items() for _ in range(n)]
-        pd.DataFrame({"q": codes}).to_csv(study / f"data/web{year}.csv", index=False)
+        pd.DataFrame({"v1": codes, **others}).to_csv(study / f"data/web{year}.csv", index=False)
 
     wave(2020, {1: 300, 2: 100, 3: 400, 4: 200, 9: 20})
     (study / "config/surveys.csv").write_text(
         "survey,path,country,year\nweb,data/web2020.csv,Peru,2020\n"
     )
     (study / "config/items.csv").write_text(
-        "survey,item,variable,values,nonresponse\nweb,q4,q,1..4,other\n"
+        "survey,item,variable,values,nonresponse\nweb,q4,v1,1..4,other\n"
     )
     (study / "config/demographics.csv").unlink()
+    return wave
+
+
+def test_a_wave_without_labels_waits_if_its_answers_are_mirrored_or_have_new_codes(study, wave):
+    """The mean hardly moves, and `other` takes any code, so the checks see neither."""
+
     wave(2021, {1: 210, 2: 390, 3: 110, 4: 290, 9: 30})
     wave(2022, {1: 240, 2: 90, 3: 330, 4: 150, 77: 190, 9: 20})
     wave(2023, {1: 200, 2: 90, 3: 410, 4: 330, 9: 25})  # opinion has really moved
@@ -141,6 +148,19 @@ def test_a_wave_without_labels_waits_if_its_answers_are_mirrored_or_have_new_cod
     assert result.added == ["web2023"]
     assert "web's in reverse" in result.held[0].reasons[0]
     assert "q4 has new codes (77)" in result.held[1].reasons[0]
+
+
+def test_a_wording_that_cannot_be_compared_never_passes_unnoticed(study, wave):
+    wave(2021, {1: 200, 2: 90, 3: 410, 4: 330, 9: 25}, v2=1)  # a question was put in before it
+    wave(2022, {1: 290, 2: 110, 3: 380, 4: 215, 9: 30}, v2=1)  # or after it
+    result = surveytao.update(study)
+    assert "Is it still the same question?" in result.held[0].reasons[0]
+    assert (result.added, result.changes["unchecked_wording"]) == (["web2022"], {"web2022": ["q4"]})
+    assert "- web2022: q4" in (result.folder / "CHANGES.md").read_text()
+
+    append(study / "config/config.yaml", "update: {unlabelled: hold, ignore: web2021*}\n")
+    wave(2023, {1: 280, 2: 105, 3: 390, 4: 225, 9: 28}, v2=1)
+    assert "confirm the wording of q4" in surveytao.update(study).held[0].reasons[0]
 
 
 def test_countries_may_be_renumbered_unless_a_condition_names_their_codes(study, monkeypatch):
@@ -151,7 +171,9 @@ def test_countries_may_be_renumbered_unless_a_condition_names_their_codes(study,
     sheet = pd.read_csv("config/surveys.csv", dtype=str).assign(country_column="nation")
     for condition, faults in ("", 0), ("nation = 2", 1):
         sheet.assign(exclude=condition).to_csv("config/surveys.csv", index=False)
-        assert len(waves.mismatches(Plan().surveys[0], Path("data/poll2019.sav"))) == faults
+        assert (
+            len(waves.likeness(Plan().surveys[0], Path("data/poll2019.sav")).mismatches) == faults
+        )
 
 
 def test_a_corrected_draft_is_kept_and_then_used(released, read):

@@ -22,5 +22,5 @@ from surveytao.cli.options import json_option
 def deposit(archive: Path, as_json: bool, **options: Any) -> None:
     """Upload an archive as a draft, and print where to review it. It is never published."""
     draft = surveytao.deposit(archive, **options)
-    click.echo(json.dumps(draft._asdict()) if as_json else draft.url)
+    click.echo(json.dumps(draft.to_dict()) if as_json else draft.url)
     click.echo(f"The draft {draft.id} is not published. Review it, and publish it there.", err=True)

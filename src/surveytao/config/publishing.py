@@ -58,3 +58,5 @@ class Updates(Settings):
     """Also take later waves that lie beside the study's own files, in its folder."""
     ignore: List = ()
     """Patterns of file names to pass over."""
+    unlabelled: Annotated[Literal["use", "hold"], AnyCase] = "use"
+    """A wave whose questions have no labels, as in CSV: `use` it and say so, or `hold` it."""

@@ -14,6 +14,7 @@ from surveytao.release.comparing import differences, read_estimates
 from surveytao.release.manifest import Manifest
 from surveytao.release.portable import SIMULATED, Portable
 from surveytao.release.references import Row, sheet_text
+from surveytao.release.waves import UNCHECKED
 
 REVISIONS = [
     "model",
@@ -51,6 +52,11 @@ def find_changes(
     kept = _sums(manifest, "survey").keys() & _sums(previous, "survey").keys()
     surveys["recoded"] = sorted(s for s in kept if rows[s.casefold()] != old_rows[s.casefold()])
 
+    unchecked = defaultdict(list)
+    for row in portable.sheets.get("items", ()):
+        if UNCHECKED in row.get("notes", "") and row["survey"] in surveys["added"]:
+            unchecked[row["survey"]].append(row["item"])
+
     models, revisions = {}, []
     for name in portable.study.opinion:
         new = read_estimates(_FITS / name)
@@ -74,6 +80,7 @@ def find_changes(
         "release": manifest.release,
         "previous": previous and previous.release,
         "surveys": surveys,
+        "unchecked_wording": unchecked,
         "tables": _compare(_sums(previous, "other"), _sums(manifest, "other")),
         "settings": _compare(_flat(read_config(folder) if folder else {}), _flat(portable.values)),
         "is_software_changed": software[0].digest != software[-1].digest,

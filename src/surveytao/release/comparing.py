@@ -2,10 +2,10 @@
 
 import json
 from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from surveytao.errors import InputError
 
@@ -47,7 +47,7 @@ def read_estimates(folder: Path) -> pd.DataFrame:
 
 
 def critical_z(rows: int) -> float:
-    return float(-ndtri(FALSE_ALARMS / (2 * max(rows, 1))))
+    return -NormalDist().inv_cdf(FALSE_ALARMS / (2 * max(rows, 1)))
 
 
 def differences(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:

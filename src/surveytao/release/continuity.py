@@ -59,17 +59,36 @@ def new_codes(old: Iterable[tuple[str, str]], new: Iterable[tuple[str, str]]) ->
 
 def mirrored(counts: pd.DataFrame, new: str, previous: str, items: Iterable[str]) -> Iterator[str]:
     """Reversing a scale hardly moves a mean near its middle, but it mirrors the answers."""
-    for item in items:
+    for item, old, now in _changed(counts, new, previous, items):
+        if _MIRROR_GAIN * _distance(old, now[:, ::-1])[0] < _distance(old, now)[0]:
+            yield f"The answers to {item} are {previous}'s in reverse. Has its scale been turned?"
+
+
+def renumbered(
+    counts: pd.DataFrame, new: str, previous: str, items: Iterable[str]
+) -> Iterator[str]:
+    """`items` are in a series of columns that has changed, so each may now be another question."""
+    for item, _, _ in _changed(counts, new, previous, items):
+        yield (
+            f"The numbered columns around {item} are not {previous}'s, and its answers have moved. "
+            "Is it still the same question?"
+        )
+
+
+def _changed(
+    counts: pd.DataFrame, new: str, previous: str, items: Iterable[str]
+) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """The items whose answers have clearly moved, with both waves' counts by country."""
+    for item in sorted(items):
         rows = counts[counts["item"] == item]
         before, after = (_by_country(rows[rows["source"] == name]) for name in (previous, new))
         shared = before.index.intersection(after.index)
         if shared.empty or before.shape[1] != after.shape[1]:
             continue
         old, now = before.loc[shared].to_numpy(), after.loc[shared].to_numpy()
-        (gap, moved), (mirrored_gap, _) = _distance(old, now), _distance(old, now[:, ::-1])
-        is_changed = moved > _LEAST_MOVED and gap > chdtri(old.size - len(old), _FALSE_ALARMS)
-        if is_changed and _MIRROR_GAIN * mirrored_gap < gap:
-            yield f"The answers to {item} are {previous}'s in reverse. Has its scale been turned?"
+        gap, moved = _distance(old, now)
+        if moved > _LEAST_MOVED and gap > chdtri(old.size - len(old), _FALSE_ALARMS):
+            yield item, old, now
 
 
 def _by_country(rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Deposit an archive as a draft, for a person to review and publish."""
 
+import logging
 import re
 from collections.abc import Iterable
 from contextlib import closing
@@ -8,12 +9,14 @@ from typing import NamedTuple
 
 import httpx
 
-from surveytao.errors import InputError, listing
+from surveytao.errors import InputError, listing, strict
 from surveytao.release.opening import open_stored
 from surveytao.remote.deposits import Dataverse, Osf, Record, Zenodo
 from surveytao.remote.services import OSF_API
 from surveytao.remote.tokens import Tokens, how_to_set
 from surveytao.remote.web import Web, WebError
+
+log = logging.getLogger(__name__)
 
 _SERVICES = {
     "zenodo": (Zenodo, "https://zenodo.org"),
@@ -27,7 +30,11 @@ class Draft(NamedTuple):
     id: str
     url: str
 
+    def to_dict(self) -> dict[str, str]:
+        return self._asdict()
 
+
+@strict
 def deposit(
     archive: str | Path,
     to: str,
@@ -68,6 +75,7 @@ def deposit(
     if not Tokens().meant_for(url := httpx.URL(OSF_API.get(server, server))):
         raise InputError(f"There is no token for {url.host}. Set {how_to_set(url)}.")
     with closing(Web()) as web:
+        log.info("Uploading %.1f MB to %s", Path(archive).stat().st_size / 1e6, url.host)
         job = service(web, server, Path(archive), record, draft)
         try:
             page = job.upload()

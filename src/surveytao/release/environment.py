@@ -1,6 +1,7 @@
 """The code that is running, as a project that installs, with the versions of all that it needs."""
 
 import platform
+import re
 from importlib import metadata
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from surveytao.release.manifest import Software
 
 CODE = "code"
 _PACKAGE = Path(__file__).parents[1]
+_VERSION, _NEEDS = (re.compile(rf"^{key}: (.+)", re.M) for key in ("Version", "Requires-Dist"))
 _PROJECT = """\
 [build-system]
 requires = ["hatchling>=1.27,<2"]
@@ -72,11 +74,14 @@ def _pins() -> list[str]:
         seen.add(wanted)
         name, extra = wanted
         try:
-            about = metadata.metadata(name)
+            found = metadata.distribution(name)
         except metadata.PackageNotFoundError:
             continue
-        versions[name] = about["Version"]
-        for need in map(Requirement, about.get_all("Requires-Dist") or ()):
+        # Parsing all of the metadata, and each unused extra, would take five times as long.
+        head = (found.read_text("METADATA") or found.read_text("PKG-INFO") or "").split("\n\n")[0]
+        versions[name] = next(iter(_VERSION.findall(head)), None) or found.version
+        lines = (line for line in _NEEDS.findall(head) if extra or "extra ==" not in line)
+        for need in map(Requirement, lines):
             if not need.marker or need.marker.evaluate({"extra": extra}):
                 waiting += [(canonicalize_name(need.name), each) for each in ("", *need.extras)]
     return [f"{name}=={versions[name]}" for name in sorted(versions.keys() - {"surveytao"})]

@@ -5,7 +5,7 @@ and a reader for the old one.
 """
 
 import json
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -76,6 +76,16 @@ class Manifest(_Record):
             + " The surveys are simulated."
             * self.is_simulated
         )
+
+    def to_dict(self) -> dict[str, Any]:
+        """What manifest.json holds."""
+        return self.model_dump()
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.files):,} files, {len(self.left_out):,} left out"
+        return f"<{self.format} {self.title!r}: {sizes}>"
+
+    __str__ = __repr__
 
     @classmethod
     def read(cls, data: bytes, where: object) -> "Manifest":

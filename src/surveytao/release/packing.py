@@ -29,7 +29,7 @@ def sealed(contents: Contents, manifest: Manifest, known: dict[str, File]) -> Pa
     """Add the manifest and the checksums. `known` has those that are already at hand."""
     files = known | measure_all({n: c for n, c in contents.items() if n not in known})
     manifest = manifest.model_copy(update={"files": dict(sorted(files.items()))})
-    seals: Contents = {MANIFEST: to_json(manifest.model_dump()).encode()}
+    seals: Contents = {MANIFEST: to_json(manifest.to_dict()).encode()}
     seals[CHECKSUMS] = checksum_lines(files | measure_all(seals))
     return Package(contents | seals, files, manifest)
 

@@ -6,9 +6,6 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 import pandas as pd
-import xarray as xr
-
-from surveytao.posterior.files import open_posterior, write_posterior
 
 _CODE = re.compile(r"(code (?:-?\d{1,5}(?:\.\d{1,2})?|\.[a-z]|empty))(?: \(.*\))?( x \d+)")
 _OWN_WORDS = re.compile(r"excluded as .* x \d+|overlaps [\w.-]+")
@@ -51,6 +48,11 @@ def without_quotations(
 
 def draws_alone(path: Path, clean: Callable[[str], str]) -> bytes:
     """A posterior without its data, its predictions of them and its groups' sizes."""
+    # Few archives need these, and an update with nothing new should not wait for them.
+    import xarray as xr
+
+    from surveytao.posterior.files import open_posterior, write_posterior
+
     with open_posterior(path) as tree, tempfile.TemporaryDirectory() as folder:
         groups = {name: tree[name].to_dataset() for name in ("posterior", "sample_stats")}
         draws = groups["posterior"].drop_vars("cell_share", errors="ignore")

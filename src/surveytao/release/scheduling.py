@@ -4,12 +4,13 @@ import shlex
 import sys
 from pathlib import Path
 
-from surveytao.errors import InputError, listing
+from surveytao.errors import InputError, listing, strict
 from surveytao.release.documents import render
 
 SCHEDULERS = ("cron", "systemd-service", "systemd-timer", "github")
 
 
+@strict
 def schedule(scheduler: str, directory: str | Path = ".") -> str:
     """The template's text, for the study in `directory` and this installation."""
     if scheduler not in SCHEDULERS:

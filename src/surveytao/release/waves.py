@@ -16,6 +16,7 @@ from surveytao.tables.text_table import column_key
 
 # What is true of one file, and says nothing of the next.
 _OF_ONE_FILE = "path url file version service sha256 overlaps keep_repeats notes"
+UNCHECKED = "The file has no label by which to compare this wording with the previous wave's."
 
 
 class Arrival(NamedTuple):
@@ -29,6 +30,14 @@ class Arrival(NamedTuple):
     @property
     def origin(self) -> str:
         return self.cells.get("path", self.name)
+
+
+class Likeness(NamedTuple):
+    """How a file's dictionary stands to the previous wave's, among the variables that are used."""
+
+    mismatches: list[str]
+    unlabelled: set[str]  # items whose wording cannot be compared
+    renumbered: set[str]  # those of them whose series of columns, as q1 to q9, has changed
 
 
 def name_of(survey: Survey) -> str:
@@ -95,12 +104,35 @@ def _year(name: str, earlier: str, year: int) -> int | None:
     return found.pop() if len(found) == 1 and MIN_YEAR <= min(found) <= MAX_YEAR else None
 
 
-def mismatches(previous: Survey, path: Path) -> list[str]:
-    """Where a file's dictionary is not the previous wave's, among the variables that are used."""
+def likeness(previous: Survey, path: Path) -> Likeness:
     row = previous.row
     if not row.has_respondents or row.setup or row.positions:
-        return []
+        return Likeness([], set(), set())
     old, new = (_dictionary(file, row.read_options) for file in (previous.path, path))
+    bare = {key for key, variable in new.items() if not variable.label}
+    unlabelled = [item for item in previous.items if column_key(item.variable) in bare]
+    altered = {programme(key) for key in old.keys() ^ new.keys()}
+    return Likeness(
+        _mismatches(previous, old, new),
+        {item.item for item in unlabelled},
+        {item.item for item in unlabelled if programme(column_key(item.variable)) in altered},
+    )
+
+
+def noting_unchecked(items: list[Row], names: set[str]) -> list[Row]:
+    """The note is stored with the wave, so the release that first has it can say so."""
+    keys = set(map(str.casefold, names))
+    return [
+        row
+        | {"notes": f"{row.get('notes', '').replace(UNCHECKED, '').strip()} {UNCHECKED}".strip()}
+        if row["item"].casefold() in keys
+        else row
+        for row in items
+    ]
+
+
+def _mismatches(previous: Survey, old: dict[str, Variable], new: dict[str, Variable]) -> list[str]:
+    row = previous.row
     conditions = [*row.exclude, *(override.condition for override in row.weight_overrides)]
     conditions += [condition for item in previous.items for condition in item.when]
     coded = [item.variable for item in previous.items]

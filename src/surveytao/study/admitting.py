@@ -10,26 +10,20 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from surveytao.config.sheets import (
-    SHEETS,
-    WAVES,
-    Sheets,
-    Survey,
-    sheet_cells,
-)
+from surveytao.config.sheets import SHEETS, WAVES, Sheets, Survey, sheet_cells
 from surveytao.config.source import Source
-from surveytao.config.study import Study
 from surveytao.digests import digest_file, digest_value
-from surveytao.errors import InputError, suggest
+from surveytao.errors import InputError, listing, suggest
 from surveytao.example.programmes import FILES
 from surveytao.harmonise.findings import Finding, stop_at_errors
 from surveytao.harmonise.pipeline import Harmonisation
 from surveytao.release import continuity, waves
 from surveytao.release.references import Row, sheet_text
-from surveytao.release.waves import Arrival
+from surveytao.release.waves import Arrival, Likeness
 from surveytao.remote.gathering import gather
 from surveytao.study import layout, steps
 from surveytao.study.arrivals import Held, recall, remember
+from surveytao.study.plan import Plan
 from surveytao.tables.writing import staged
 
 log = logging.getLogger(__name__)
@@ -42,11 +36,12 @@ _MOST_REASONS = 20
 class Admission:
     """In the current folder. `state` is a digest of the study: no file is tried twice on one."""
 
-    def __init__(self, study: Study, state: object, local: Sequence[Path], cores: int) -> None:
+    def __init__(self, plan: Plan, state: object, local: Sequence[Path], cores: int) -> None:
         self.added: list[str] = []
         self.held: list[Held] = []
-        self._study, self._state, self._local, self._cores = study, state, local, cores
-        self._findings: list[Finding] | None = None  # of the study as it stands
+        self._study, self._state, self._local, self._cores = plan.study, state, local, cores
+        self._sheets = plan.sheets  # of the study as it stands, as are the findings
+        self._findings: set[Finding] | None = None
 
     def consider(self, arrivals: Sequence[Arrival]) -> None:
         for abandoned in WAVES.parent.glob(".staging-*"):
@@ -64,7 +59,7 @@ class Admission:
             remember("held", verdicts)
 
     def _try(self, arrival: Arrival) -> Held | None:
-        sheets = Sheets(self._study)
+        sheets = self._sheets
         ids = {survey.row.survey.casefold(): survey for survey in sheets.used}
         previous = waves.previous_wave(arrival.name, sheets.used)
         if arrival.like and not previous and not (previous := ids.get(arrival.like.casefold())):
@@ -78,13 +73,19 @@ class Admission:
             return Held(arrival.origin, [reason])
         name = waves.new_id(arrival.name, [*ids, *(s.row.survey for s in sheets.unused)])
         rows, reasons = waves.draft(arrival, name, previous, self._rows_of(previous))
-        texts = {f"{sheet}.csv": sheet_text(own) for sheet, own in rows.items()}
-        findings = self._current_findings(sheets)
+        findings = self._current_findings()
         with tempfile.TemporaryDirectory(prefix=".staging-", dir=WAVES.parent) as staging:
-            _write(folder := Path(staging, name), texts)
+            _write(folder := Path(staging, name), texts := _texts(rows))
             try:
-                reasons += waves.mismatches(previous, path := self._place(arrival, name))
-                reasons = reasons or self._objections(folder, name, previous, findings)
+                likeness = waves.likeness(previous, path := self._place(arrival, name))
+                reasons += likeness.mismatches
+                if likeness.unlabelled and self._study.update.unlabelled == "hold":
+                    items = listing(sorted(likeness.unlabelled))
+                    reasons.append(f"It has no labels, so confirm the wording of {items}.")
+                if not reasons:
+                    trial = self._harmonise(sheets := Sheets(self._study, [folder]))
+                    reasons = _objections(trial, name, previous, findings)
+                    reasons = reasons or list(_breaks(trial, name, previous, likeness))
                 if not reasons and digest_file(path) != arrival.sha256:
                     reasons = [
                         "It changed while it was being read, so the next update tries again."
@@ -94,11 +95,14 @@ class Admission:
             reasons = [reason.replace(str(folder), str(DRAFTS / name)) for reason in reasons]
             if reasons:
                 return _hold(arrival, name, previous, texts, reasons[:_MOST_REASONS])
+            if likeness.unlabelled:
+                items_noted = waves.noting_unchecked(rows["items"], likeness.unlabelled)
+                _write(folder, _texts({"items": items_noted}))
             WAVES.mkdir(exist_ok=True)
             folder.rename(WAVES / name)
         log.info("Added %s as %s, like %s", arrival.origin, name, previous.row.survey)
         self.added.append(name)
-        self._findings = None
+        self._sheets, self._findings = sheets, set(trial.findings)
         if _is_unedited(DRAFTS / name):
             shutil.rmtree(DRAFTS / name)
         return None
@@ -123,35 +127,35 @@ class Admission:
         sheets.refuse_faults()
         return Harmonisation(self._study, sheets.used, sheets.unused, layout.SOURCES, self._cores)
 
-    def _current_findings(self, sheets: Sheets) -> list[Finding]:
+    def _current_findings(self) -> set[Finding]:
         """The study's own errors must stop the update, and not be blamed on a new file."""
         if self._findings is None:
             if self._study.simulate and not all((layout.SIMULATED / f).exists() for f in FILES):
                 steps.simulate()
-            steps.require_files(self._study, sheets.used, self._local)
-            self._findings = self._harmonise(sheets).findings
-            stop_at_errors(self._findings)
+            steps.require_files(self._study, self._sheets.used, self._local)
+            stop_at_errors(findings := self._harmonise(self._sheets).findings)
+            self._findings = set(findings)
         return self._findings
 
-    def _objections(
-        self, folder: Path, name: str, previous: Survey, before: list[Finding]
-    ) -> list[str]:
-        """Errors, and any new warning of a kind that the previous wave lacks for that item."""
-        trial = self._harmonise(Sheets(self._study, [folder]))
-        old = previous.row.survey
-        usual = {(f.check, f.item) for f in before if f.level == "warning" and f.survey == old}
-        reasons = [
-            " ".join(map(str, filter(None, [f.country, f.year, f.item]))) + f": {f.message}"
-            for f in trial.findings
-            if f.level == "error"
-            or (f.level == "warning" and f not in before and (f.check, f.item) not in usual)
-        ]
-        if not (reasons or trial.sources[name][1].counts):
-            reasons.append("Nobody in it answered any of the items.")
-        return [reason.removeprefix(": ") for reason in reasons or _breaks(trial, name, previous)]
+
+def _objections(
+    trial: Harmonisation, name: str, previous: Survey, before: set[Finding]
+) -> list[str]:
+    """Errors, and any new warning of a kind that the previous wave lacks for that item."""
+    old = previous.row.survey
+    usual = {(f.check, f.item) for f in before if f.level == "warning" and f.survey == old}
+    reasons = [
+        " ".join(map(str, filter(None, [f.country, f.year, f.item]))) + f": {f.message}"
+        for f in trial.findings
+        if f.level == "error"
+        or (f.level == "warning" and f not in before and (f.check, f.item) not in usual)
+    ]
+    if not (reasons or trial.sources[name][1].counts):
+        reasons.append("Nobody in it answered any of the items.")
+    return [reason.removeprefix(": ") for reason in reasons]
 
 
-def _breaks(trial: Harmonisation, name: str, previous: Survey) -> Iterator[str]:
+def _breaks(trial: Harmonisation, name: str, previous: Survey, likeness: Likeness) -> Iterator[str]:
     assert trial.combined is not None
     counts, old = trial.combined.counts, previous.row.survey
     files = {survey.row.survey: waves.name_of(survey).casefold() for survey in trial.surveys}
@@ -162,8 +166,13 @@ def _breaks(trial: Harmonisation, name: str, previous: Survey) -> Iterator[str]:
     taken = ([(row.item, row.taken_by_other) for row in part.audit] for part in (before, after))
     yield from continuity.new_codes(*taken)
     labelled = {scale.item for scale in after.scales if any(scale.labels)}
-    unlabelled = sorted({count.item for count in after.counts} - labelled)
+    unlabelled = {count.item for count in after.counts} - labelled
     yield from continuity.mirrored(counts, name, old, unlabelled)
+    yield from continuity.renumbered(counts, name, old, likeness.renumbered)
+
+
+def _texts(sheets: dict[str, list[Row]]) -> dict[str, str]:
+    return {f"{sheet}.csv": sheet_text(rows) for sheet, rows in sheets.items()}
 
 
 def _write(folder: Path, texts: dict[str, str]) -> None:

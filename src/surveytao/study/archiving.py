@@ -2,12 +2,13 @@
 
 import contextlib
 import datetime
+import logging
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from surveytao.cores import available_cores
-from surveytao.errors import InputError, SurveytaoError
+from surveytao.cores import available_cores, cores_to_use
+from surveytao.errors import InputError, SurveytaoError, strict
 from surveytao.harmonise.cache import checksums
 from surveytao.release import environment, references
 from surveytao.release.contents import Contents
@@ -17,20 +18,23 @@ from surveytao.release.opening import open_stored
 from surveytao.release.packing import write_zip
 from surveytao.release.portable import INCLUDED, SIMULATED, Portable
 from surveytao.study import layout, locks
-from surveytao.study.api import STDERR, require_folder, run_workflow, shipped
+from surveytao.study.api import STDERR, require_folder, resolved_folders, run_workflow
 from surveytao.study.plan import Plan
 from surveytao.study.shareable import Results
 from surveytao.study.stamps import PENDING, STAMPS
 
+log = logging.getLogger(__name__)
+
 RELEASES = Path("releases")
 
 
+@strict
 def archive(
     out: str | Path,
     directory: str | Path = ".",
     *,
     release: int | None = None,
-    local: Iterable[str | Path] = (),
+    local: str | Path | Iterable[str | Path] = (),
     cores: int | None = None,
     profile: str | None = None,
 ) -> Manifest:
@@ -38,7 +42,7 @@ def archive(
 
     With `release`, zip that release instead. `profile` names a workflow profile, such as `slurm`.
     """
-    target, folders = Path(out).absolute(), [Path(folder).resolve() for folder in local]
+    target, folders = Path(out).absolute(), resolved_folders(local)
     if target.suffix.lower() != ".zip" or target.is_dir():
         raise InputError(f"{out}: an archive is a file whose name ends in .zip.")
     if target.exists():
@@ -46,11 +50,14 @@ def archive(
     with contextlib.chdir(require_folder(directory)):
         if release is not None:
             return _zip_release(release, target)
-        Plan()  # a folder that is no study gets no lock file
-        with locks.alone(), Snapshot.after_run(folders, cores, profile) as snapshot:
-            contents, manifest = snapshot.gather()
-            package = assemble(contents, manifest, snapshot.portable)
-            write_zip(package.contents, package.files, target)
+        plan = Plan()  # a folder that is no study gets no lock file
+        with locks.alone():
+            with locks.between_runs():
+                before = Snapshot(plan)
+            with before.after_run(folders, cores, profile) as snapshot:
+                package = assemble(*snapshot.gather(), snapshot.portable)
+                log.info("Packing %s files", f"{len(package.contents):,}")
+                write_zip(package.contents, package.files, target)
     return package.manifest
 
 
@@ -78,33 +85,32 @@ def _zip_release(number: int, target: Path) -> Manifest:
 class Snapshot:
     """The config, sheets, inputs and code as they are now, in the current folder."""
 
-    def __init__(self) -> None:
-        self.plan = Plan()
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
         sums = partial(checksums, cache=layout.SOURCES, cores=available_cores())
         self.portable = Portable(self.plan.study, self.plan.surveys, sums)
-        self.code, self.software = environment.code(shipped("workflow"))
+        self.code, self.software = environment.code(layout.shipped("workflow"))
 
     @property
     def digests(self) -> list[str]:
         return [self.portable.digest, self.software.digest]
 
-    @classmethod
     @contextlib.contextmanager
     def after_run(
-        cls, local: list[Path], cores: int | None, profile: str | None
+        self, local: list[Path], cores: int | None, profile: str | None
     ) -> Iterator["Snapshot"]:
         """Run the study, and keep other runs out while its results are read."""
-        options = ["--cores", str(cores)] * bool(cores)
+        options = [] if cores is None else ["--cores", str(cores_to_use(cores))]
         options += ["--workflow-profile", str(profile)] * bool(profile)
         # An edit made during the run leaves results of the earlier study, so it is run again.
+        before = self
         for _ in range(3):
-            with locks.between_runs():
-                before = cls().digests
             run_workflow(Path(), options, local, STDERR)
             with locks.between_runs():
-                if (snapshot := cls()).digests == before:
-                    yield snapshot
+                if (after := Snapshot(Plan())).digests == before.digests:
+                    yield after
                     return
+            before = after
         raise SurveytaoError("The study's files keep changing while it runs. Try again later.")
 
     def gather(self) -> tuple[Contents, Manifest]:
@@ -149,7 +155,7 @@ def _absent(each: Input) -> LeftOut:
     if each.status == SIMULATED:
         return LeftOut(path=each.path, reason="It is simulated", remedy="surveytao run writes it")
     reason = (
-        f"The redistribute of {each.name} is {each.redistribute}"
+        f"The surveys sheet does not let it be passed on (redistribute: {each.redistribute})"
         if each.redistribute in ("counts", "none")
         else "It is not listed under archive.include"
         if not each.redistribute

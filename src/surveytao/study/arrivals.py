@@ -109,17 +109,13 @@ class Arrivals:
     def _later_siblings(self) -> Iterator[Path]:
         """Earlier waves, and those in a folder outside the study, may be unused on purpose."""
         latest: dict[Path, dict[str, list[int]]] = {}
-        for survey in self._plan.surveys:
-            path = survey.path
-            if (
-                survey.row.path
-                and not is_generated(path)
-                and path.parent.is_dir()
-                and path.parent.resolve().is_relative_to(Path.cwd())
-            ):
+        for path in (survey.row.path for survey in self._plan.surveys):
+            if path and not is_generated(path):
                 own, kind = latest.setdefault(path.parent, {}), waves.programme(path.name)
                 own[kind] = max(own.get(kind, []), waves.numbers(path.name))
         for folder, programmes in latest.items():
+            if not (folder.is_dir() and folder.resolve().is_relative_to(Path.cwd())):
+                continue
             others = []
             for path in sorted(folder.iterdir()):
                 is_new = path.is_file() and path.resolve() not in self._known

@@ -19,6 +19,7 @@ import yaml
 from surveytao.config.sheets import SHEETS, Sheets, Survey, read_cells
 from surveytao.config.source import Source
 from surveytao.config.study import CONFIG_FILE, Study, load_study, read_config
+from surveytao.cores import cores_to_use
 from surveytao.errors import InputError, SurveytaoError, listing
 from surveytao.release import references
 from surveytao.release.opening import Stored
@@ -62,7 +63,8 @@ class Rebuild:
         self._study, self._surveys = study, sheets.used if sheets else []
         self._values = references.with_files_moved(values, study, self._places)
         self.present = self._readable()
-        self.absent = [s.row.survey for s in self._surveys if s not in self.present]
+        self._present = {survey.row.survey.casefold(): survey for survey in self.present}
+        self.absent = [s.row.survey for s in self._surveys if not self._is_present(s)]
         self._entries = references.entries(study)
         labels = sorted(self._entries, key=lambda name: not name.startswith(("mrp.", "opinion.")))
         self.folders = {label: _folder(label) for label in labels}
@@ -96,9 +98,12 @@ class Rebuild:
             list(filter(None, [entry.choose_fit(models)])) if hasattr(entry, "choose_fit") else []
         )
 
+    def _is_present(self, survey: Survey) -> bool:
+        return survey.row.survey.casefold() in self._present
+
     def _is_adjusted(self, survey: Survey) -> bool:
         """Whether this run makes the counts that the opinion models take from the survey."""
-        return survey in self.present and f"mrp.{survey.row.mrp}" not in self.skipped
+        return self._is_present(survey) and f"mrp.{survey.row.mrp}" not in self.skipped
 
     def _lacking(self, label: str) -> list[str]:
         (kind, _, name), entry, study = label.partition("."), self._entries[label], self._study
@@ -118,7 +123,7 @@ class Rebuild:
                 ]
         elif kind == "mrp":
             read = mrp_surveys(study, self._surveys, name)
-            if study.mrp[name].adjusts and any(survey in self.present for survey in read):
+            if study.mrp[name].adjusts and any(map(self._is_present, read)):
                 return []
         elif kind in _MEASURING:
             moved = Study.parse({kind: {name: self._values[kind][name]}})
@@ -126,7 +131,7 @@ class Rebuild:
             read = sem_job(moved, self._surveys, name).surveys
         else:
             return []
-        return [f"the file of {s.row.survey}" for s in read if s not in self.present]
+        return [f"the file of {s.row.survey}" for s in read if not self._is_present(s)]
 
     def run(self, cores: int | None, code: Path | None) -> None:
         labels = [label for label in self.folders if label not in self.skipped]
@@ -167,7 +172,7 @@ class Rebuild:
     def _run(self, labels: list[str], cores: int | None, code: Path | None) -> None:
         self._write_config(labels)
         targets = ["harmonise"] * bool(self.present) + ["mrp", "opinion", "uses", "sem", "network"]
-        arguments = [*targets, *["--cores", str(cores)] * bool(cores)]
+        arguments = [*targets, "--cores", str(cores_to_use(cores))]
         if not code:
             run_workflow(Path(), arguments, stdout=STDERR)
             return
@@ -188,20 +193,19 @@ class Rebuild:
         CONFIG_FILE.parent.mkdir(exist_ok=True)
         CONFIG_FILE.write_text(yaml.safe_dump(values, allow_unicode=True, sort_keys=False), "utf-8")
         _refuse_strays(load_study(), self._places)
-        present = {survey.row.survey.casefold(): survey for survey in self.present}
-        for sheet, rows in self._rows.items() if present else ():
-            rows = [row for row in rows if row["survey"].casefold() in present]
+        for sheet, rows in self._rows.items():
+            rows = [row for row in rows if row["survey"].casefold() in self._present]
             if sheet == "surveys":
-                rows = [self._moved(row, present[row["survey"].casefold()]) for row in rows]
+                rows = list(map(self._moved, rows))
             if rows:
                 _sheet(sheet).write_text(references.sheet_text(rows), "utf-8")
 
-    def _moved(self, row: references.Row, survey: Survey) -> references.Row:
-        ids = {each.row.survey.casefold() for each in self.present}
+    def _moved(self, row: references.Row) -> references.Row:
+        survey = self._present[row["survey"].casefold()]
         row = {k: v for k, v in row.items() if k not in ("url", "file", "version", "service")}
         for column, path in ("path", survey.path), ("setup", survey.row.setup):
             row[column] = self._places.get(path, path.as_posix()) if path else ""
-        row["overlaps"] = "; ".join(n for n in survey.row.overlaps if n.casefold() in ids)
+        row["overlaps"] = "; ".join(n for n in survey.row.overlaps if n.casefold() in self._present)
         row["mrp"] = row.get("mrp", "") * self._is_adjusted(survey)
         return row
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from surveytao.cores import available_cores
-from surveytao.errors import ConvergenceError, InputError, SurveytaoError, listing
+from surveytao.cores import cores_to_use
+from surveytao.errors import ConvergenceError, InputError, SurveytaoError, listing, strict
 from surveytao.release.changes import find_changes, needed_files
 from surveytao.release.contents import Contents, measure_all
 from surveytao.release.documents import assemble, csv_bytes, render
@@ -17,7 +17,7 @@ from surveytao.release.manifest import Manifest
 from surveytao.release.opening import open_stored
 from surveytao.release.packing import write_folder
 from surveytao.study import layout, locks
-from surveytao.study.api import require_folder
+from surveytao.study.api import require_folder, resolved_folders
 from surveytao.study.archiving import RELEASES, Snapshot, release_folder
 from surveytao.study.arrivals import Arrivals, Held, recall, remember
 from surveytao.study.plan import Plan
@@ -46,10 +46,11 @@ class Update:
         return vars(self) | {"folder": str(self.folder), "held": [h._asdict() for h in self.held]}
 
 
+@strict
 def update(
     directory: str | Path = ".",
     *,
-    local: Iterable[str | Path] = (),
+    local: str | Path | Iterable[str | Path] = (),
     cores: int | None = None,
     profile: str | None = None,
 ) -> Update:
@@ -60,18 +61,19 @@ def update(
         ConvergenceError: A fit failed its gate.
         SurveytaoError: Anything else stopped the run.
     """
-    folders = [Path(folder).resolve() for folder in local]
+    folders = resolved_folders(local)
     with contextlib.chdir(require_folder(directory)):
-        Plan()  # a folder that is no study gets no lock file
+        plan = Plan()  # a folder that is no study gets no lock file
         with locks.alone():
             number, previous = _latest_release()
             with locks.between_runs():
-                snapshot = Snapshot()
-                added, held = _take_in(snapshot, folders, cores or available_cores())
+                snapshot = Snapshot(plan)
+                added, held = _take_in(snapshot, folders, cores_to_use(cores))
+                snapshot = Snapshot(Plan()) if added else snapshot
             changes = {}
             known = [previous.study_digest, previous.software.digest] if previous else None
             if added or snapshot.digests not in (known, recall("unchanged").get(str(number))):
-                changes = _release(number, previous, folders, cores, profile)
+                changes = _release(snapshot, number, previous, folders, cores, profile)
             number += bool(changes)
             return Update(
                 number, release_folder(number).absolute(), bool(changes), changes, added, held
@@ -99,12 +101,13 @@ def _take_in(snapshot: Snapshot, local: list[Path], cores: int) -> tuple[list[st
     from surveytao.study.admitting import Admission
 
     state = [*snapshot.digests, snapshot.plan.study.update.model_dump(mode="json")]
-    admission = Admission(snapshot.plan.study, state, local, cores)
+    admission = Admission(snapshot.plan, state, local, cores)
     admission.consider(arrivals.found)
     return admission.added, arrivals.held + admission.held
 
 
 def _release(
+    before: Snapshot,
     latest: int,
     previous: Manifest | None,
     local: list[Path],
@@ -115,7 +118,7 @@ def _release(
     with contextlib.ExitStack() as stack:
         start = time.time()
         try:
-            snapshot = stack.enter_context(Snapshot.after_run(local, cores, profile))
+            snapshot = stack.enter_context(before.after_run(local, cores, profile))
         except SurveytaoError:
             _raise_if_unconverged(start)
             raise

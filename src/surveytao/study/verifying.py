@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from surveytao.errors import InputError
+from surveytao.errors import InputError, strict
 from surveytao.release.manifest import Manifest
 from surveytao.release.opening import Problem, open_stored
 
@@ -61,13 +61,14 @@ class Verification:
         }
 
 
+@strict
 def verify(
     archive: str | Path,
     *,
     rerun: bool = False,
     archived_code: bool = False,
     keep: str | Path | None = None,
-    local: Iterable[str | Path] = (),
+    local: str | Path | Iterable[str | Path] = (),
     cores: int | None = None,
 ) -> Verification:
     """Check a zip, an unpacked archive or a release. With `rerun`, also rebuild its results.
@@ -76,16 +77,17 @@ def verify(
     can then do anything that you can. It takes raw files from the archive and from the `local`
     folders, and downloads nothing. `keep` names a new folder in which to leave the rebuilt study.
     """
-    folders = [Path(folder).resolve() for folder in local]
-    if not rerun and (archived_code or keep or folders):
+    if not rerun and (archived_code or keep or local):
         raise InputError("archived_code, keep and local go with rerun (--rerun).")
     if keep and Path(keep).exists() and (Path(keep).is_file() or any(Path(keep).iterdir())):
         raise InputError(f"{keep} already holds files. Choose another folder.")
     with open_stored(Path(archive).absolute()) as stored:
         if (problems := stored.problems()) or not rerun:
             return Verification(stored.manifest, problems)
+        from surveytao.study.api import resolved_folders
         from surveytao.study.rebuilding import Rebuild
 
+        folders = resolved_folders(local)
         with tempfile.TemporaryDirectory(prefix="surveytao-") as scratch:
             unpacked, clean = Path(scratch, "archive"), Path(keep or Path(scratch, "rerun"))
             for name in stored.manifest.files:
