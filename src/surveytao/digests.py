@@ -4,7 +4,9 @@ import ast
 import hashlib
 import json
 import sys
+from contextlib import suppress
 from functools import cache
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _PACKAGE = Path(__file__).parent
+_DOCUMENTED = ast.Module, ast.ClassDef, ast.FunctionDef
 
 
 def digest_file(path: Path, algorithm: str = "sha256") -> str:
@@ -52,18 +55,37 @@ def _source(module: str) -> Path | None:
 
 @cache
 def _read_module(path: Path) -> tuple[str, list[str]]:
-    """The digest of a module, without its comments and docstrings, and what it imports of ours."""
-    tree = ast.parse(path.read_bytes())
+    """The digest of a module and its table, and what it imports of ours."""
+    digest, imports = _remembered(path)
+    table = path.with_suffix(".csv")
+    return digest_value([digest, table.is_file() and digest_file(table)]), imports
+
+
+def _remembered(path: Path) -> tuple[str, list[str]]:
+    """Parsing every module would slow each job by a second, so results lie beside the bytecode."""
+    source, memo = path.read_bytes(), Path(cache_from_source(str(path))).with_suffix(".digest")
+    key = hashlib.sha256(Path(__file__).read_bytes() + source).hexdigest()
+    with suppress(OSError, ValueError):  # none yet, or one that is half written
+        known, digest, imports = json.loads(memo.read_bytes())
+        if known == key:
+            return digest, imports
+    parsed = _parse(source)
+    with suppress(OSError):  # a read-only installation
+        memo.parent.mkdir(parents=True, exist_ok=True)
+        memo.write_text(json.dumps([key, *parsed]), encoding="utf-8")
+    return parsed
+
+
+def _parse(source: bytes) -> tuple[str, list[str]]:
+    """Comments, docstrings and layout do not enter the digest."""
+    tree = ast.parse(source)
     imports = []
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and (node.module or "").startswith(_PACKAGE.name):
             imports += [str(node.module), *(f"{node.module}.{name.name}" for name in node.names)]
-        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
-            node
-        ):
+        elif isinstance(node, _DOCUMENTED) and ast.get_docstring(node):
             del node.body[0]
-    table = path.with_suffix(".csv")
-    return digest_value([ast.dump(tree), table.is_file() and digest_file(table)]), imports
+    return digest_value(ast.dump(tree)), imports
 
 
 def digest_code(*modules: str) -> str:

@@ -1,7 +1,9 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from functools import wraps
+from inspect import signature
 
 
 class SurveytaoError(Exception):
@@ -28,3 +30,16 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     words = [str(name) for name in names]
     more = f" and {len(words) - most} more" if len(words) > most else ""
     return ", ".join(words[:most]) + more
+
+
+def strict[**P, R](function: Callable[P, R]) -> Callable[P, R]:
+    """For public functions: a keyword that one lacks is bad input, as an unknown setting is."""
+
+    @wraps(function)
+    def checked(*arguments: P.args, **keywords: P.kwargs) -> R:
+        known = signature(function).parameters
+        for name in (name for name in keywords if name not in known):
+            raise InputError(f"{name}: there is no such setting.{suggest(name, known)}")
+        return function(*arguments, **keywords)
+
+    return checked

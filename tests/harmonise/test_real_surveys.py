@@ -173,7 +173,7 @@ def test_pipeline(shared, write, tmp_path):
 
 
 def test_a_wrong_encoding_says_so(shared):
-    with pytest.raises(surveytao.InputError, match=r"wvs1\.dta.*encoding, such as latin1"):
+    with pytest.raises(surveytao.InputError, match=r"wvs1\.dta.*encoding: try utf-8"):
         surveytao.tabulate(
             shared / "data/surveys/wvs1.dta", "v27", "2,1", country="Japan", year=1981
         )

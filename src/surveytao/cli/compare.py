@@ -16,15 +16,16 @@ def compare() -> None:
 @compare.command()
 @click.argument("a", type=_PATH)
 @click.argument("b", type=_PATH)
+@click.option("--out", type=_PATH, metavar="DIR", help="Also write the disputes and summary here.")
 @click.option("--json", "as_json", is_flag=True, help="Print one object, with the summary.")
-def coders(a: Path, b: Path, as_json: bool) -> None:
+def coders(a: Path, b: Path, out: Path | None, as_json: bool) -> None:
     """Compare two items sheets for the same surveys.
 
     Prints CSV with each disputed row, and the agreement by field on standard error.
     """
     from surveytao.tables.writing import to_json, write_csv
 
-    comparison = surveytao.compare_coders(a, b)
+    comparison = surveytao.compare_coders(a, b, out=out)
     if as_json:
         click.echo(to_json(comparison.to_dict()), nl=False)
     else:
@@ -57,7 +58,8 @@ def marginals(
 ) -> None:
     """Check hand-entered percentages against counts, and name the likely cause of each gap.
 
-    ENTERED has country, year, item and percent. Writes comparison.csv, .png and .pdf.
+    ENTERED has country, year, item and percent. Writes comparison.csv, .png and .pdf, and
+    summary.json.
     """
     from surveytao.study.layout import HARMONISED
     from surveytao.tables.writing import to_json

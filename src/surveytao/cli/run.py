@@ -18,4 +18,5 @@ def run(arguments: tuple[str, ...], directory: Path, local: tuple[Path, ...]) ->
     TARGET is `harmonise`, `mrp`, `opinion`, `uses`, `sem`, `network`, `report` or a file under
     results/. Further options, such as --cores 4 or --dry-run, go to Snakemake.
     """
-    surveytao.run(directory, *arguments, local=local)
+    if report := surveytao.run(directory, *arguments, local=local).report:
+        click.echo(f"The report is {report}", err=True)

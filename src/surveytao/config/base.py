@@ -26,6 +26,7 @@ class Settings(BaseModel):
         use_attribute_docstrings=True,
         coerce_numbers_to_str=True,
         allow_inf_nan=False,
+        defer_build=True,  # a job validates few of the models that it imports
     )
 
     @classmethod
@@ -62,5 +63,6 @@ def _explain(fault: Any, where: str) -> str:
         given = (
             repr(fault["input"])[:60] if isinstance(fault["input"], str | int | float) else "this"
         )
-        cause = f"{fault['msg'].replace('Input', 'it', 1)}, not {given}"
+        rule = fault["msg"].replace("Input", "it", 1).partition(", unable to")[0]
+        cause = f"{rule.replace('valid integer', 'whole number')}, not {given}"
     return ": ".join(filter(None, [where, key, f"{cause}."]))

@@ -53,3 +53,7 @@ class FileFormat(Settings):
     @property
     def read_options(self) -> ReadOptions:
         return ReadOptions(**{name: getattr(self, name) for name in FileFormat.model_fields})
+
+    @property
+    def has_respondents(self) -> bool:
+        return self.format not in ("counts", "table")

@@ -77,10 +77,6 @@ class Layout(FileFormat):
     def _either_decimal_mark(cls, value: Any) -> Any:
         return value.replace(",", ".") if isinstance(value, str) else value
 
-    @property
-    def has_respondents(self) -> bool:
-        return self.format not in ("counts", "table")
-
     @model_validator(mode="after")
     def _places_every_respondent(self) -> Self:
         useless = {"counts": _OF_RESPONDENTS + _OF_PLACE, "table": _OF_RESPONDENTS}

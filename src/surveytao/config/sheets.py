@@ -47,10 +47,13 @@ class Survey:
         return self.row.location
 
 
-def sheet_files(study: Study, sheet: str, more: Sequence[Path] = ()) -> list[Path]:
+def sheet_files(
+    study: Study, sheet: str, more: Sequence[Path] = (), directory: Path = Path()
+) -> list[Path]:
     """The study's own sheet of this name, then those of its waves and of `more` folders."""
-    further = (folder / f"{sheet}.csv" for folder in (*sorted(WAVES.glob("[!.]*")), *more))
-    return [*filter(None, [getattr(study, sheet)]), *filter(Path.is_file, further)]
+    own = [directory / path for path in [getattr(study, sheet)] if path]
+    folders = *sorted((directory / WAVES).glob("[!.]*")), *more
+    return [*own, *filter(Path.is_file, (folder / f"{sheet}.csv" for folder in folders))]
 
 
 def sheet_cells(study: Study, sheet: str) -> list[dict[str, str]]:
@@ -78,6 +81,8 @@ def read_cells(path: Path, model: type[Settings]) -> dict[str, dict[str, str]]:
             name: cell for name, cell in zip(names, cells, strict=True) if cell and name in fields
         }
         for number, cells in zip(table.index, table.to_numpy().tolist(), strict=True)
+        # The header comes again when the drafts of several searches are joined.
+        if cells[0] != table.columns[0] or list(map(heading_key, cells)) != names
     }
 
 
@@ -146,7 +151,7 @@ class Sheets:
         ]
         if not (self.used or self.faults):
             empty = (
-                f"{study.items}: the sheet lists no items"
+                f"{study.items}: the sheet lists no items. `surveytao search WORDS` drafts some"
                 if surveys
                 else f"{study.surveys}: the sheet lists no surveys"
             )

@@ -16,7 +16,6 @@ from surveytao.config.uses import Correlation, Regression, Sensitivity, Use
 from surveytao.errors import InputError
 
 CONFIG_FILE = Path("config/config.yaml")
-_DEMOGRAPHICS = Path("config/demographics.csv")
 MAX_CONFIG_BYTES = 1_000_000
 _MEASURING = "sem", "invariance", "efa", "irt"
 
@@ -34,7 +33,7 @@ class Study(Settings):
     simulate: bool = False
     """Write the simulated example surveys to `results/simulated`, and mark figures as simulated."""
     surveys: Path = Path("config/surveys.csv")
-    """The surveys sheet, as CSV or Excel."""
+    """The surveys sheet, as CSV or Excel. With no such file, config/surveys.xlsx is read."""
     items: Path = Path("config/items.csv")
     """The items sheet. A study of ready counts alone needs none."""
     demographics: Path | None = None
@@ -172,6 +171,17 @@ def read_config(directory: Path = Path()) -> Any:
         raise InputError(f"{path}: this is not YAML: {error}") from None
     if isinstance(values, dict):
         values = {key: value for key, value in values.items() if value is not None}
-        if (directory / _DEMOGRAPHICS).exists():
-            values.setdefault("demographics", _DEMOGRAPHICS.as_posix())
+        for sheet, path in _found_sheets(directory).items():
+            values.setdefault(sheet, path)
     return values
+
+
+def _found_sheets(directory: Path) -> dict[str, str]:
+    """The sheets that are there without being the defaults: the optional one, and workbooks."""
+    found = {}
+    for sheet in "surveys", "items", "demographics":
+        names = (f"config/{sheet}.{kind}" for kind in ("csv", "xlsx"))
+        name = next((name for name in names if (directory / name).exists()), None)
+        if name and Path(name) != Study.model_fields[sheet].default:
+            found[sheet] = name
+    return found

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -15,6 +14,7 @@ from surveytao.harmonise.findings import stop_at_errors
 from surveytao.harmonise.parts import Account, Count
 from surveytao.harmonise.raw_survey import RawSurvey
 from surveytao.tables.counts import REQUIRED
+from surveytao.tables.frames import Source, as_file
 from surveytao.tables.recoding import recode
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ _MOST_WARNINGS = 10
 
 
 def tabulate(
-    file: str | Path,
+    file: Source,
     variable: str,
     values: CodeList,
     *,
@@ -50,19 +50,18 @@ def tabulate(
         {"item": item or variable, "variable": variable, "when": when} | codes
     )
     rule = Recoding.parse({"treatment": treatment, "dichotomise": dichotomise})
-    part, _ = RawSurvey(Path(file), settings, [question]).harmonise(
-        "", Registry(units=[units] if isinstance(units, str) else units), False
-    )
-    stop_at_errors(part.findings)
+    registry = Registry(units=[units] if isinstance(units, str) else units)
+    with as_file(file, "the data frame", "parquet") as path:
+        part, _ = RawSurvey(path, settings, [question]).harmonise("", registry, False)
+        stop_at_errors(part.findings)
+        if all(account.excluded == account.respondents for account in part.audit):
+            raise InputError(f"{path}: every respondent is excluded.")
 
     fates = ["respondents", "used", "nonresponse", "not_asked", "excluded"]
     totals = pd.DataFrame(part.audit, columns=Account._fields)[fates].sum()
     log.info("%d respondents: %d used, %d non-responses, %d not asked, %d excluded", *totals)
-    if totals["excluded"] == totals["respondents"]:
-        raise InputError(f"{file}: every respondent is excluded.")
-    for finding in [f for f in part.findings if f.check != "weights" or f.level != "note"][
-        :_MOST_WARNINGS
-    ]:
+    doubts = [f for f in part.findings if f.check != "weights" or f.level != "note"]
+    for finding in doubts[:_MOST_WARNINGS]:
         place = f"{finding.country} {finding.year}: " * bool(finding.country)
         log.warning("%s: %s%s", finding.level.capitalize(), place, finding.message)
     counts = pd.DataFrame(part.counts, columns=Count._fields)

@@ -55,7 +55,9 @@ class RawSurvey:
 
     def _see_dictionary(self, dictionary: Sequence[Variable]) -> list[str]:
         self.dictionary = dictionary
-        self.fieldwork = self.fieldwork or design.likely_fieldwork(dictionary, self.layout)
+        self.fieldwork = self.fieldwork or design.likely_fieldwork(
+            dictionary, bool(self.layout.years)
+        )
         return [self.fieldwork] if self.fieldwork else []
 
     def harmonise(

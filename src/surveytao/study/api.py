@@ -1,41 +1,36 @@
 """Create a study, and run it through Snakemake."""
 
 import os
-import shutil
+import re
 import subprocess
 import sys
 from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
-from surveytao.config.ignoring import keep_data_out_of_git
-from surveytao.errors import InputError, SurveytaoError, listing
-from surveytao.study.layout import LOCAL_VARIABLE
+from surveytao.cores import cores_to_use
+from surveytao.errors import InputError, SurveytaoError, strict
+from surveytao.study import stamps
+from surveytao.study.layout import LOCAL_VARIABLE, REPORT, shipped
+from surveytao.study.starting import init
+
+__all__ = ["STDERR", "init", "require_folder", "run", "run_workflow", "shipped"]
 
 STDERR = 2
+_CORES = re.compile(r"(--cores=?|-c)\w*")
 
 
-def shipped(name: str) -> Path:
-    """The workflow or config folder: in the package once installed, and else in the checkout."""
-    package = Path(__file__).parents[1]
-    installed = package / "shipped" / name
-    return installed if installed.is_dir() else package.parents[1] / name
+@dataclass(frozen=True)
+class Run:
+    directory: str
+    renewed: list[str]
+    """The results that were written again, such as `harmonise` or `publish/NAME`."""
+    report: str | None
+    """The report's path, if this run wrote it."""
 
-
-def init(directory: str | Path, example: str = "default") -> None:
-    """Copy an example study's config into `directory`. Nothing is ever overwritten."""
-    root, target = shipped("config"), Path(directory) / "config"
-    examples = {"default": root} | {
-        path.parent.name: path.parent for path in sorted(root.glob("*/config.yaml"))
-    }
-    if example not in examples:
-        raise InputError(f"There is no example {example!r}. The examples are {listing(examples)}.")
-    if target.exists() and any(target.iterdir()):
-        raise InputError(f"{target} already holds files. Choose another folder.")
-    target.mkdir(parents=True, exist_ok=True)
-    for path in examples[example].iterdir():
-        if path.is_file():
-            shutil.copyfile(path, target / path.name)
-    keep_data_out_of_git(target.parent)
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
 
 
 def require_folder(directory: str | Path) -> Path:
@@ -46,28 +41,44 @@ def require_folder(directory: str | Path) -> Path:
     return Path(directory)
 
 
-def run(directory: str | Path = ".", *arguments: str, local: Iterable[str | Path] = ()) -> None:
+@strict
+def run(
+    directory: str | Path = ".",
+    *arguments: str,
+    local: str | Path | Iterable[str | Path] = (),
+    cores: int | None = None,
+) -> Run:
     """Run whatever is out of date. `arguments`, such as a target or `--dry-run`, go to Snakemake.
 
     `local` names folders that are searched, by checksum, before anything is downloaded.
     """
-    run_workflow(require_folder(directory), arguments, local)
+    study = require_folder(directory)
+    before = stamps.read_all(study)
+    limit = [] if cores is None else [f"--cores={cores_to_use(cores)}"]
+    run_workflow(study, [*arguments, *limit], local)
+    renewed = sorted(job for job, _ in stamps.read_all(study).items() - before.items())
+    return Run(str(study), renewed, str(study / REPORT) if "report" in renewed else None)
+
+
+def resolved_folders(local: str | Path | Iterable[str | Path]) -> list[Path]:
+    return [Path(f).resolve() for f in ([local] if isinstance(local, str | Path) else local)]
 
 
 def run_workflow(
     directory: Path,
     arguments: Iterable[str],
-    local: Iterable[str | Path] = (),
+    local: str | Path | Iterable[str | Path] = (),
     stdout: int | None = None,
 ) -> None:
     """A verb with output of its own gives `STDERR` as `stdout`."""
-    folders = [
-        *(str(Path(folder).resolve()) for folder in local),
-        os.environ.get(LOCAL_VARIABLE, ""),
-    ]
+    folders = [*map(str, resolved_folders(local)), os.environ.get(LOCAL_VARIABLE, "")]
     environment = os.environ | {LOCAL_VARIABLE: os.pathsep.join(filter(None, folders))}
     snakefile = shipped("workflow") / "Snakefile"
+    arguments = list(arguments)
+    # Whoever uses Snakemake's own options, as for a dry run or a cluster, wants its own reports.
+    is_plain = all(not word.startswith("-") or _CORES.fullmatch(word) for word in arguments)
+    module = "surveytao.study.console" if is_plain else "snakemake"
     # -P keeps the study's own files from shadowing modules.
-    command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(snakefile), *arguments]
+    command = [sys.executable, "-P", "-m", module, "--snakefile", str(snakefile), *arguments]
     if subprocess.run(command, cwd=directory, env=environment, stdout=stdout).returncode:
         raise SurveytaoError("The run stopped; the cause is above.")

@@ -2,39 +2,43 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from surveytao.config.sheets import Sheets, Survey
+from surveytao.config.sheets import SHEETS, Sheets, Survey
 from surveytao.config.study import Study, load_study
-from surveytao.cores import available_cores
-from surveytao.errors import listing
+from surveytao.cores import cores_to_use
+from surveytao.errors import listing, strict
 from surveytao.example.programmes import FILES
 from surveytao.harmonise.findings import Finding, findings_table, has_errors, noting
 from surveytao.harmonise.pipeline import Harmonisation
 from surveytao.opinion.fitting import load_panel
 from surveytao.study import layout, steps
-from surveytao.study.api import require_folder
+from surveytao.study.api import require_folder, resolved_folders
 from surveytao.study.mrp_plan import mrp_jobs, refuse_faults
 from surveytao.study.mrp_steps import load_design
 from surveytao.study.plan import fit_data, has_surveys
 from surveytao.study.sem_plan import sem_job
 
 
+@strict
 def check(
-    directory: str | Path = ".", *, local: Iterable[str | Path] = (), cores: int | None = None
+    directory: str | Path = ".",
+    *,
+    local: str | Path | Iterable[str | Path] = (),
+    cores: int | None = None,
 ) -> pd.DataFrame:
     """A row for each finding, errors first. Files are fetched and read; no result is written."""
-    folders = [Path(folder).resolve() for folder in local]
+    folders, cores = resolved_folders(local), cores_to_use(cores)
     findings: list[Finding] = []
     with contextlib.chdir(require_folder(directory)):
         study = load_study()
         counts = None
         if has_surveys(study):
             with noting(findings, "sheets"):
-                counts = _check_surveys(study, folders, cores or available_cores(), findings)
+                counts = _check_surveys(study, folders, cores, findings)
         else:
             _check_mrp(study, [], None, findings)
             _check_sem(study, [], findings)
@@ -58,6 +62,7 @@ def _check_surveys(
     """The counts, if nothing is wrong. With a source left out, any anchor might be missing."""
     sheets = Sheets(study)
     findings += [Finding("error", "sheets", fault) for fault in sheets.faults]
+    findings += _check_workbooks(study)
     if study.simulate and not all((layout.SIMULATED / name).exists() for name in FILES):
         steps.simulate()
     absent = steps.gather_files(study, sheets.used, local)
@@ -74,6 +79,15 @@ def _check_surveys(
         _check_mrp(study, sheets.used, whole, findings)
         _check_sem(study, sheets.used, findings)
     return result.combined.counts if whole and result.combined else None
+
+
+def _check_workbooks(study: Study) -> Iterator[Finding]:
+    """A spreadsheet that opens a CSV file offers to save it as a workbook."""
+    for sheet in filter(None, (getattr(study, name) for name in SHEETS)):
+        book = sheet.with_suffix(".xlsx")
+        if book.exists() and sheet.exists() and book.stat().st_mtime > sheet.stat().st_mtime:
+            message = f"{book} is newer than {sheet}, but is not read. To use it, remove {sheet}."
+            yield Finding("warning", "sheets", message)
 
 
 def _check_sem(study: Study, surveys: Sequence[Survey], findings: list[Finding]) -> None:

@@ -1,4 +1,4 @@
-"""Where a study keeps things, from its own folder."""
+"""Where a study keeps things, from its own folder, and where the package keeps what it ships."""
 
 from pathlib import Path
 
@@ -21,3 +21,10 @@ SOURCES = WORK / "surveys"
 
 # Folders to search before downloading, beyond the config's, separated as in PATH.
 LOCAL_VARIABLE = "SURVEYTAO_LOCAL"
+
+
+def shipped(name: str) -> Path:
+    """The workflow or config folder: in the package once installed, and else in the checkout."""
+    package = Path(__file__).parents[1]
+    installed = package / "shipped" / name
+    return installed if installed.is_dir() else package.parents[1] / name

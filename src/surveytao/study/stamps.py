@@ -38,3 +38,10 @@ def stamp(job: str, files: Iterable[Path], is_current: bool = True) -> Path:
     if not (path.exists() and PENDING.exists()):
         renew(PENDING)
     return path
+
+
+def read_all(directory: Path) -> dict[str, str]:
+    """Each finished job's stamp, by the job's name."""
+    folder = directory / STAMPS
+    files = (path for path in folder.rglob("*") if path.is_file() and path != directory / PENDING)
+    return {path.relative_to(folder).as_posix(): path.read_text() for path in files}

@@ -74,7 +74,7 @@ def publish(name: str, posterior: str) -> None:
     from surveytao.posterior.files import open_posterior
 
     api.publish(Fit(open_posterior(Path(posterior))), layout.OPINION / name)
-    export(layout.OPINION / name, layout.OPINION / name / "export")
+    export(layout.OPINION / name)
 
 
 def crossvalidate(name: str, cores: str) -> None:

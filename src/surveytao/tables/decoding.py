@@ -34,5 +34,9 @@ def shown(text: str) -> str:
 
 
 def encoding_advice(encoding: str) -> str:
-    fault = "in an unknown encoding" if encoding == "ascii" else f"not {encoding}"
-    return f"is {fault}. Set the survey's encoding, such as latin1, windows-1252 or utf-8."
+    if encoding == "ascii":
+        return (
+            "is in an unknown encoding. Set the survey's encoding: try utf-8, which is refused if "
+            "it is wrong, and then latin1 or the code page of the survey's language."
+        )
+    return f"is not {encoding}. Set the survey's encoding, such as latin1, windows-1252 or utf-8."

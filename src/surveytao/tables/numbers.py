@@ -4,6 +4,8 @@ from typing import NoReturn
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from surveytao.errors import InputError
 
@@ -11,6 +13,7 @@ from surveytao.errors import InputError
 EMPTY_WORDS = frozenset({"", ".", "na", "nan", "n/a", "#n/a", "null", "#null!"})
 MIN_YEAR, MAX_YEAR = 1800, 2200
 _SPACES = " \u00a0\u202f'\u2019"
+_PLAIN = r"^[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?$"
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -40,34 +43,49 @@ def to_numbers(column: pd.Series) -> pd.Series:
     """Empty cells become NaN. The column as a whole settles which mark is the decimal one."""
     if pd.api.types.is_numeric_dtype(column):
         return column.astype(float)
-    text = column.astype("str").fillna("").str.replace("\u2212", "-")
-    is_empty = text.str.lower().isin(EMPTY_WORDS)
+    text = pa.array(column.astype("str"), pa.large_string())
+    is_empty = pc.is_in(pc.utf8_lower(text), pa.array(EMPTY_WORDS, text.type))
+    text = pc.if_else(is_empty, pa.scalar(None, text.type), text)
+    has_commas_between = column.attrs.get("separator", ",") == ","
+    # Nearly every column is written as a program writes it, and needs only one reading.
+    is_plain = _all(pc.match_substring_regex(text, _PLAIN)) and (
+        has_commas_between or _all(pc.invert(pc.match_substring(text, ".")))
+    )
+    values = _floats(text) if is_plain else _with_either_mark(column, text, has_commas_between)
+    numbers = pd.Series(values, column.index, name=column.name)
+    numbers.attrs = column.attrs
+    return numbers
+
+
+def _all(flags: pa.Array) -> bool:
+    return pc.all(flags, min_count=0).as_py()
+
+
+def _floats(text: pa.Array) -> np.ndarray:
+    return np.array(text.cast(pa.float64()))
+
+
+def _with_either_mark(column: pd.Series, text: pa.Array, has_commas_between: bool) -> np.ndarray:
+    text = pc.replace_substring(text, "\u2212", "-")
     readings, misfits = [], []
     for decimal, thousands in (".", ","), (",", "."):
-        misfits.append(~(is_empty | text.str.fullmatch(_pattern(decimal, thousands))))
+        fits = pc.match_substring_regex(text, f"^{_pattern(decimal, thousands)}$")
+        misfits.append(~np.asarray(fits.fill_null(True)))
         if not misfits[-1].any():
-            plain = text.str.replace(f"[{thousands}{_SPACES}]", "", regex=True).str.replace(
-                ",", "."
-            )
-            readings.append(
-                plain.mask(is_empty, "nan")
-                .astype("float64[pyarrow]")
-                .to_numpy(float, na_value=np.nan)
-            )
+            plain = pc.replace_substring_regex(text, f"[{thousands}{_SPACES}]", "")
+            readings.append(_floats(pc.replace_substring(plain, ",", ".")))
     if not readings:
-        refuse(column, min(misfits, key=lambda misfit: misfit.sum()), "it must be a number")
-    differs = pd.Series(readings[0] != readings[-1], column.index) & ~is_empty
-    uses_points = column.attrs.get("separator", ",") == "," and not text.str.contains(",").any()
+        refuse(column, pd.Series(min(misfits, key=np.sum), column.index), "it must be a number")
+    differs = (readings[0] != readings[-1]) & ~np.isnan(readings[0])
+    uses_points = has_commas_between and _all(pc.invert(pc.match_substring(text, ",")))
     if differs.any() and not uses_points:
         refuse(
             column,
-            differs,
+            pd.Series(differs, column.index),
             "its mark could be a decimal mark or a thousands separator. Save the column without "
             "thousands separators, or with another number of decimals",
         )
-    numbers = pd.Series(readings[0], column.index, name=column.name)
-    numbers.attrs = column.attrs
-    return numbers
+    return readings[0]
 
 
 def within(column: pd.Series, low: float, high: float, *, whole: bool = False) -> pd.Series:

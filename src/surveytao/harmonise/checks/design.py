@@ -31,17 +31,18 @@ def _about(sample: Sample, check: str, message: str) -> Finding:
     return Finding("warning", check, message, country=sample.country, year=sample.year)
 
 
+def likely_weights(dictionary: Sequence[Variable]) -> list[str]:
+    return [
+        v.name for v in dictionary if _WEIGHT_NAME.search(v.name) or _WEIGHT_LABEL.search(v.label)
+    ]
+
+
 def check_weights(
     samples: Samples, weights: Floats, layout: Layout, dictionary: Sequence[Variable]
 ) -> Iterator[Finding]:
     """`weights` average 1 in each sample."""
     if not (layout.weight or layout.weight_overrides):
-        likely = [
-            v.name
-            for v in dictionary
-            if _WEIGHT_NAME.search(v.name) or _WEIGHT_LABEL.search(v.label)
-        ]
-        if likely:
+        if likely := likely_weights(dictionary):
             message = f"No weight is declared, but the file has {listing(likely, 5)}."
             yield Finding("warning", "weights", message)
         else:
@@ -66,9 +67,9 @@ def check_weights(
             yield _about(samples.distinct[s], "small sample", message)
 
 
-def likely_fieldwork(dictionary: Sequence[Variable], layout: Layout) -> str | None:
+def likely_fieldwork(dictionary: Sequence[Variable], has_years: bool = False) -> str | None:
     """A survey's own year is better than nothing, unless the sheet has set it right."""
-    own = (v.name for v in dictionary if not layout.years and _SURVEY_YEAR.fullmatch(v.label))
+    own = (v.name for v in dictionary if not has_years and _SURVEY_YEAR.fullmatch(v.label))
     return fieldwork_variable(dictionary) or next(own, None)
 
 

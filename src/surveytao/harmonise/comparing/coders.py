@@ -11,8 +11,10 @@ import pandas as pd
 
 from surveytao.config.rows import ItemRow
 from surveytao.config.sheets import read_rows
-from surveytao.errors import InputError
+from surveytao.errors import InputError, strict
 from surveytao.tables.codes import is_number, to_code
+from surveytao.tables.frames import Source, as_file
+from surveytao.tables.result import Result
 from surveytao.tables.text_table import column_key
 
 FIELDS = ("item", "codes", "direction", "nonresponse", "not_asked", "when")
@@ -26,13 +28,14 @@ class _Coded(NamedTuple):
     row: ItemRow
 
 
-@dataclass(frozen=True)
-class CoderComparison:
+@dataclass(frozen=True, repr=False)
+class CoderComparison(Result):
+    tables: dict[str, pd.DataFrame]
     summary: dict[str, Any]
-    disputes: pd.DataFrame
 
-    def to_dict(self) -> dict[str, Any]:
-        return self.summary | {"disputes": self.disputes.to_dict("records")}
+    @property
+    def disputes(self) -> pd.DataFrame:
+        return self.table
 
     def __str__(self) -> str:
         lines = [
@@ -47,9 +50,10 @@ class CoderComparison:
         return "\n".join(lines)
 
 
-def compare_coders(a: str | Path, b: str | Path) -> CoderComparison:
+@strict
+def compare_coders(a: Source, b: Source, *, out: str | Path | None = None) -> CoderComparison:
     """Match rows by survey and variable, and compare every field that bears on the counts."""
-    first, second = _by_variable(Path(a)), _by_variable(Path(b))
+    first, second = _by_variable(a, "sheet A"), _by_variable(b, "sheet B")
     ratings: dict[str, list[tuple[Hashable, Hashable]]] = {name: [] for name in FIELDS}
     disputes, tally = [], Counter[str]()
     for key in sorted(first.keys() | second.keys()):
@@ -73,7 +77,10 @@ def compare_coders(a: str | Path, b: str | Path) -> CoderComparison:
     summary["agreement"] = tally["agreed"] / tally["matched"] if tally["matched"] else math.nan
     summary["fields"] = {name: _agreement(name, pairs) for name, pairs in ratings.items()}
     table = pd.DataFrame(disputes, columns=_COLUMNS).astype({"row_a": "Int64", "row_b": "Int64"})
-    return CoderComparison(summary, table)
+    comparison = CoderComparison({"disputes": table}, summary)
+    if out:
+        comparison.write(out)
+    return comparison
 
 
 def cohens_kappa(pairs: Sequence[tuple[Hashable, Hashable]]) -> float:
@@ -94,13 +101,14 @@ def _agreement(name: str, pairs: list[tuple[Hashable, Hashable]]) -> dict[str, f
     }
 
 
-def _by_variable(path: Path) -> dict[tuple[str, str], list[_Coded]]:
+def _by_variable(sheet: Source, name: str) -> dict[tuple[str, str], list[_Coded]]:
     rows = defaultdict(list)
-    for where, row in read_rows(path, ItemRow).items():
-        number = int(where.rpartition(" ")[2])
-        rows[column_key(row.survey), column_key(row.variable)].append(_Coded(number, row))
-    if not rows:
-        raise InputError(f"{path}: the sheet lists no items.")
+    with as_file(sheet, name, "csv") as path:
+        for where, row in read_rows(path, ItemRow).items():
+            number = int(where.rpartition(" ")[2])
+            rows[column_key(row.survey), column_key(row.variable)].append(_Coded(number, row))
+        if not rows:
+            raise InputError(f"{path}: the sheet lists no items.")
     return rows
 
 

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import yaml
@@ -11,7 +12,7 @@ import yaml
 from surveytao.config.file_format import FileFormat
 from surveytao.config.ignoring import keep_data_out_of_git
 from surveytao.config.study import CONFIG_FILE
-from surveytao.errors import InputError, listing, suggest
+from surveytao.errors import InputError, listing, strict, suggest
 from surveytao.harmonise.dcpotools import catalogue as catalogues
 from surveytao.harmonise.dcpotools import items, special_cases
 from surveytao.harmonise.dcpotools.entries import Cells, Entry, read_entries
@@ -39,7 +40,11 @@ class ImportReport:
     refused: pd.DataFrame
     """The `file`, `row`, `survey` and `reason` of every row left out or refused."""
 
+    def to_dict(self) -> dict[str, Any]:
+        return {name: table.to_dict("records") for name, table in vars(self).items()}
 
+
+@strict
 def import_dcpotools(
     catalogue: str | Path,
     item_tables: str | Path | Iterable[str | Path] = (),

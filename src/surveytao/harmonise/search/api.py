@@ -1,38 +1,34 @@
 """Find questions by their labels, and draft their rows of the items sheet."""
 
 import logging
-import re
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
 
 from surveytao.config.file_format import FileFormat
-from surveytao.config.rows import SurveyRow
-from surveytao.config.sheets import WAVES, read_rows
-from surveytao.config.study import load_study
 from surveytao.digests import digest_code, digest_value
-from surveytao.errors import InputError
+from surveytao.errors import InputError, strict
 from surveytao.harmonise.lexicon import words
 from surveytao.harmonise.search.drafts import draft_cells, needs_data
+from surveytao.harmonise.search.files import DATA_SUFFIX, files_under, loose_files, study_files
 from surveytao.harmonise.search.index import QuestionIndex, SurveyFile
 from surveytao.harmonise.search.ranking import rank
-from surveytao.tables.survey_files import LIBRARIES, ReadOptions
+from surveytao.tables.survey_files import LIBRARIES
+
+__all__ = ["COLUMNS", "DATA_SUFFIX", "files_under", "search"]
 
 log = logging.getLogger(__name__)
 
 COLUMNS = ["survey", "item", "variable", "values", "nonresponse", "not_asked", "wording", "notes"]
 CACHE = Path("results/.work/dictionaries")
 MAX_QUERY_WORDS = 100
-DATA_SUFFIX = re.compile(
-    r"\.(z?sav|por|dta|sas7bdat|xpt|rds|rda|rdata|parquet|[ct]sv|tab|dat|xlsx?|zip|gz|bz2|xz)"
-)
 
 
+@strict
 def search(
     query: str,
     *paths: str | Path,
@@ -57,7 +53,7 @@ def search(
             "A setup file needs its data file. In a study, use the sheet's setup column."
         )
     options = FileFormat.parse({"encoding": encoding, "setup": setup}).read_options
-    files = _loose_files(paths, options) if paths else _study_files(Path(directory), encoding)
+    files = loose_files(paths, options) if paths else study_files(Path(directory), encoding)
     if not paths:
         try:
             return _search(_cache_file(Path(directory)), files, query, item, limit)
@@ -103,42 +99,3 @@ def _cache_file(directory: Path) -> Path:
     for old in set(path.parent.glob("*.sqlite")) - {path}:
         old.unlink(missing_ok=True)
     return path
-
-
-def _study_files(directory: Path, encoding: str | None) -> list[SurveyFile]:
-    files = []
-    waves = sorted((directory / WAVES).glob("[!.]*/surveys.csv"))
-    sheets = directory / load_study(directory).surveys, *waves
-    for row in (row for sheet in sheets for row in read_rows(sheet, SurveyRow).values()):
-        if row.has_respondents:
-            setup = directory / row.setup if row.setup else None
-            options = replace(row.read_options, setup=setup, encoding=row.encoding or encoding)
-            files.append(SurveyFile(row.survey, directory / row.location, options))
-    return files
-
-
-def _loose_files(paths: Sequence[str | Path], options: ReadOptions) -> list[SurveyFile]:
-    """Each file once, under an id made from its name."""
-    found: dict[Path, Path] = {}
-    for path in map(Path, paths):
-        for file in files_under(path) if path.is_dir() else [path]:
-            found.setdefault(file.resolve(), file)
-    files: dict[str, SurveyFile] = {}
-    for path in found.values():
-        name = Path(path.name.removesuffix(".gz")).stem
-        survey = stem = re.sub(r"[^A-Za-z0-9.-]+", "_", name).strip("_.-")[:90] or "survey"
-        copies = 1
-        while survey.casefold() in files:
-            survey = f"{stem}_{(copies := copies + 1)}"
-        files[survey.casefold()] = SurveyFile(survey, path, options)
-    return list(files.values())
-
-
-def files_under(folder: Path) -> list[Path]:
-    return [
-        path
-        for path in sorted(folder.rglob("*"), key=lambda path: (len(path.parts), path))
-        if DATA_SUFFIX.fullmatch(path.suffix.lower())
-        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
-        and path.is_file()
-    ]

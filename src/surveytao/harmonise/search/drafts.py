@@ -12,6 +12,7 @@ _USUAL_ENDS = {(1, 7), (0, 10), (1, 10), (1, 11), (0, 100)}
 _LONGEST_SCALE = 11
 _LOWEST_SENTINEL = 55  # from here up, a code beside a short scale is an aside such as "Other"
 _MOST_LABELS_SHOWN = 15
+_MEASURED = re.compile(r"-?\d+\.\d{4,}|\d{4}-\d\d-\d\d.*")  # a weight, a score or a date
 
 
 def _whole_numbers(codes: Sequence[str]) -> list[int]:
@@ -131,7 +132,9 @@ def draft_cells(variable: Variable, observed: Sequence[str] = ()) -> dict[str, s
     unplaced = _in_code_order([code for code in answers if code not in values])
     assumed = [] if observed else [c for c in _unlabelled_points(values, labels) if c not in labels]
     values, advice = _in_scale_order(_in_code_order(values + assumed), labels)
-    if 2 <= len(values) <= MAX_CATEGORIES and len(observed) <= MAX_CATEGORIES:
+    if sum(bool(_MEASURED.fullmatch(code)) for code in observed) > 1:
+        values, notes = [], ["Give the values: the file has dates or measurements, not codes"]
+    elif 2 <= len(values) <= MAX_CATEGORIES and len(observed) <= MAX_CATEGORIES:
         notes = [f"{advice}: {_described(values, labels)}"]
         notes += ["The codes are those in the data"] * bool(observed)
         notes += [f"Assumed between the labels: {write_codes(assumed)}"] * bool(assumed)

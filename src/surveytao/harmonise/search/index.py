@@ -58,6 +58,13 @@ class SurveyFile(NamedTuple):
         return digest_value([self.survey, self.path.name, repr(options), stamps])
 
 
+def dictionary_of(file: SurveyFile) -> list[Variable]:
+    dictionary = read_dictionary(file.path, file.options)
+    if len(dictionary) == 1 and len(dictionary[0].name) > _LONGEST_NAME:
+        raise InputError(f"{file.path}: it has no header. Fixed-width text needs its setup.")
+    return dictionary
+
+
 class Hit(NamedTuple):
     id: int
     file: int
@@ -103,9 +110,7 @@ class QuestionIndex:
         run("DELETE FROM files WHERE id = ?", [file])
 
     def _add(self, key: str, file: SurveyFile) -> int:
-        dictionary = read_dictionary(file.path, file.options)
-        if len(dictionary) == 1 and len(dictionary[0].name) > _LONGEST_NAME:
-            raise InputError(f"{file.path}: it has no header. Fixed-width text needs its setup.")
+        dictionary = dictionary_of(file)
         run = self._database.execute
         file_id = run("INSERT INTO files (key) VALUES (?)", [key]).lastrowid or 0
         for variable in dictionary:

@@ -91,10 +91,12 @@ def rank(index: QuestionIndex, query: str) -> list[Hit]:
         for hit, found in words_found.items()
         if found == len(matches) or (scores[hit] >= least and (found > 1 or hit in rarest))
     ]
+    # A list of names finds them all, but "age" in "retirement age" is a word.
+    by_name = [index.with_name(name) for name in query.split()]
+    named = {hit for hits in by_name for hit in hits} if all(by_name) else set()
     places = {file: place for place, file in enumerate(index.files)}
-    named = set(index.with_name(query.strip()))
     return sorted(
-        kept,
+        named.union(kept),
         key=lambda hit: (
             hit not in named,
             words_found[hit] < len(matches),

@@ -29,7 +29,7 @@ _RULES = [
 
 @lru_cache(2**17)
 def _stem(word: str) -> str:
-    if any(map(str.isdigit, word)):  # q10a is not a form of q10
+    if word == "news" or any(map(str.isdigit, word)):  # q10a is not a form of q10
         return word
     for pattern, replacement in _RULES:
         word = pattern.sub(replacement, word)
