@@ -5,6 +5,8 @@ from scipy.optimize import approx_fprime, minimize
 
 from surveytao.errors import InputError
 from surveytao.network.api import analyse_network
+from surveytao.network.influence.jacobian import Jacobian
+from surveytao.network.peers import scale_rows
 from surveytao.posterior.fits import open_fits
 from tests.network import spreads
 
@@ -146,6 +148,37 @@ def test_friedkin_s_weight_is_recovered_from_rounds_or_from_an_equilibrium(world
     assert covers(ends, alpha)
     assert covers(moment, [alpha, *(1 - alpha) * np.array([5, 1, -2])])
     assert max(table["sd"].iloc[0] for table in (rounds, ends, moment)) < 0.05
+
+
+def test_an_equilibrium_with_isolates_maximises_the_plain_likelihood():
+    rng = np.random.default_rng(4)
+    x = rng.normal(size=(120, 2))
+    ties = spreads.homophilous_ties(rng, x, 4, 2)
+    weights, heeds, terms = scaled(ties), ties.any(axis=1), np.c_[np.ones(120), x[:, 1]]
+
+    def deviance(theta):
+        means = terms @ theta[1:3] / np.where(heeds, 1, 1 - theta[0])
+        e, jacobian = (
+            x[:, 0] - theta[0] * weights @ x[:, 0] - means,
+            np.eye(120) - theta[0] * weights,
+        )
+        return 60 * np.log(e @ e) - np.linalg.slogdet(jacobian)[1]
+
+    best = minimize(deviance, [0.5, 0, 0], method="Nelder-Mead", options={"xatol": 1e-7})
+    options = {"nodes": spreads.node_table(x), "outcome": "x1", "covariates": "x2"}
+    table = analyse_network("friedkin", spreads.edge_table(ties), **options).table
+    assert (~heeds).sum() > 10
+    assert table["mean"].tolist() == pytest.approx(best.x, abs=1e-4)
+
+
+@pytest.mark.parametrize("is_directed", [False, True])
+def test_eigenvalues_give_the_same_jacobian_as_the_inverse(random_network, is_directed):
+    weights = scale_rows(random_network(30, 70, is_directed).adjacency())
+    jacobian, exact = Jacobian([weights]), Jacobian([weights, weights])(np.array([0.7, 0]))
+    found = [jacobian(np.array([0.7])) for _ in range(20)][-1]
+    assert [found.value, found.slope[0], found.curvature[0, 0]] == pytest.approx(
+        [exact.value, exact.slope[0], exact.curvature[0, 0]]
+    )
 
 
 @pytest.mark.parametrize("settled", [False, True])

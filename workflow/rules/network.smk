@@ -29,12 +29,12 @@ if NETWORKS:
             entry="|".join(map(re.escape, NETWORKS)),
         params:
             digest=lambda wildcards: NETWORK_DIGESTS[wildcards.entry],
-        threads: 1
+        threads: lambda wildcards: NETWORKS[wildcards.entry].chains
         resources:
             mem_mb=growing(4000),
             runtime=growing(60),
         shell:
-            "{STEP} analyse_network {wildcards.entry:q} --stamp {output:q}"
+            "{STEP} analyse_network {wildcards.entry:q} {threads} --stamp {output:q}"
 
     # This rule runs nothing. It lets a user ask for a result by its file name.
     rule network_files:

@@ -8,6 +8,7 @@ from typing import Any, get_origin
 
 import click
 
+from surveytao.cli.options import cores_option
 from surveytao.cli.use_options import PATH, show
 
 _STUDY_ONLY = "url", "sha256", "units", "downloads"
@@ -84,7 +85,7 @@ class _Analyses(click.Group):
             click.Option(["--json", "as_json"], is_flag=True, help="Print one object."),
             click.Option(["--text", "as_text"], is_flag=True, help="Print a summary to read."),
         ]
-        return click.Command(cmd_name, callback=run, params=options, help=kind.__doc__)
+        return cores_option(click.Command(cmd_name, None, run, options, help=kind.__doc__))
 
 
 @click.group(cls=_Analyses, subcommand_metavar="METHOD [OPTIONS]")

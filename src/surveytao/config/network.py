@@ -187,13 +187,15 @@ ANALYSES: dict[str, type[Analysis]] = {
 }
 
 
-def parse_analysis(name: str, values: dict[str, Any], where: str = "") -> Analysis:
-    if name not in ANALYSES:
-        raise InputError(
-            f"{where}{': ' * bool(where)}the analysis must be one of {listing(ANALYSES, 40)}, "
-            f"not {name!r}.{suggest(name, ANALYSES)}"
-        )
-    return ANALYSES[name].parse({k: v for k, v in values.items() if v is not None}, where)
+def find_analysis(name: str) -> type[Analysis]:
+    if not (isinstance(name, str) and name in ANALYSES):
+        given = f"not {name!r}.{suggest(name, ANALYSES)}" if isinstance(name, str) else "and first."
+        raise InputError(f"the analysis must be one of {listing(ANALYSES, 40)}, {given}")
+    return ANALYSES[name]
+
+
+def parse_analysis(name: str, values: dict[str, Any]) -> Analysis:
+    return find_analysis(name).parse({k: v for k, v in values.items() if v is not None})
 
 
 def _entry(values: Any) -> Any:

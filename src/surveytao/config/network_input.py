@@ -56,6 +56,7 @@ class Download(Settings):
 class Analysis(Settings):
     home: ClassVar[str]  # the module of `network` that runs it
     plots: ClassVar[str]  # and the module of `network.plots` that draws it
+    chains: ClassVar[int] = 1  # and how many cores it can use
 
     seed: int = Field(default=1, ge=0, lt=2**32)
     """The same seed gives the same result."""
@@ -126,7 +127,7 @@ class TieFile(Settings):
     keep: Annotated[dict[str, str], Pairs] = {}
     """Keep only the edges with COLUMN=VALUE, or COLUMN=A,B."""
     country_codes: Annotated[Literal["iso", "cow"] | None, AnyCase] = None
-    """The scheme of the country codes to join to a fit: iso or cow."""
+    """The nodes are countries, whose codes are iso or cow."""
 
     @property
     def tie_file(self) -> Any:
@@ -158,6 +159,11 @@ class OnTies(TieFile, OnNodes):
     """In a study, where to download the file of ties."""
     sha256: Annotated[str | None, AnyCase] = Field(default=None, pattern="^[0-9a-f]{64}$")
     """In a study, that file's checksum."""
+
+    @property
+    def has_countries(self) -> bool:
+        """Tables of countries leave blank the states that have no code."""
+        return bool(self.fit or self.country_codes)
 
     @property
     def pinned(self) -> dict[Path, Download]:

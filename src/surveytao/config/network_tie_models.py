@@ -1,7 +1,7 @@
 """The settings of statistical models of ties."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -18,6 +18,7 @@ def _numbers(value: Any) -> Any:
     return [value] if isinstance(value, int | float) else value
 
 
+CHAINS = 4
 Numbers = BeforeValidator(_numbers)
 Offsets = Annotated[
     tuple[Annotated[float, Field(allow_inf_nan=True, ge=float("-inf"))], ...], Numbers
@@ -25,6 +26,8 @@ Offsets = Annotated[
 
 
 class Simulating(Settings):
+    chains: ClassVar[int] = CHAINS
+
     simulations: int = Field(default=100, ge=0, le=100_000)
     """How many networks to simulate, for goodness of fit."""
     refits: int = Field(default=20, ge=2, le=1000)
@@ -40,6 +43,8 @@ class Estimating(Simulating):
     """mle, by MCMC where there is no exact way, or mple for the pseudo-likelihood."""
     effective_size: int = Field(default=1000, ge=100, le=1_000_000)
     """Of the last run. The Monte Carlo error is a standard error over its square root."""
+    likelihood: bool = True
+    """Measure the log-likelihood of an MCMC fit, for AIC and BIC. It takes further chains."""
     offsets: Offsets = ()
     """The coefficients of the formula's offset() terms. -Inf rules ties out."""
     drop: bool = False
@@ -96,7 +101,7 @@ class Fergm(Simulating, Predicting):
 class Simulate(OnPairsOfNodes):
     """Draw networks from an ERGM with coefficients of your own."""
 
-    home, plots = "ergm.analysis", "tie_models"
+    home, plots, chains = "ergm.analysis", "tie_models", CHAINS
 
     formula: str
     """statnet's terms, as for ergm."""

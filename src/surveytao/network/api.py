@@ -1,28 +1,42 @@
 """Analyse a network, without a study."""
 
 from importlib import import_module
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from surveytao.config.network import parse_analysis
+import numpy as np
+
+from surveytao.config.network import find_analysis, parse_analysis
 from surveytao.config.network_input import Analysis, OnNetwork
 from surveytao.errors import InputError
 from surveytao.network.graph import Network
 from surveytao.network.results import NetworkResult
 from surveytao.network.sources import load_network
+from surveytao.network.work import on_cores
 
 
 def analyse_network(
-    analysis: str, edges: Any = None, *, out: str | Path | None = None, **settings: Any
+    analysis: str,
+    data: Any = None,
+    *,
+    out: str | Path | None = None,
+    cores: int | None = None,
+    **settings: Any,
 ) -> NetworkResult:
     """Run any of the analyses that `surveytao network --help` lists.
 
-    The keywords are the options of `surveytao network ANALYSIS`. A DataFrame may stand for any
-    table, and `edges` may be a `Network`, such as an earlier result's. With `out`, the tables,
-    the figure and the GraphML are written to that folder.
+    `data` is an edge list (for `cluster` and `netinf`, their table), a NumPy matrix, a GraphML
+    file, a fit's folder, or a `Network` such as an earlier result's. The keywords are the options
+    of `surveytao network ANALYSIS`, and a DataFrame may stand for any table. With `out`, the
+    tables, the figure and the GraphML are written to that folder.
     """
-    parsed = parse_analysis(analysis, {"edges": edges, **settings})
-    result = run_analysis(parsed)
+    if cores is not None and not (isinstance(cores, Integral) and cores >= 1):
+        raise InputError(f"cores must be a whole number from 1, not {cores!r}.")
+    if not isinstance(out, str | Path | None):
+        raise InputError("out must be the name of a folder.")
+    parsed = parse_analysis(analysis, _with_data(find_analysis(analysis), data, settings))
+    result = run_analysis(parsed, cores)
     if out is not None:
         written = {Path(out, name).resolve() for name in result.files}
         for path in parsed.files:
@@ -32,11 +46,30 @@ def analyse_network(
     return result
 
 
-def read_network(edges: Any = None, **settings: Any) -> Network:
-    """The network that an analysis with these settings would work on."""
-    return load_network(OnNetwork.parse({"edges": edges, **settings}))
+def read_network(data: Any = None, **settings: Any) -> Network:
+    """The network that an analysis of this data, with these settings, would work on."""
+    return load_network(OnNetwork.parse(_with_data(OnNetwork, data, settings)))
 
 
-def run_analysis(settings: Analysis) -> NetworkResult:
+def run_analysis(settings: Analysis, cores: int | None = None) -> NetworkResult:
     # Imported on use, because most analyses need neither igraph nor scikit-learn.
-    return import_module(f"surveytao.network.{settings.home}").run(settings)
+    with on_cores(cores):
+        return import_module(f"surveytao.network.{settings.home}").run(settings)
+
+
+def _with_data(kind: type[Analysis], data: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings, with the data under the name that its kind calls for."""
+    if data is None:
+        return settings
+    path = Path(data) if isinstance(data, str | Path) else None
+    is_of_kind = {
+        "matrix": isinstance(data, np.ndarray),
+        "graphml": path and path.suffix.lower() == ".graphml",
+        "fit": path and path.is_dir(),
+    } | dict.fromkeys(["edges", "data", "adoptions"], True)
+    name = next((k for k, fits in is_of_kind.items() if fits and k in kind.model_fields), None)
+    if name is None:
+        raise InputError(f"{kind.__name__.lower()} takes no data, only keywords.")
+    if settings.get(name) is not None:
+        raise InputError(f"{name} is given twice: as the data, and as a keyword.")
+    return settings | {name: data}

@@ -111,9 +111,10 @@ class Network:
     def with_attributes(self, table: pd.DataFrame) -> Self:
         return replace(self, nodes=self.nodes.assign(**dict(table.drop(columns="id").items())))
 
-    def noting(self, note: str) -> Self:
-        log.warning("%s", note)
-        return replace(self, notes=(*self.notes, note))
+    def noting(self, *notes: str) -> Self:
+        for note in notes:
+            log.warning("%s", note)
+        return replace(self, notes=(*self.notes, *notes))
 
     def positive(self) -> Self:
         """Only balance has a use for hostile ties."""

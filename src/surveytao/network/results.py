@@ -1,6 +1,7 @@
 """What a network analysis returns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from textwrap import fill
@@ -10,16 +11,16 @@ import pandas as pd
 
 from surveytao.config.network import ANALYSES
 from surveytao.network.graph import Network
-from surveytao.tables.writing import staged, to_json, write_csv
+from surveytao.tables.result import Result
+from surveytao.tables.writing import to_json
 
-DIGITS = 10
+_MOST_ROWS = 30
 
 
 @dataclass(frozen=True, repr=False)
-class NetworkResult:
+class NetworkResult(Result):
     """Attributes:
     analysis: Its name, which is also its figure's.
-    tables: By the name of their file, the main one first.
     findings: The figures that describe the network as a whole.
     network: With what was found as attributes of its nodes.
     printout: The summary in the form that the method's users know, if there is one.
@@ -31,12 +32,10 @@ class NetworkResult:
     network: Network | None = None
     printout: str = ""
 
-    @property
-    def table(self) -> pd.DataFrame:
-        return next(iter(self.tables.values()))
+    _digits = 10  # tables restate the user's own weights and attributes
 
-    @property
-    def summary(self) -> dict[str, Any]:
+    @cached_property
+    def summary(self) -> dict[str, Any]:  # type: ignore[override]
         about: dict[str, Any] = {"analysis": self.analysis}
         if network := self.network:
             about |= {"size": network.size, "ties": network.ties, "directed": network.is_directed}
@@ -51,25 +50,26 @@ class NetworkResult:
         return [*(f"{name}.csv" for name in self.tables), "summary.json", *figures, *graph, *text]
 
     def __repr__(self) -> str:
-        plain = {k: v for k, v in self.summary.items() if not isinstance(v, dict | list)}
-        body = self.printout or f"{pd.Series(plain).to_string()}\n\n{self.table}"
-        return "\n\n".join([body, *(fill(text, 100) for text in self.findings.get("caveats", ()))])
+        caveats = (fill(text, 100) for text in self.findings.get("caveats", ()))
+        return "\n\n".join([self.printout or self._overview(), *caveats])
 
-    def to_dict(self) -> dict[str, Any]:
-        return self.summary | {name: t.to_dict("records") for name, t in self.tables.items()}
+    def _overview(self) -> str:
+        figures = pd.json_normalize(self.summary | {"triads": None}).astype(object).iloc[0].dropna()
+        figures = figures[[not isinstance(value, list) for value in figures]]
+        rows = self.table.to_string(
+            index=False, max_rows=_MOST_ROWS, min_rows=10, float_format="{:.4g}".format, na_rep=""
+        )
+        return f"{figures.to_string()}\n\n{rows}\n\nTables: {', '.join(self.tables)}"
 
-    def write(self, folder: str | Path, is_simulated: bool = False) -> None:
-        """Write the tables, summary.json, the figure and network.graphml."""
+    def _write_more(self, folder: Path, is_simulated: bool) -> None:
         from surveytao.network.reading.graphml import write_graphml
 
-        plots = import_module(f"surveytao.network.plots.{ANALYSES[self.analysis].plots}")
+        # A study learns from the summary which files an entry has.
         summary = self.summary | {"files": self.files}
-        with staged(Path(folder)) as staging:
-            for name, table in self.tables.items():
-                write_csv(table, staging / f"{name}.csv", DIGITS)
-            (staging / "summary.json").write_text(to_json(summary), encoding="utf-8")
-            if self.printout:
-                (staging / "summary.txt").write_text(f"{self!r}\n", encoding="utf-8")
-            if self.network:
-                write_graphml(self.network, staging / "network.graphml")
-            getattr(plots, f"draw_{self.analysis}")(self, staging / self.analysis, is_simulated)
+        (folder / self._summary_file).write_text(to_json(summary), encoding="utf-8")
+        if self.printout:
+            (folder / "summary.txt").write_text(f"{self!r}\n", encoding="utf-8")
+        if self.network:
+            write_graphml(self.network, folder / "network.graphml")
+        plots = import_module(f"surveytao.network.plots.{ANALYSES[self.analysis].plots}")
+        getattr(plots, f"draw_{self.analysis}")(self, folder / self.analysis, is_simulated)

@@ -11,7 +11,7 @@ from surveytao.study.layout import NETWORK, OPINION
 from surveytao.study.steps import local_folders
 
 
-def analyse_network(entry: str) -> None:
+def analyse_network(entry: str, cores: str = "1") -> None:
     from surveytao.network.api import run_analysis
 
     study = load_study()
@@ -23,7 +23,7 @@ def analyse_network(entry: str) -> None:
         update["units"] = (*study.countries.units, *settings.units)
     if settings.pinned:
         _fetch_files(study, entry, settings)
-    result = run_analysis(settings.model_copy(update=update))
+    result = run_analysis(settings.model_copy(update=update), int(cores))
     result.write(NETWORK / entry, study.simulate)
     for path in (NETWORK / entry).iterdir():  # the entry may once have been another analysis
         if path.suffix in (".csv", ".png", ".pdf", ".txt") and path.name not in result.files:

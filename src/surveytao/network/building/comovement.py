@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surveytao.arrays import Bools, Floats
+from surveytao.network.work import tracked
 
 MIN_OVERLAP = 3
 _MIN_INFORMATION = 0.25
@@ -68,7 +69,7 @@ class Comovement:
         df = (self._rank[free] - 1).astype(np.float32)
         scale = (8 * df + 1) / (8 * df + 3) * np.sqrt(df)
         value, z = np.empty((2, len(self._steps), len(held)), np.float32)
-        for draw, steps in enumerate(self._steps):
+        for draw, steps in enumerate(tracked(self._steps, "Comparing changes", len(value))):
             product = (steps @ steps.T).take(there)
             # How much of each country's movement lies in the space of each other's.
             shared = (steps[:, self._upper[0]] * steps[:, self._upper[1]]) @ self._projectors
@@ -87,5 +88,7 @@ def pool(z: np.ndarray) -> Floats:
     1 in all. What is not within the posterior lies between data sets, and is the variance of the
     posterior mean. It is floored, as it is estimated poorly where the data say little.
     """
-    between = 1 - z.var(axis=0, ddof=1, dtype=float)
-    return z.mean(axis=0, dtype=float) / np.sqrt(between.clip(_MIN_INFORMATION))
+    mean = z.mean(axis=0, dtype=float)
+    # `var` would copy every draw in double precision.
+    between = 1 - sum((row - mean) ** 2 for row in z) / (len(z) - 1)
+    return mean / np.sqrt(np.maximum(between, _MIN_INFORMATION))

@@ -8,6 +8,9 @@ import pandas as pd
 
 from surveytao.arrays import Floats, Ints
 from surveytao.network.graph import Network, by_size, ratio, seeded_igraph
+from surveytao.network.work import tracked
+
+_COLUMNS_AT_ONCE = 2_000
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ def summarise_ensemble(ensemble: Ensemble, seed: int) -> dict[str, pd.DataFrame]
     degrees = np.empty((len(ensemble.signs), size))
     is_signed = (ensemble.signs < 0).any()
     with seeded_igraph(seed):
-        for draw, signs in enumerate(ensemble.signs):
+        for draw, signs in enumerate(tracked(ensemble.signs, "Measuring each draw", len(degrees))):
             ties = np.flatnonzero(signs > 0)
             ends = zip(source[ties].tolist(), target[ties].tolist(), strict=True)
             graph = igraph.Graph(size, ends)
@@ -99,12 +102,14 @@ def summarise_ensemble(ensemble: Ensemble, seed: int) -> dict[str, pd.DataFrame]
 
 def intervals(draws: np.ndarray) -> pd.DataFrame:
     """`mean, sd, q10, q90` of each column. posterior.summarise would cost an import of xarray."""
-    ordered = np.sort(draws.T.copy())
     position = np.array([0.1, 0.9]) * (len(draws) - 1)
-    below, above = (ordered[:, way(position).astype(int)] for way in (np.floor, np.ceil))
-    q10, q90 = (below + (above - below) * (position % 1)).T
-    figures = ordered.mean(axis=1), ordered.std(axis=1, ddof=1), q10, q90
-    return pd.DataFrame(np.transpose(figures), columns=["mean", "sd", "q10", "q90"])
+    figures = []
+    for first in range(0, max(draws.shape[1], 1), _COLUMNS_AT_ONCE):
+        ordered = np.sort(draws[:, first : first + _COLUMNS_AT_ONCE].T.copy())
+        below, above = (ordered[:, way(position).astype(int)] for way in (np.floor, np.ceil))
+        quantiles = below + (above - below) * (position % 1)
+        figures.append(np.c_[ordered.mean(axis=1), ordered.std(axis=1, ddof=1), quantiles])
+    return pd.DataFrame(np.vstack(figures), columns=["mean", "sd", "q10", "q90"])
 
 
 def statistics_table(draws: pd.DataFrame) -> pd.DataFrame:

@@ -52,7 +52,9 @@ def _levels(settings: OnNetwork) -> Ensemble:
     absent, nodes = nodes["id"][~is_known].tolist(), nodes[is_known].reset_index(drop=True)
     draws, mean = draws[:, is_known], nodes["opinion"].to_numpy()
     pairs = a, b = _all_pairs(len(nodes), len(draws))
-    gaps, usual = abs(draws[:, a] - draws[:, b]), abs(mean[a] - mean[b])
+    gaps, usual = np.empty((len(draws), len(a)), draws.dtype), abs(mean[a] - mean[b])
+    for row, levels in zip(gaps, draws, strict=True):  # all at once takes thrice the memory
+        row[:] = abs(levels[a] - levels[b])
     findings: dict[str, Any] = {"kind": "levels", "measure": "gap", "year": settings.year}
     if settings.rule == "nearest":
         signs = nearest(-gaps, pairs, len(nodes), settings.neighbours).astype(np.int8)

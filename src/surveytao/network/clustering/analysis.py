@@ -14,6 +14,7 @@ from surveytao.network.graph import Network, by_size
 from surveytao.network.reading import cells
 from surveytao.network.reading.opinion import Opinion
 from surveytao.network.results import NetworkResult
+from surveytao.network.work import tracked
 from surveytao.tables.numbers import refuse
 
 MAX_POINTS, MAX_COUNTRIES = 5_000, 1_000
@@ -54,7 +55,7 @@ def run(settings: Cluster) -> NetworkResult:
             np.zeros((nodes.size, nodes.size)),
             int(table["groups"][table["is_chosen"]].iloc[0]),
         )
-        for draw in draws:
+        for draw in tracked(draws, "Clustering each draw", len(draws)):
             again = methods.Clusterer(_prepare(draw.astype(float), settings), settings).labels(k)
             together += (again[:, None] == again) & (again >= 0)
         together, findings["draws"] = together / len(draws), len(draws)
@@ -97,7 +98,13 @@ def _rows(settings: Cluster) -> _Points:
             if not pd.api.types.is_numeric_dtype(values):
                 values = pd.Series(values.factorize(sort=True)[0], values.index).mask(values.isna())
         else:
-            values = cells.finite_numbers(table[name])
+            try:
+                values = cells.finite_numbers(table[name])
+            except InputError as error:
+                advice = " Choose the columns under features (--features)." * (
+                    not settings.features
+                )
+                raise InputError(f"{error}{advice}") from None
         if values.isna().any():
             refuse(table[name], values.isna(), "clustering needs every value")
         columns[name] = values

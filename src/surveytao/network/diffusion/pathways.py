@@ -13,9 +13,10 @@ from surveytao.network.diffusion.adoption import first_reaching
 from surveytao.network.diffusion.netinf import Pathway, default_rate, pathways
 from surveytao.network.graph import Network
 from surveytao.network.reading import cells
+from surveytao.network.reading.attributes import read_by_node
 from surveytao.network.reading.opinion import Opinion
-from surveytao.network.reading.population import read_by_node
 from surveytao.network.results import NetworkResult
+from surveytao.network.work import tracked
 from surveytao.tables.numbers import refuse
 
 MAX_NODES, MAX_CELLS, MAX_WINDOWS = 5_000, 20_000_000, 200
@@ -25,7 +26,8 @@ _EVERY, _FEW_CASCADES = 5, 30
 def run(settings: Netinf) -> NetworkResult:
     nodes, times, notes = _from_fit(settings) if settings.levels else _from_table(settings)
     size, ids = len(nodes), nodes["id"].to_numpy()
-    found, rates = zip(*(_infer(each, settings) for each in times), strict=True)
+    draws = tracked(times, "Pathways on each draw", len(times))
+    found, rates = zip(*(_infer(each, settings) for each in draws), strict=True)
     table = pd.DataFrame([pathway for each in found for pathway in each], columns=Pathway._fields)
     if table.empty:
         raise InputError("No node adopts anything later than another, so there are no pathways.")
@@ -56,9 +58,7 @@ def run(settings: Netinf) -> NetworkResult:
         "draws": len(times),
         "caveats": caveats,
     }
-    for note in notes:
-        network = network.noting(note)
-    return NetworkResult("netinf", tables, findings, replace(network, nodes=nodes))
+    return NetworkResult("netinf", tables, findings, replace(network, nodes=nodes).noting(*notes))
 
 
 def _infer(times: Floats, settings: Netinf) -> tuple[list[Pathway], float]:
@@ -79,7 +79,7 @@ def _by_period(times: Floats, ids: np.ndarray, settings: Netinf) -> pd.DataFrame
     ends = np.arange(np.nanmax(times), np.nanmin(times) + window - 2, -_EVERY)[:MAX_WINDOWS]
     if not len(ends):
         raise InputError(f"The adoptions span fewer years than the window of {window}.")
-    for end in ends[::-1]:
+    for end in tracked(ends[::-1], "Leaders in each window", len(ends)):
         inside = np.where((times > end - window) & (times <= end), times, np.nan)
         found, _ = _infer(inside[np.isfinite(inside).any(axis=1)], settings)
         counts = np.bincount([pathway.source for pathway in found], minlength=len(ids))

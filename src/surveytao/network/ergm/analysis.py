@@ -89,7 +89,7 @@ def _edge_table(simulations: Simulations) -> pd.DataFrame:
 def _simulate(settings: Simulate) -> NetworkResult:
     formula, given = parse_formula(settings.formula, is_nested=True), settings
     if settings.tie_file is None and (settings.size or settings.nodes is not None):
-        nodes = settings.size or read_nodes(settings, None)
+        nodes = settings.size or read_nodes(settings, None, [])
         empty = Network.from_pairs(nodes, [], [], None, settings.directed)
         given = settings.model_copy(update={"edges": empty, "nodes": None})
     graphs: Graphs = load(given, formula).graphs

@@ -1,19 +1,17 @@
 """Markov chains over networks. Each has its own seeds, so the cores make no difference."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from surveytao.arrays import Floats
-from surveytao.cores import available_cores
 from surveytao.network.ergm import kernels
 from surveytao.network.ergm.faults import Clock
 from surveytao.network.ergm.model import Model
+from surveytao.network.work import in_parallel
 
-CHAINS = 4
 _BETWEEN_CHECKS = 2**16  # moves between looks at the clock
 
 
@@ -43,11 +41,6 @@ class Sample(NamedTuple):
         return Sample(
             np.hstack([self.draws, other.draws]), np.hstack([self.ties, other.ties]), other.states
         )
-
-
-def in_parallel(work: Callable[..., Any], *jobs: Iterable[Any]) -> list[Any]:
-    with ThreadPoolExecutor(min(CHAINS, available_cores())) as pool:
-        return list(pool.map(work, *jobs))
 
 
 class Sampler:

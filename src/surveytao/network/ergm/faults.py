@@ -1,5 +1,6 @@
 """The ways in which a model of ties has no estimate, and the clock that limits its chains."""
 
+import logging
 import time
 from collections.abc import Sequence
 from itertools import compress
@@ -8,6 +9,10 @@ import numpy as np
 
 from surveytao.arrays import Floats
 from surveytao.errors import ConvergenceError, InputError, listing
+
+log = logging.getLogger(__name__)
+
+_FIRST_WORD = 5.0  # seconds
 
 
 class Separation(InputError):
@@ -31,13 +36,22 @@ class Degeneracy(ConvergenceError):
 
 
 class Clock:
-    """Running out of time is a failure. It never shortens a chain."""
+    """Running out of time is a failure. It never shortens a chain.
+
+    How long chains will take is not known, so in place of a bar it says now and then what `stage`
+    they are at.
+    """
 
     def __init__(self, seconds: float) -> None:
-        self._seconds, self._end = seconds, time.monotonic() + seconds
+        self._seconds, self._start, self._next_word = seconds, time.monotonic(), _FIRST_WORD
+        self.stage = "Sampling"
 
     def check(self) -> None:
-        if time.monotonic() > self._end:
+        spent = time.monotonic() - self._start
+        if spent > self._next_word:
+            self._next_word = spent + min(spent, 60)
+            log.info("%s, after %.0f of at most %g seconds.", self.stage, spent, self._seconds)
+        if spent > self._seconds:
             raise ConvergenceError(
                 f"The chains did not converge within the time limit of {self._seconds:g} seconds, "
                 "so there is no estimate. Raise time_limit (--time-limit), or simplify the model."

@@ -11,12 +11,13 @@ from surveytao.config.network_layers import MAIN, OPINION
 from surveytao.config.network_tie_models import OnPairsOfNodes
 from surveytao.errors import InputError, listing
 from surveytao.formula.syntax import Formula
-from surveytao.network.ergm.graphs import Graphs, to_matrix
+from surveytao.network.ergm.graphs import Graphs, refuse_size
 from surveytao.network.ergm.terms.arguments import words
 from surveytao.network.graph import Network
 from surveytao.network.reading.opinion import Opinion
 from surveytao.network.reading.population import Population
-from surveytao.network.sources import drawn_networks, load_network
+from surveytao.network.sources import load_ties
+from surveytao.network.unknown import known_square
 from surveytao.tables.text_table import column_key
 
 _MOST_NAMED = 20
@@ -44,22 +45,13 @@ def mentioned(formula: Formula) -> set[str]:
 
 def load(settings: OnPairsOfNodes, formula: Formula, is_weighted: bool = False) -> Data:
     """Nodes that lack an attribute of the formula are left out."""
-    names, built = mentioned(formula), list[Network]()
-    if settings.tie_file is None and (settings.fit or settings.ties):
-        from surveytao.network.building.ties import build_ties
-
-        ensemble = build_ties(settings)
-        network, built = ensemble.network, drawn_networks(ensemble) if settings.fit else []
-        if OPINION in names and settings.ties in (None, "levels"):
-            raise InputError(
-                "Ties built from levels of opinion are explained by opinion by construction. "
-                "Give ties of your own (--edges), or use ties: comovement."
-            )
-        is_unjudged = np.triu(np.ones((network.size,) * 2, bool), 1)
-        is_unjudged[ensemble.pairs] = False
-        network = network.with_unknown(np.argwhere(is_unjudged))
-    else:
-        network = load_network(settings, allows_unknown=True)
+    names, ties = mentioned(formula), load_ties(settings)
+    network, built = ties.network, ties.drawn() if settings.fit else []
+    if built and OPINION in names and settings.ties in (None, "levels"):
+        raise InputError(
+            "Ties built from levels of opinion are explained by opinion by construction. "
+            "Give ties of your own (--edges), or use ties: comovement."
+        )
     opinion = None
     if OPINION in names and settings.fit:
         levels, draws = Opinion.read(settings).levels(settings.year)
@@ -112,26 +104,15 @@ def with_covariates(
     labels = population.name(
         pd.Series(network.ids.astype(str), dtype="str"), settings.country_codes
     )
-    population.settle(
-        None if period is None else (period, period), [pd.DataFrame({"id": labels.unique()})]
-    )
+    span = None if period is None else (period, period)
+    population.settle(span, [pd.DataFrame({"id": labels.unique()})], notes_isolates=False)
+    refuse_size(Network.from_pairs(population.nodes, [], [], None, network.is_directed))
     place = population.ids.get_indexer(labels)
     squares = {
-        name: square(population, name, period)[np.ix_(place, place)] for name in population.ties
+        name: known_square(population, name, period)[np.ix_(place, place)]
+        for name in population.ties
     }
     if (main := squares.pop(MAIN, None)) is not None:
         network = network.with_unknown(np.argwhere(np.isnan(main)))
     notes = dict.fromkeys([*network.notes, *population.notes])
     return replace(network, notes=tuple(notes)), {k: x[None] for k, x in squares.items()}
-
-
-def square(population: Population, name: str, period: float | None) -> Floats:
-    """One network's weights, with NaN for the pairs that it does not cover."""
-    values, spells = to_matrix(population.network(name, period)), population.ties[name]
-    if spells.ids:  # a matrix says nothing of other nodes
-        is_absent = ~population.ids.isin(spells.ids)
-        values[is_absent] = values[:, is_absent] = np.nan
-    if getattr(population.files[name], "unlisted", "") == "unknown":
-        values[~spells.has_rows(len(values), period)] = np.nan
-    np.fill_diagonal(values, 0)
-    return values

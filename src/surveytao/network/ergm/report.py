@@ -65,7 +65,11 @@ class Report:
                 raise
 
         size = settings.effective_size
-        self.fit = fit(data.graphs, size).with_likelihood(rng, clock)
+        clock.stage = "Estimating"
+        estimated = fit(data.graphs, size)
+        clock.stage = "Measuring the likelihood"
+        self.fit = estimated.with_likelihood(rng, clock) if settings.likelihood else estimated
+        clock.stage = "Fitting again on posterior draws"
         # The Monte Carlo errors of the refits average out, so each can be shorter.
         refits = summaries.on_draws(
             data, settings.refits, lambda graphs: replace(fit(graphs, size // 5), solution=None)
@@ -120,6 +124,7 @@ def simulate_fit(
     fit: Fit, count: int, rng: np.random.Generator, clock: Clock, caveats: list[str]
 ) -> Simulations | None:
     if count:
+        clock.stage = "Simulating, to check the fit"
         try:
             return simulate(fit.model, fit.theta, count, rng, clock, fit)
         except (Exploded, Degeneracy):

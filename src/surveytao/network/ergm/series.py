@@ -10,11 +10,12 @@ from surveytao.config.network_tie_models import OnSeries
 from surveytao.errors import InputError, listing
 from surveytao.formula.syntax import Formula
 from surveytao.network.ergm.graphs import Graphs, refuse_size
-from surveytao.network.ergm.inputs import Data, mentioned, square, unweighted
-from surveytao.network.reading import cells
+from surveytao.network.ergm.inputs import Data, mentioned, unweighted
+from surveytao.network.reading.attributes import presence
 from surveytao.network.reading.population import Population
 from surveytao.network.reading.spells import Spells, read_spells
 from surveytao.network.reading.variables import Variables
+from surveytao.network.unknown import known_square
 
 MAX_PERIODS = 1_000
 
@@ -32,8 +33,9 @@ def load_series(settings: OnSeries, formula: Formula, lags: int) -> tuple[Data, 
     network = population.network(MAIN, periods[-1])
     refuse_size(network, len(periods))
 
-    is_present = _presence(population, periods)
-    values = np.array([square(population, MAIN, period) for period in periods])
+    stays = population.nodes if population.stays is None else population.stays
+    is_present = presence(stays, population.ids, periods.tolist())
+    values = np.array([known_square(population, MAIN, period) for period in periods])
     is_pair = is_present[:, :, None] & is_present[:, None] & ~np.eye(network.size, dtype=bool)
     if stray := int(((values > 0) & ~is_pair).sum()) // (2 - network.is_directed):
         population.note(f"Leaving out {stray:,} ties of nodes that were absent at the time.")
@@ -41,7 +43,7 @@ def load_series(settings: OnSeries, formula: Formula, lags: int) -> tuple[Data, 
     now = slice(lags, None)
     then = periods[lags - settings.lagged : len(periods) - settings.lagged]
     covariates = {
-        name: np.array([square(population, name, period) for period in then])
+        name: np.array([known_square(population, name, period) for period in then])
         for name in population.ties
         if name != MAIN
     }
@@ -111,14 +113,3 @@ def _periods(settings: OnSeries, spells: Spells) -> Ints:
     if len(periods) > MAX_PERIODS:
         raise InputError(f"{len(periods):,} periods are over the limit of {MAX_PERIODS:,}.")
     return periods
-
-
-def _presence(population: Population, periods: Ints) -> Bools:
-    """By period and node, from the nodes' start_year and end_year if they have them."""
-    is_present = np.ones((len(periods), len(population.nodes)), bool)
-    for name, is_outside in ("start_year", np.less), ("end_year", np.greater):
-        if (column := cells.find_column(population.nodes, name)) is not None:
-            if not cells.is_numeric(column):
-                raise InputError(f"The nodes' {column.name} must be years.")
-            is_present &= ~is_outside(periods[:, None], column.to_numpy(float, na_value=np.nan))
-    return is_present

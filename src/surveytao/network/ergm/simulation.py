@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import expit
 
 from surveytao.arrays import Floats
+from surveytao.config.network_tie_models import CHAINS
 from surveytao.diagnostics.spectrum import effective_size
-from surveytao.network.ergm.chains import CHAINS, Sampler
+from surveytao.network.ergm.chains import Sampler
 from surveytao.network.ergm.faults import Clock, Degeneracy
 from surveytao.network.ergm.fitting import Fit
 from surveytao.network.ergm.model import Model

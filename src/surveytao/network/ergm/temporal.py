@@ -56,6 +56,7 @@ def _bootstrap(fit: Fit, count: int, rng: np.random.Generator, clock: Clock) -> 
     weights = rng.multinomial(has_pairs.sum(), has_pairs / has_pairs.sum(), count)
     distinct, which = np.unique(weights, axis=0, return_inverse=True)
     draws = np.full((len(distinct), len(fit.theta)), np.nan)
+    clock.stage = "Bootstrapping"
     for k, times in enumerate(distinct):
         clock.check()
         counts = times @ trials

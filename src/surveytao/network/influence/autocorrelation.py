@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from surveytao.arrays import Floats
 from surveytao.errors import ConvergenceError, InputError
+from surveytao.network.influence.jacobian import Jacobian
 
 MAX_NODES = 5_000
 _MAX_STEPS, _TOLERANCE = 200, 1e-12
@@ -23,38 +24,11 @@ class Estimate(NamedTuple):
     residuals: Floats
 
 
-class _Jacobian(NamedTuple):
-    """log det(I - sum(rho W)), its derivatives, and how fast each rho nears a singular matrix."""
-
-    value: float
-    slope: Floats
-    curvature: Floats
-    reach: Floats
-
-
-def _jacobian(matrices: Sequence[csr_array], rho: Floats) -> _Jacobian:
-    if not matrices:
-        return _Jacobian(0, np.empty(0), np.empty((0, 0)), np.empty(0))
-    from scipy.linalg import lapack
-
-    square = -sum(r * matrix for r, matrix in zip(rho, matrices, strict=True)).toarray()  # type: ignore[union-attr]
-    np.fill_diagonal(square, square.diagonal() + 1)
-    factors, pivots, _ = lapack.dgetrf(square)
-    value = np.log(abs(factors.diagonal())).sum()
-    inverse = lapack.dgetri(factors, pivots, lwork=64 * len(square))[0]
-    products = [matrix @ inverse for matrix in matrices]
-    return _Jacobian(
-        value,
-        -np.array([np.trace(product) for product in products]),
-        -np.array([[np.einsum("ij,ji", a, b) for a in products] for b in products]),
-        np.array([abs(product).sum(axis=1).max() for product in products]),
-    )
-
-
 class Autocorrelation:
     """Newton's method on the exact derivatives. Later fits start from the first one's solution.
 
     Attributes:
+        jacobians: Of the effects and of the disturbances.
         has_rival: Whether any fit met a second maximum that was nearly as high.
     """
 
@@ -62,6 +36,7 @@ class Autocorrelation:
         self._effects, self._disturbances = effects, disturbances
         if (size := [*effects, *disturbances][0].shape[0]) > MAX_NODES:
             raise InputError(f"Autocorrelation takes at most {MAX_NODES:,} nodes, not {size:,}.")
+        self.jacobians = Jacobian(effects), Jacobian(disturbances)
         self._start: Floats | None = None
         self.has_rival = False
 
@@ -147,10 +122,32 @@ class Autocorrelation:
         curvature[:mixed, mixed:] = curvature[mixed:, :mixed].T
         curvature = 2 * np.outer(slope, slope) / size - curvature / variance
         loglik = -size / 2 * (np.log(2 * np.pi * variance) + 1)
-        parts = _jacobian(self._effects, rho), _jacobian(self._disturbances, lambdas)
+        parts = self.jacobians[0](rho), self.jacobians[1](lambdas)
         for part, at in zip(parts, (slice(terms, mixed), slice(mixed, None)), strict=True):
             loglik += part.value
             slope[at] += part.slope
             curvature[at, at] += part.curvature
         estimate = Estimate(np.r_[beta, theta], np.empty(0), variance, loglik, residuals)
         return estimate, slope, curvature, np.concatenate([part.reach for part in parts])
+
+
+def fit_equilibrium(model: Autocorrelation, weights: csr_array, y: Floats, x: Floats) -> Estimate:
+    """Friedkin's model. An isolate has y = X B + e, which is not linear in lnam's coefficients.
+
+    So alpha is found on the profile likelihood, and the model made linear there gives the errors.
+    """
+    around, is_alone = weights @ y, weights.sum(axis=1) == 0
+    if not is_alone.any():
+        return model.fit(y, x)
+    from scipy.optimize import minimize_scalar
+
+    def profile(alpha: float) -> tuple[float, Floats, Floats]:
+        terms, left = x / (1 - alpha * is_alone), y - alpha * around
+        fitted = np.linalg.lstsq(terms.T, left)[0] @ terms
+        spread = len(y) / 2 * np.log(((left - fitted) ** 2).sum() + 1e-300)
+        return spread - model.jacobians[0](np.array([alpha])).value, terms, fitted
+
+    alpha = minimize_scalar(lambda a: profile(a)[0], bounds=(-1, 1), options={"xatol": 1e-8}).x
+    _, terms, fitted = profile(alpha)
+    slope = is_alone * fitted / (1 - alpha)
+    return model.fit(y + alpha * slope, terms, (around + slope)[None])

@@ -17,7 +17,8 @@ from surveytao.network.influence.waves import read_waves
 from surveytao.network.peers import Peers
 from surveytao.network.results import NetworkResult
 
-_MOST_WEIGHT, _SCENARIOS = 0.999, 200
+_MOST_WEIGHT, _SCENARIOS, _BETWEEN_CHECKS = 0.999, 200, 20
+_SCENARIO_ERROR = 1e-4  # far below what their number leaves in a quantile
 
 
 class _Issue(NamedTuple):
@@ -26,13 +27,16 @@ class _Issue(NamedTuple):
     path: pd.DataFrame
 
 
-def equilibrium(weights: csr_array, alpha: Floats, first: Floats) -> Floats:
+def equilibrium(weights: csr_array, alpha: Floats, first: Floats, error: float = 1e-10) -> Floats:
     """Each column of `first` has its own alpha. The gap left shrinks by at least alpha a round."""
     opinion, going = first.copy(), np.flatnonzero(alpha > 0)
-    tolerance = 1e-12 * abs(first).max()
+    tolerance = error * (np.ptp(first) or abs(first).max())
     while len(going):
-        moved = one_round(weights, alpha[going], first[:, going], opinion[:, going])
-        is_going = abs(moved - opinion[:, going]).max(axis=0) > tolerance
+        weight, start, moved = alpha[going], first[:, going], opinion[:, going]
+        for _ in range(_BETWEEN_CHECKS):
+            before, moved = moved, one_round(weights, weight, start, moved)
+        rounding = 1e-14 * abs(moved).max()
+        is_going = abs(moved - before).max(axis=0) > np.maximum(tolerance * (1 - weight), rounding)
         opinion[:, going], going = moved, going[is_going]
     return opinion
 
@@ -101,7 +105,7 @@ def _follow(
         draw: Ints = np.arange(max(_SCENARIOS, len(found.first)))
         varied = rng.normal(alphas[draw % len(alphas)], errors[draw % len(alphas)])
         starts = found.first[draw % len(found.first)].T
-        ends = equilibrium(weights, varied.clip(0, _MOST_WEIGHT), starts)
+        ends = equilibrium(weights, varied.clip(0, _MOST_WEIGHT), starts, _SCENARIO_ERROR)
         nodes["equilibrium_q10"], nodes["equilibrium_q90"] = np.quantile(ends, [0.1, 0.9], axis=1)
     # Each node's share in everybody's final opinion: Friedkin's total effect centrality.
     nodes["power"] = equilibrium(weights.T.tocsr(), alpha, np.full(first.shape, 1 / len(ids)))[:, 0]

@@ -12,16 +12,17 @@ from surveytao.config.network_influence import Friedkin
 from surveytao.errors import ConvergenceError, InputError, listing
 from surveytao.formula.syntax import Name
 from surveytao.network import pooling
-from surveytao.network.influence.autocorrelation import Autocorrelation, Estimate
+from surveytao.network.influence.autocorrelation import Autocorrelation, Estimate, fit_equilibrium
 from surveytao.network.influence.lnam import inner_matrix
 from surveytao.network.influence.waves import cross_section, latest_by_node, regress_rows
 from surveytao.network.peers import Peers
 from surveytao.network.reading.population import Population
 from surveytao.network.reading.variables import Variables
+from surveytao.network.work import tracked
 from surveytao.regression.model import Model
 
 _TERM = "influence"
-_LEVEL = 0.05
+_LEVEL, _NEARLY_ONE = 0.05, 1 - 1e-5
 
 
 class Weight(NamedTuple):
@@ -111,20 +112,13 @@ def _from_equilibrium(
 ) -> Weight:
     """At equilibrium the model is lnam's, whose coefficients are (1 - alpha) B."""
     weights = inner_matrix(peers, period, nodes, is_scaled=True)
-    is_alone = weights.sum(axis=1) == 0
     model, fits, first = Autocorrelation([weights], []), [], []
-    for y, x in map(columns.draw, range(columns.draws)):
-        # For an isolate y = X B, which holds if it heeds itself in the mean but not in the error.
-        alone = np.zeros(len(y))
-        for _ in range(100):
-            fit = model.fit(y, x, (weights @ y + alone)[None])
-            if (alpha := fit.coefficients[-1]) >= 1:
-                raise InputError("The weight of influence reaches 1, so there is no equilibrium.")
-            own = fit.coefficients[:-1] @ x / (1 - alpha)
-            if np.allclose(alone, alone := own * is_alone, atol=1e-7 * y.std()):
-                break
-        fits.append(fit)
-        first.append(own)
+    for k in tracked(range(columns.draws), "Fitting each draw", columns.draws):
+        y, x = columns.draw(k)
+        fits.append(fit := fit_equilibrium(model, weights, y, x))
+        if (alpha := fit.coefficients[-1]) > _NEARLY_ONE:
+            raise InputError("The weight of influence reaches 1, so there is no equilibrium.")
+        first.append(fit.coefficients[:-1] @ x / (1 - alpha))
     names = [_TERM, *(f"(1 - influence) {name}" for name in columns.names)]
     fitted = _fitted(names, fits, np.arange(len(names)) - 1)
     return Weight("equilibrium", fitted, fitted.table(), nodes, np.array(first))

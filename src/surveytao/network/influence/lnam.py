@@ -14,6 +14,7 @@ from surveytao.network.peers import Peers, all_peers, scale_rows
 from surveytao.network.reading.population import Population
 from surveytao.network.reading.variables import Variables
 from surveytao.network.results import NetworkResult
+from surveytao.network.work import tracked
 from surveytao.regression.design import refuse_collinear
 
 ONE_MOMENT = (
@@ -47,7 +48,7 @@ def run(settings: Lnam) -> NetworkResult:
     ]
     names = [*columns.names, *extra]
     refuse_collinear(names, data[0][1], data[0][1])
-    fits = [model.fit(y, x) for y, x in data]
+    fits = [model.fit(y, x) for y, x in tracked(data, "Fitting each draw", len(data))]
     names += [p.term("rho") for p in effects] + [p.term("lambda") for p in disturbances]
     coefficients, errors, variance, loglik, residuals = map(np.array, zip(*fits, strict=True))
     table = pooling.Fitted(names, coefficients, errors).table()

@@ -15,6 +15,7 @@ from surveytao.network.reading.matrices import read_matrix
 from surveytao.network.reading.opinion import draws_at_nodes
 from surveytao.network.results import NetworkResult
 from surveytao.network.sources import load_network
+from surveytao.network.work import tracked
 from surveytao.tables.text_table import column_key
 
 MAX_LABELS, MAX_MESSAGES = 50, 50_000_000
@@ -156,7 +157,7 @@ class _Labeller:
     def validate(self, labels: Ints, known: Ints, folds: int) -> tuple[Floats, Floats]:
         """Held-out probabilities, and the accuracy of the method and of the two baselines."""
         held_out = np.zeros((3, len(labels), self._count))
-        for fold in range(folds):
+        for fold in tracked(range(folds), "Cross-validating", folds):
             held, rest = known[fold::folds], labels.copy()
             rest[held] = -1
             held_out[:2, held] = [each[held] for each in self.predict(rest)]

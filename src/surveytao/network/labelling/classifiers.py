@@ -12,8 +12,9 @@ from surveytao.network.graph import Network
 from surveytao.network.labelling.propagation import one_hot
 from surveytao.network.reading.cells import is_numeric
 
-_ROUNDS, _TOLERANCE, _FOLDS = 100, 1e-3, 3
+_ROUNDS, _TOLERANCE, _FOLDS = 500, 1e-3, 3
 _REFITS, _FEW_UNKNOWN, _SCALINGS = (1, 2, 4, 8), 0.25, 20
+_MOMENTUM, _WITHOUT_MOMENTUM = 0.85, 20
 
 
 def feature_matrix(network: Network, features: tuple[str, ...], words: str | None) -> csr_array:
@@ -70,22 +71,30 @@ def iterative(
             rest = np.setdiff1d(known, held)
             local[held] = _fit(features[rest], labels[rest], count)(features[held])
     local, strength = np.log(local.clip(1e-6)), ties.sum(axis=1).clip(1e-300)[:, None]
+    local -= local.mean(axis=0)
 
-    def inputs(beliefs: Floats) -> Floats:
-        return np.c_[local - local.mean(axis=0), count * (ties @ beliefs) / strength]
-
+    if not len(unknown := np.flatnonzero(~is_known)):
+        return one_hot(labels, count), True
     beliefs = np.where(is_known[:, None], one_hot(labels, count), start)
-    totals, known_totals = beliefs.sum(axis=0), beliefs[is_known].sum(axis=0)
-    for turn in range(_ROUNDS if (~is_known).any() else 0):
-        rows = inputs(beliefs)
-        if turn == 0 or (turn in _REFITS and (~is_known).mean() > _FEW_UNKNOWN):
-            predict = _fit(rows[is_known], labels[is_known], count)
-        new = _toward(predict(rows[~is_known]), totals, known_totals, (~is_known).mean())
-        step = new - beliefs[~is_known]
-        beliefs[~is_known] += step / 2  # half steps, or neighbours could swap labels for ever
-        if abs(step).max() < _TOLERANCE:
-            return beliefs, True
-    return beliefs, bool(is_known.all())
+    totals, known_totals = beliefs.sum(axis=0), beliefs[known].sum(axis=0)
+    shares, pull = (ties * (count / strength)).tocsr(), len(unknown) / len(labels)
+    own, heard, free = local[unknown], shares[unknown], beliefs[unknown]
+    from_known, among = heard[:, known] @ beliefs[known], heard[:, unknown]
+    speed = np.zeros_like(free)
+    for turn in range(_ROUNDS):
+        if turn == 0 or (turn in _REFITS and pull > _FEW_UNKNOWN):
+            beliefs[unknown] = free
+            predict = _fit(np.hstack([local, shares @ beliefs])[known], labels[known], count)
+        new = predict(np.hstack([own, from_known + among @ free]))
+        step = (new := _toward(new, totals, known_totals, pull)) - free
+        if is_settled := abs(step).max() < _TOLERANCE:
+            break
+        # Half steps, or neighbours could swap labels for ever. In a large graph some groups then
+        # drift for a thousand rounds, which momentum cuts short.
+        speed = step / 2 + _MOMENTUM * (turn > _WITHOUT_MOMENTUM) * speed
+        free += speed
+    beliefs[unknown] = new
+    return beliefs, is_settled
 
 
 def _toward(beliefs: Floats, totals: Floats, known_totals: Floats, pull: float) -> Floats:
@@ -96,5 +105,7 @@ def _toward(beliefs: Floats, totals: Floats, known_totals: Floats, pull: float) 
     scale = np.ones(len(totals))
     for _ in range(_SCALINGS):
         found = known_totals + scale * ((1 / (beliefs @ scale)) @ beliefs)
-        scale = (scale * totals.clip(1e-9) / found.clip(1e-9)) ** pull
+        before, scale = scale, (scale * totals.clip(1e-9) / found.clip(1e-9)) ** pull
+        if abs(scale - before).max() < _TOLERANCE / 100:
+            break
     return beliefs * scale / (beliefs @ scale)[:, None]

@@ -18,6 +18,7 @@ from surveytao.network.results import NetworkResult
 from surveytao.network.sources import load_network
 from surveytao.network.structure.paths import choose_sources, measure_paths
 from surveytao.network.structure.triangles import transitivity, triangles_at_nodes
+from surveytao.network.work import tracked
 
 MAX_CATEGORIES, MAX_SIMULATED_TIES = 50, 20_000_000
 _PATH_WORK, _OPINION_CLASSES = 1e6, ["low", "middle", "high"]
@@ -119,9 +120,10 @@ def _compare(network: Network, codes: np.ndarray, fit: Affinities, settings: Mag
     }
     if plain.size <= baselines.MAX_DOT_PRODUCT_NODES:
         models["dot product"] = baselines.dot_product(plain, int(codes.max(axis=0).sum()) + 1)
+    runs = range(settings.simulations)
     parts = {
         name: statistics_table(
-            pd.DataFrame(measure(draw(rng)) for _ in range(settings.simulations))
+            pd.DataFrame(measure(draw(rng)) for _ in tracked(runs, f"Simulating {name}", len(runs)))
         )
         for name, draw in models.items()
     }

@@ -26,7 +26,8 @@ from surveytao.network.permutation.statistics import (
 from surveytao.network.reading.cells import is_numeric
 from surveytao.network.reading.opinion import draws_at_nodes
 from surveytao.network.results import NetworkResult
-from surveytao.network.sources import drawn_networks, load_network
+from surveytao.network.sources import load_ties
+from surveytao.network.work import tracked
 
 MAX_STEPS = 2e11
 _MOST_STACKED = 60  # nodes, beyond which drawing the ties alone is quicker
@@ -102,7 +103,9 @@ def _replicate(
     functions, observed, null = list(statistics.values()), [], []
     is_stacked = draws.declared.size <= _MOST_STACKED and given not in ("degrees", "ties")
     is_stacked &= not is_signed and all(name in STACKED for name in statistics)
-    for k, replicates in zip(*np.unique(draw, return_counts=True), strict=True):
+    used, counts = np.unique(draw, return_counts=True)
+    label = f"Random graphs given {given}"
+    for k, replicates in tracked(zip(used, counts, strict=True), label, len(used)):
         graph = draws.graph(k, is_signed)
         observed.append(np.tile([function(graph) for function in functions], (replicates, 1)))
         if is_stacked:
@@ -111,20 +114,14 @@ def _replicate(
                 null.append(np.transpose([function(stack) for function in functions]))
         else:
             drawn = islice(random_graphs(graph.ties, given, rng), replicates)
-            graphs = (Graph(ties, graph.values) for ties in drawn)
+            graphs = (Graph(ties, graph.values) for ties in tracked(drawn, label, replicates))
             null.append(np.array([[function(each) for function in functions] for each in graphs]))
     return np.vstack(observed).astype(float), np.vstack(null).astype(float)
 
 
 def _read(settings: Cug, needs_values: bool) -> _Draws:
-    if settings.tie_file is None and (settings.fit or not settings.needs_fit):
-        from surveytao.network.building.ties import build_ties
-
-        ensemble = build_ties(settings)
-        network, networks = ensemble.network, drawn_networks(ensemble)
-    else:
-        network = load_network(settings, allows_unknown=True)
-        networks = [network]
+    ties = load_ties(settings)
+    network, networks = ties.network, ties.drawn() or [ties.network]
     if not needs_values:
         return _Draws(network, networks, [None])
     if settings.fit and (settings.attribute or OPINION).lower() == OPINION:

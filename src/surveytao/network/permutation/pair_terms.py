@@ -17,7 +17,7 @@ from surveytao.network.graph import Network
 from surveytao.network.reading.cells import is_numeric
 from surveytao.network.reading.population import Population
 from surveytao.network.reading.weights import strongest
-from surveytao.network.sources import drawn_networks
+from surveytao.network.sources import load_ties
 from surveytao.network.unknown import absent_nodes, known_square, needs_rows, to_square
 
 MAX_NODES, MAX_CELLS = 2_000, 40_000_000
@@ -73,14 +73,8 @@ class PairTerms:
     def _gather(self, settings: OnPairs) -> Population:
         population, built = Population(settings), None
         if settings.tie_file is None and (settings.ties or self._formula.left is None):
-            from surveytao.network.building.ties import build_ties
-
-            if settings.needs_fit and not settings.fit:
-                raise InputError(
-                    "Give a network (--edges, --matrix or --graphml) or a fit (--fit)."
-                )
-            ensemble = build_ties(settings)
-            built, self._built = ensemble.network, drawn_networks(ensemble)
+            ties = load_ties(settings)
+            built, self._built = ties.network, ties.drawn()
             population.notes += built.notes
         self._period = settings.year or (np.inf if settings.fit else None)
         span = None if self._period is None else (self._period, self._period)
@@ -118,7 +112,9 @@ class PairTerms:
         with np.errstate(all="ignore"):
             found = _OF_PAIRS[call.name](values)
         if count := (np.isfinite(values) & ~np.isfinite(found) & (call.name != "t")).sum():
-            advice = ". For zeros, use log1p or unlisted: unknown" * (call.name == "log")
+            advice = ". For zeros, use log1p" * (call.name == "log")
+            if advice and self._settings.unlisted == "untied":
+                advice += ", or unlisted: unknown if they are pairs with no row"
             raise self._formula.fault(call, f"{call} has no value in {count:,} cells{advice}")
         return found
 

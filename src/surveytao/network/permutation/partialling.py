@@ -7,6 +7,7 @@ them. The others never move, so all that depends on them alone is computed once.
 import numpy as np
 
 from surveytao.arrays import Bools, Floats
+from surveytao.network.work import tracked
 
 _BATCH_CELLS = 60_000  # few enough to stay in the processor's cache
 _MAX_STEPS, _LONGEST_STEP, _TOLERANCE = 40, 6.0, 1e-3
@@ -106,7 +107,8 @@ def permute(
         np.fill_diagonal(residual, 0)
         tests.append((np.nan_to_num(residual).ravel(), statistic(y, others)))
     is_known = ~np.isnan(predictors).any(axis=0) | np.eye(size, dtype=bool)
-    for start in range(0, len(orders), batch):
+    starts = range(0, len(orders), batch)
+    for start in tracked(starts, "Permuting", len(starts)):
         order = orders[start : start + batch]
         cells = (order * size).take(rows, axis=1) + order.take(columns, axis=1)
         known = None if is_known.all() else is_known.take(cells)

@@ -14,6 +14,7 @@ from surveytao.network.permutation.pair_terms import PairTerms
 from surveytao.network.permutation.partialling import Correlation, StudentT, WaldZ, permute
 from surveytao.network.permutation.shares import allot, histogram, shares
 from surveytao.network.results import NetworkResult
+from surveytao.network.work import tracked
 
 MAX_STEPS = 1e12
 _ORDERS_AT_ONCE = 2_000
@@ -65,7 +66,8 @@ def run(settings: Qap | Mrqap) -> NetworkResult:
 def _draws(settings: OnPairs, terms: PairTerms) -> Iterator[tuple[Floats, int]]:
     """Each draw's matrices, and its share of the replicates."""
     draws, counts = np.unique(allot(settings.replicates, terms.draws), return_counts=True)
-    for draw, count in zip(draws.tolist(), counts.tolist(), strict=True):
+    allotted = zip(draws.tolist(), counts.tolist(), strict=True)
+    for draw, count in tracked(allotted, "Permuting on each draw", len(draws)):
         yield terms.matrices(draw), count
 
 

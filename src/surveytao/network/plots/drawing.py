@@ -17,7 +17,7 @@ from matplotlib.lines import Line2D
 
 from surveytao.arrays import Floats
 from surveytao.figures import theme
-from surveytao.network.graph import Network, seeded_igraph
+from surveytao.network.graph import Network
 
 MAX_DRAWN, MAX_DRAWN_TIES, MAX_NAMED = 3_000, 20_000, 260
 COLOURS = (*theme.CHAINS, "#56b4e9", "#d55e00", "#6a3d9a", "#b5a800", "#8c564b", "#17becf")
@@ -49,33 +49,6 @@ def colour(group: int) -> str:
     return COLOURS[group - 1] if 0 < group <= len(COLOURS) else theme.RULE
 
 
-def _layout(network: Network) -> Floats:
-    """Each component by itself, then packed in rows, so that isolates do not crush the rest."""
-    import igraph
-
-    graph, places = network.undirected().to_igraph(), np.zeros((network.size, 2))
-    parts = sorted(graph.connected_components(), key=len, reverse=True)
-    width = max(1.5 * np.sqrt(1.5 * network.size), 1.4 * np.sqrt(len(parts[0])) * 1.6)
-    x = y = tallest = 0.0
-    for members in parts:
-        inner, spots = graph.subgraph(members), np.zeros((1, 2))
-        if len(members) > 1:
-            lay = (
-                igraph.Graph.layout_kamada_kawai if len(members) <= 300 else igraph.Graph.layout_drl
-            )
-            with seeded_igraph(1):
-                spots = np.array(lay(inner).coords)
-            spots -= spots.mean(axis=0)
-            spots = spots @ np.linalg.svd(spots, full_matrices=False)[2].T
-            spots = (spots - spots.min(axis=0)) / np.ptp(spots) * 2.2 * (np.sqrt(len(members)) - 1)
-        wide, tall = spots.max(axis=0) + 1
-        if x and x + wide > width:
-            x, y, tallest = 0, y + tallest, 0
-        places[members] = spots * [1, -1] + [x, -y]
-        x, tallest = x + wide, max(tallest, tall)
-    return places
-
-
 def draw_network(
     axes: Axes, network: Network, values: Any = None, key: str = "", marked: Any = None
 ) -> None:
@@ -93,7 +66,9 @@ def draw_network(
             marked[ranks < most],
         )
         head(axes, f"The {most:,} nodes with most ties")
-    places, is_named = _layout(network), network.size <= MAX_NAMED
+    from surveytao.network.plots.layout import lay_out  # most figures need no igraph
+
+    places, is_named = lay_out(network), network.size <= MAX_NAMED
     ends = np.stack([places[network.source], places[network.target]], axis=1)
     shades = np.where(network.weight > 0, theme.MUTED, theme.WARNING).tolist()
     faint = float(np.clip(150 / max(network.ties, 1), 0.12, 0.5))

@@ -58,7 +58,8 @@ def join_opinion(network: Network, settings: OnNetwork) -> Joined:
 
 def join_attributes(network: Network, settings: OnNetwork) -> Network:
     """Give a built network's countries, or items, their rows of the table of nodes."""
-    table = read_nodes(settings, None)
+    notes: list[str] = []
+    table = read_nodes(settings, None, notes)
     if "iso3" in network.nodes:
         table["id"] = name_countries(table["id"].tolist(), network.nodes, settings)[0]
     if len(twice := table["id"][table["id"].duplicated()]):
@@ -68,8 +69,8 @@ def join_attributes(network: Network, settings: OnNetwork) -> Network:
         raise InputError(f"The table of nodes has no row for any of {listing(absent, 5)}.")
     table = table.drop(columns=network.nodes.columns.drop("id"), errors="ignore")
     network = replace(network, nodes=network.nodes.merge(table, "left", on="id"))
-    note = f"Not in the table of nodes: {listing(absent, _MOST_NAMED)}."
-    return network.noting(note) if len(absent) else network
+    notes += [f"Not in the table of nodes: {listing(absent, _MOST_NAMED)}."] * bool(len(absent))
+    return network.noting(*notes)
 
 
 def name_countries(

@@ -1,5 +1,6 @@
 """From an edge list to rows of source, target and weight, and the columns that date them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -21,6 +22,11 @@ def read_edge_table(file: Any, settings: TieFile, is_hostile: bool = False) -> p
     where = table.attrs["source"]
     if len(table) > MAX_TIES:
         raise InputError(f"{where}: {len(table):,} rows are over the limit of {MAX_TIES:,}.")
+    return kept_rows(table, keep)
+
+
+def kept_rows(table: pd.DataFrame, keep: Mapping[Any, str]) -> pd.DataFrame:
+    where = table.attrs["source"]
     for name, wanted in keep.items():
         values = cells.to_ids(table[name]).str.lower()
         is_kept = values.isin([wanted.lower(), *(x.strip() for x in wanted.lower().split(","))])
@@ -51,8 +57,9 @@ def tie_rows(
     is_blank = (rows["source"] == "") | (rows["target"] == "")
     if is_blank.any() and not is_open:
         end = "source" if (rows["source"] == "").any() else "target"
-        refuse(rows[end], rows[end] == "", "a tie needs both ends. List isolates in --nodes")
-    if is_blank.any():  # tables of countries leave blank the states that have no code
+        advice = "List isolates in --nodes, or say --country-codes to skip states with no code"
+        refuse(rows[end], rows[end] == "", f"a tie needs both ends. {advice}")
+    if is_blank.any():
         notes.append(f"{where}: leaving out rows with no country: {listing(rows.index[is_blank])}.")
     return rows[~is_blank]
 

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from surveytao.arrays import Floats
-from surveytao.config.network_input import OnNodes, OnTies, TieFile
+from surveytao.config.network_input import OnTies, TieFile
 from surveytao.config.network_layers import MAIN
 from surveytao.countries.registry import MAX_LABELS
 from surveytao.errors import InputError, listing, suggest
 from surveytao.network.graph import Network
-from surveytao.network.reading import cells
+from surveytao.network.reading import attributes, cells
 from surveytao.network.reading.countries import name_countries
 from surveytao.network.reading.opinion import Opinion
 from surveytao.network.reading.spells import Spells, read_spells, refuse_disjoint, spells_of
@@ -23,27 +23,6 @@ from surveytao.tables.numbers import refuse
 log = logging.getLogger(__name__)
 
 _INHERITED = "directed", "source_column", "target_column", "country_codes"
-
-
-def read_by_node(table: Any, settings: OnNodes, required: list[str], what: str) -> pd.DataFrame:
-    """A table whose column of nodes, by default id or else country, becomes `id`."""
-    is_named = settings.id_column != "id"
-    table = cells.read_table(table, [*required, *[settings.id_column] * is_named], what)
-    names = [settings.id_column] if is_named else ["id", "iso3", "country", "state"]
-    column = table[names[0]] if is_named else cells.find_column(table, *names)
-    if column is None:
-        raise InputError(
-            f"{table.attrs['source']}: there is no column 'id'. Name the nodes' column under "
-            "id_column (--id-column)."
-        )
-    ids = cells.to_ids(column)
-    if not is_named and column.name != "id" and "country" in table:  # for those with no code
-        ids = ids.mask(ids == "", cells.to_ids(table["country"]))
-    if (ids == "").any():
-        refuse(ids, ids == "", "every row needs one")
-    if table.empty:
-        raise InputError(f"{table.attrs['source']}: it has no rows.")
-    return table.drop(columns=column.name).assign(id=ids)
 
 
 def tie_files(settings: OnTies) -> dict[str, TieFile]:
@@ -64,6 +43,7 @@ class Population:
     Attributes:
         nodes: `id` and the attributes that do not change, once `settle` has been called.
         ties: By network, with positions for ends.
+        stays: The rows of any table of nodes.
         opinion: The fit's, if there is one.
         notes: What was left out or assumed.
     """
@@ -74,12 +54,16 @@ class Population:
         whole = settings.model_copy(update={"first_year": None, "last_year": None})
         self.opinion = Opinion.read(whole) if settings.fit else None
         codes = [file.country_codes for file in self.files.values()]
-        self._are_countries = bool(settings.fit or settings.country_codes or any(codes))
+        self._are_countries = settings.has_countries or any(codes)
         self._codes: dict[str, str] = {}
         self._strangers: set[str] = set()
-        self._attributes = None
+        self._attributes = self.stays = None
         if settings.nodes is not None:
-            self._attributes = self.table(settings.nodes, [], "the nodes", is_unique=True)
+            notes: list[str] = []
+            stays = attributes.read_stays(settings, notes)
+            self.note(*notes)
+            self.stays = stays.assign(id=self.name(stays["id"]))
+            self._attributes = attributes.latest_stays(self.stays, getattr(settings, "year", None))
         elif isinstance(settings.edges, Network) or settings.graphml:
             from surveytao.network.reading.graphml import read_graphml
 
@@ -87,10 +71,11 @@ class Population:
             own = read_graphml(file, settings.weight, [])[0] if file else settings.edges.nodes
             self._attributes = own.assign(id=self.name(cells.to_ids(own["id"])))
 
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            log.warning("%s", text)
-            self.notes.append(text)
+    def note(self, *texts: str) -> None:
+        for text in texts:
+            if text not in self.notes:
+                log.warning("%s", text)
+                self.notes.append(text)
 
     def name(self, labels: pd.Series, codes: str | None = None) -> pd.Series:
         if not self._are_countries:
@@ -105,7 +90,7 @@ class Population:
         return labels.map(dict(zip(distinct, names, strict=True))).astype("str")
 
     def table(self, table: Any, required: list[str], what: str, is_unique: bool) -> pd.DataFrame:
-        table = read_by_node(table, self.settings, required, what)
+        table = attributes.read_by_node(table, self.settings, required, what)
         table["id"] = self.name(table["id"])
         self._refuse_strangers(table["id"])
         if is_unique:
@@ -117,6 +102,7 @@ class Population:
         span: tuple[float, float] | None,
         listed: Sequence[pd.DataFrame | None] = (),
         built: Network | None = None,
+        notes_isolates: bool = True,
     ) -> None:
         """Read the ties of a span of periods, and fix the nodes: all that any source names.
 
@@ -139,6 +125,11 @@ class Population:
         refuse_disjoint(named, own)
         if self._attributes is None:
             ids = ids[ids.astype(int).argsort() if cells.are_whole(ids) else ids.argsort()]
+        elif self.stays is not None and (year := getattr(self.settings, "year", None)):
+            is_kept = attributes.presence(self.stays, ids, [year])[0] | ids.isin(in_ties)
+            if not is_kept.all():
+                self.note(attributes.absence_note(ids[~is_kept], year))
+                ids = ids[is_kept]
         nodes = pd.DataFrame({"id": ids})
         for table in tables:
             new = {c: cells.typed(table[c]) for c in table if c not in nodes}
@@ -147,7 +138,8 @@ class Population:
             nodes["iso3"] = nodes["id"].map(self._codes).fillna("")
         self.ids, self.nodes = ids, nodes.astype({"id": int}) if cells.are_whole(ids) else nodes
         self.ties = {name: self._placed(each) for name, each in spells.items()}
-        if spells and self._attributes is None and len(alone := ids.difference(in_ties)):
+        notes_isolates &= bool(spells) and self._attributes is None
+        if notes_isolates and len(alone := ids.difference(in_ties)):
             self.note(f"{len(alone):,} have no tie, and count as isolates: {listing(alone, 20)}.")
         if self._strangers:
             self.note(f"Not a known country: {listing(sorted(self._strangers), 20)}.")
@@ -167,8 +159,7 @@ class Population:
         rows = rows.assign(source=both.iloc[: len(rows)], target=both.iloc[len(rows) :])
         self._refuse_strangers(rows["source"])
         self._refuse_strangers(rows["target"])
-        for text in notes:
-            self.note(text)
+        self.note(*notes)
         ids = self.name(pd.Series(spells.ids, dtype="str"), file.country_codes).tolist()
         return replace(spells, rows=rows, ids=ids)
 
@@ -183,8 +174,7 @@ class Population:
     def _placed(self, spells: Spells) -> Spells:
         ends = {end: self.ids.get_indexer(spells.rows[end]) for end in ("source", "target")}
         spells = replace(spells, rows=spells.rows.assign(**ends))
-        for text in spells.oddities(self.nodes):
-            self.note(text)
+        self.note(*spells.oddities(self.nodes))
         return spells
 
     def network(self, name: str, period: float | None) -> Network:

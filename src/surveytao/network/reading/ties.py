@@ -9,7 +9,7 @@ from surveytao.config.network_input import OnNetwork
 from surveytao.errors import InputError, listing, suggest
 from surveytao.network.graph import Network
 from surveytao.network.reading import cells
-from surveytao.network.reading.attributes import read_nodes
+from surveytao.network.reading.attributes import absence_note, presence, read_nodes
 from surveytao.network.reading.edge_lists import find_dates, read_edge_table, tie_rows, to_years
 from surveytao.network.reading.matrices import read_matrix
 from surveytao.network.reading.weights import strongest
@@ -36,14 +36,17 @@ def read_ties(settings: OnNetwork) -> Network:
     else:
         rows = _edge_rows(settings.edges, settings, notes, is_hostile=False)
     if settings.nodes is not None:
-        nodes = read_nodes(settings, nodes)
+        nodes = read_nodes(settings, nodes, notes)
     tables = [rows]
     if settings.negative is not None:
         tables.append(_edge_rows(settings.negative, settings, notes, is_hostile=True))
     network = _assemble(nodes, tables, is_directed, notes, is_open=settings.fit is not None)
-    for note in notes:
-        network = network.noting(note)
-    return strongest(network, settings)
+    if settings.year and settings.nodes is not None:
+        is_kept = presence(network.nodes, network.ids, [settings.year])[0] | (network.degree() > 0)
+        if not is_kept.all():
+            notes.append(absence_note(network.ids[~is_kept], settings.year))
+            network = network.subgraph(is_kept)
+    return strongest(network.noting(*notes), settings)
 
 
 def _edge_rows(file: Any, settings: OnNetwork, notes: list[str], is_hostile: bool) -> pd.DataFrame:
@@ -53,7 +56,7 @@ def _edge_rows(file: Any, settings: OnNetwork, notes: list[str], is_hostile: boo
     if is_plain and (pairs := cells.read_numbered_pairs(file, ends)) is not None:
         return pairs.assign(weight=1.0)
     table = _in_year(read_edge_table(file, settings, is_hostile), settings, notes)
-    return tie_rows(table, settings, notes, bool(settings.fit), is_hostile)
+    return tie_rows(table, settings, notes, settings.has_countries, is_hostile)
 
 
 def _in_year(table: pd.DataFrame, settings: OnNetwork, notes: list[str]) -> pd.DataFrame:
@@ -62,6 +65,11 @@ def _in_year(table: pd.DataFrame, settings: OnNetwork, notes: list[str]) -> pd.D
     if dates is None or table.empty:
         if year and not settings.fit and settings.negative is None:
             raise InputError(f"{where}: it has no year or start_year.")
+        waves = cells.find_column(table, "wave", "period")
+        if waves is not None and waves.nunique() > 1:
+            notes.append(
+                f"{where}: all its waves are pooled. Choose one with --keep {waves.name}=N."
+            )
         return table
     if not (year or settings.fit):
         notes.append(f"{where}: ties of all dates are pooled. Choose one with year (--year).")

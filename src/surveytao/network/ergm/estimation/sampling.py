@@ -10,8 +10,9 @@ from scipy.linalg import eigh
 from scipy.special import logsumexp, softmax
 
 from surveytao.arrays import Floats
+from surveytao.config.network_tie_models import CHAINS
 from surveytao.diagnostics.spectrum import effective_size
-from surveytao.network.ergm.chains import CHAINS, Sample, Sampler
+from surveytao.network.ergm.chains import Sample, Sampler
 from surveytao.network.ergm.estimation.newton import gram, solve
 from surveytao.network.ergm.faults import Clock
 from surveytao.network.ergm.model import Model
