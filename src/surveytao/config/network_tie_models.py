@@ -63,7 +63,12 @@ class Predicting(OnPairsOfNodes):
     """List every pair's probability, even if there are over 2,000."""
 
 
-class Ergm(Estimating, Predicting):
+class OnModes(Settings):
+    bipartite: str | None = None
+    """An attribute whose two values are the modes, between which all ties run. The lower is b1."""
+
+
+class Ergm(Estimating, OnModes, Predicting):
     """Fit an exponential-family random graph model, and check it by simulation."""
 
     home = "ergm.analysis"
@@ -98,7 +103,7 @@ class Fergm(Simulating, Predicting):
     """statnet's terms, as for ergm."""
 
 
-class Simulate(OnPairsOfNodes):
+class Simulate(OnModes, OnPairsOfNodes):
     """Draw networks from an ERGM with coefficients of your own."""
 
     home, plots, chains = "ergm.analysis", "tie_models", CHAINS

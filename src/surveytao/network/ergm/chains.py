@@ -68,6 +68,7 @@ class Sampler:
         lottery = np.repeat(np.arange(count, dtype=np.int32), tickets)
         families = {piece.family for piece in model.pieces}
         closing = 0.5 * bool(families - {kernels.DEGREE, kernels.MUTUAL})
+        closing *= model.graphs.is_first is None  # two modes have no triangles to close
         self._moves = lottery, tickets, closing, 0.15 * (is_directed and bool(families))
         self.observed = np.flatnonzero(model.is_tied).astype(np.int32)
         likely = len(self.observed) + int(model.is_unknown.sum())

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import triu
 
 from surveytao.arrays import Floats, Ints
 from surveytao.errors import listing
 from surveytao.network.ergm.graphs import Graphs
+from surveytao.network.graph import Network
 from surveytao.network.structure.paths import choose_sources, measure_paths
 
 MODEL = "model"
@@ -77,16 +79,28 @@ def _counts(graphs: Graphs, ends: np.ndarray, sources: Ints) -> dict[str, np.nda
         name: np.bincount(np.bincount(side, minlength=layers * size)[is_present])
         for name, side in sides.items()
     }
+    if (is_first := graphs.is_first) is not None:
+        degree = np.bincount(sides["degree"], minlength=size)
+        counts = {"b1 degree": np.bincount(degree[is_first])}
+        counts["b2 degree"] = np.bincount(degree[~is_first])
     partners, steps = [], np.zeros(size + 1)
     for layer in range(layers):
         network = graphs.network_of(ends[ends[:, 0] == layer])
         if network.ties:
-            ties = network.adjacency()
-            if network.density > 0.05:
-                ties = ties.toarray().astype(np.float32)
-            partners.append((ties @ ties)[network.source, network.target].astype(int))
+            partners.append(_partners(network, is_first is not None))
         found = measure_paths(network, sources).counts
         steps[: len(found) + 1] += [len(sources) * (size - 1) - found.sum(), *found]
-    counts["shared partners"] = np.bincount(np.concatenate([np.zeros(0, int), *partners]))
+    name = "shared partners" if is_first is None else "dyadwise partners"
+    counts[name] = np.bincount(np.concatenate([np.zeros(0, int), *partners]))
     counts["distance"] = np.trim_zeros(steps, "b") / (2 - graphs.is_directed)
     return counts
+
+
+def _partners(network: Network, is_bipartite: bool) -> Ints:
+    """Of each tie. Between two modes ties have none, so there of each pair that has any."""
+    ties = network.adjacency()
+    if is_bipartite:
+        return triu(ties @ ties, 1).data.astype(int)
+    if network.density > 0.05:
+        ties = ties.toarray().astype(np.float32)
+    return (ties @ ties)[network.source, network.target].astype(int)

@@ -26,6 +26,7 @@ class Graphs:
         covariates: Of pairs, by name. One layer may stand for all.
         varying: Numeric attributes, by layer and node.
         earlier: In a series, the ties 1, 2, ... steps before, as 1, 0 or NaN.
+        is_first: In a two-mode network, whether each node is of the first.
     """
 
     network: Network
@@ -35,6 +36,7 @@ class Graphs:
     covariates: Mapping[str, Floats] = field(default_factory=dict)
     varying: Mapping[str, Floats] = field(default_factory=dict)
     earlier: tuple[Floats, ...] = ()
+    is_first: Bools | None = None
 
     @classmethod
     def of(cls, network: Network, covariates: Mapping[str, Floats] | None = None) -> Self:

@@ -11,6 +11,7 @@ from surveytao.config.network_layers import MAIN, OPINION
 from surveytao.config.network_tie_models import OnPairsOfNodes
 from surveytao.errors import InputError, listing
 from surveytao.formula.syntax import Formula
+from surveytao.network.ergm import modes
 from surveytao.network.ergm.graphs import Graphs, refuse_size
 from surveytao.network.ergm.terms.arguments import words
 from surveytao.network.graph import Network
@@ -60,10 +61,12 @@ def load(settings: OnPairsOfNodes, formula: Formula, is_weighted: bool = False) 
         mean = levels["opinion"].reindex(place).to_numpy()
         network = replace(network, nodes=network.nodes.assign(opinion=mean))
 
+    mode = getattr(settings, "bipartite", None)
+    is_first = modes.first_mode(network, mode) if mode else None
     used = [column for column in network.nodes if column_key(column) in names]
-    is_kept = network.nodes[used].notna().all(axis=1).to_numpy()
-    if not is_kept.all():
-        lacking = listing(name for name in used if network.nodes[name].isna().any())
+    gaps = modes.is_lacking(network.nodes[used], is_first)
+    if not (is_kept := ~gaps.any(axis=1).to_numpy()).all():
+        lacking = listing(gaps.columns[gaps.any()])
         nodes = listing(network.ids[~is_kept], _MOST_NAMED)
         network = network.subgraph(is_kept).noting(
             f"Leaving out nodes that lack {lacking}: {nodes}."
@@ -73,15 +76,19 @@ def load(settings: OnPairsOfNodes, formula: Formula, is_weighted: bool = False) 
     network, covariates = with_covariates(settings, network)
     network = network if is_weighted else unweighted(network)
 
+    def graphs(ties: Network) -> Graphs:
+        own = None if is_first is None else is_first[is_kept]
+        return modes.between_modes(Graphs.of(ties, covariates), own)
+
     def drawn(k: int) -> Graphs:
         own = network
         if built:
             own = replace(built[k].subgraph(is_kept), nodes=own.nodes, unknown=own.unknown)
         varying = {} if opinion is None else {OPINION: opinion[k, is_kept][None]}
-        return replace(Graphs.of(own, covariates), varying=varying)
+        return replace(graphs(own), varying=varying)
 
     count = len(built) or (0 if opinion is None else len(opinion))
-    return Data(Graphs.of(network, covariates), count, drawn)
+    return Data(graphs(network), count, drawn)
 
 
 def unweighted(network: Network) -> Network:

@@ -104,7 +104,7 @@ def _change(
                     gain += tables[p, _shared(bits, left, a, right, k)]
                 for side in range(1 + is_directed):
                     own, other = (right, left) if side else (left, right)
-                    if gains >> own & 1:
+                    if gains >> own & 1 and groups[p, a]:
                         near = scope ^ side if scope < BOTH else scope
                         back = other ^ 1 if other < BOTH else other
                         for w in range(bits.shape[2]):

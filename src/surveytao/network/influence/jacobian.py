@@ -21,7 +21,7 @@ class Value(NamedTuple):
 
 
 class Jacobian:
-    """A single network's eigenvalues serve every rho and every draw (Ord 1975)."""
+    """A single network's eigenvalues serve every rho and every draw."""
 
     def __init__(self, matrices: Sequence[csr_array]) -> None:
         self._matrices, self._calls = matrices, 0

@@ -14,7 +14,9 @@ from surveytao.network.plots.drawing import colour, draw_degrees, draw_network, 
 from surveytao.network.results import NetworkResult
 
 _MOST_TERMS, _MOST_TRACES, _MOST_VALUES, _MOST_NAMED, _COLUMNS = 30, 6, 40, 60, 12
-_COUNTED = {"shared partners": "Ties", "distance": "Pairs", "tenths of the weights": "Pairs"}
+_COUNTED = {"shared partners": "Ties"} | dict.fromkeys(
+    ["dyadwise partners", "distance", "tenths of the weights"], "Pairs"
+)
 
 type _Painter = Callable[[Axes, NetworkResult], None]
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from surveytao.arrays import Floats, Ints
+from surveytao.arrays import Bools, Floats, Ints
 from surveytao.errors import InputError, listing, suggest
 from surveytao.formula.syntax import Call, Formula, Literal, Name, Node, Operation
 from surveytao.network.ergm.graphs import Graphs
@@ -72,6 +72,14 @@ class Arguments:
             kind = "directed networks (--directed)" if is_directed else "undirected networks"
             raise self.fault(f"{self.name} is for {kind}" + f". Try {instead}" * bool(instead))
 
+    def mode(self) -> Bools | None:
+        """The nodes that a b1 or b2 term is about."""
+        if not self.name.removeprefix("gw").startswith(("b1", "b2")):
+            return None
+        if self.graphs.is_first is None:
+            raise self.fault(f"{self.name} is for two-mode networks (--bipartite)")
+        return self.graphs.is_first == ("b1" in self.name)
+
     def flag(self, key: str, default: bool = False) -> bool:
         if key in self and str(self._given[key]) not in _FLAGS:
             raise self.fault(f"{key} must be TRUE or FALSE", key)
@@ -126,6 +134,8 @@ class Arguments:
             raise self.fault("this must name an attribute of the nodes", key)
         table = pd.concat([self._column(word, node) for word in words(node)], axis=1)
         is_known = table.notna().all(axis=1).to_numpy()
+        if (mode := self.mode()) is not None:
+            is_known = is_known & mode
         rows = list(table[is_known].itertuples(index=False, name=None))
         levels = in_order(set(rows))
         codes = np.full(len(table), -1)

@@ -28,9 +28,10 @@ def _partners(given: Arguments, among: str, kind: str = "OTP") -> Pieces:
     size, is_directed = given.graphs.size, given.graphs.is_directed
     planes, tied = (_PARTNERS[kind], OUT) if is_directed else ((BOTH, BOTH), BOTH)
     scopes = {"e": [(tied, 1)], "d": [(ANY, 1)], "n": [(ANY, 1), (tied, -1)]}[among]
-    pairs = size * (size - 1) / (2 - is_directed)
+    groups = np.ones(size, bool) if (mode := given.mode()) is None else mode
+    pairs = groups.sum() * (groups.sum() - 1) / (2 - is_directed)
     return lambda tables: [
-        Piece(c, PARTNERS, sign * table, *planes, scope, 1, pairs * table[0] * (scope == ANY))
+        Piece(c, PARTNERS, sign * table, *planes, scope, groups, pairs * table[0] * (scope == ANY))
         for c, table in enumerate(tables)
         for scope, sign in scopes
     ]
@@ -41,10 +42,8 @@ def shared_partners(given: Arguments) -> Term:
     is_weighted, among = "gw" in given.name, given.name[-3]
     given.take("decay fixed cutoff type" if is_weighted else "d type", int(not is_weighted))
     kind = given.text("type", "OTP", list(_PARTNERS))
-    stem, pieces = (
-        f"{among}sp" + f".{kind}" * given.graphs.is_directed,
-        _partners(given, among, kind),
-    )
+    stem = f"{among}sp" if given.mode() is None else given.name.removeprefix("gw")
+    stem, pieces = stem + f".{kind}" * given.graphs.is_directed, _partners(given, among, kind)
     if is_weighted:
         return geometric(given, f"gw{stem}", pieces)
     wanted, k = given.counts("d"), possible_counts(given)
@@ -164,6 +163,7 @@ def triad_set(given: Arguments) -> Term:
 
 CLOSURE: dict[str, Callable[[Arguments], Term]] = {
     **{f"{old}{gw}{s}sp": shared_partners for old in ("", "d") for gw in ("", "gw") for s in "edn"},
+    **dict.fromkeys(["b1dsp", "b2dsp", "gwb1dsp", "gwb2dsp"], shared_partners),
     **dict.fromkeys(["triangle", "triangles", "ttriple", "ttriad", "ctriple", "ctriad"], triangle),
     **dict.fromkeys(["transitiveties", "cyclicalties", "simmelianties"], supported_ties),
     **dict.fromkeys(["twopath", "m2star", "transitive", "intransitive"], twopath),

@@ -1,6 +1,6 @@
 """Terms in which a tie's worth does not depend on other ties."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,6 @@ _SIGN_ACTIONS: dict[str, Any] = {
     "posonly": lambda x: np.maximum(x, 0),
     "negonly": lambda x: np.minimum(x, 0),
 }
-_ENDS = {"o": (0,), "i": (1,), "": (0, 1)}
-
-
-def _one(name: str, value: Callable[..., Any]) -> Term:
-    return Term([name], lambda layer, i, j: [(0, value(layer, i, j))])
 
 
 def _cell(codes: Ints, chosen: list[int], count: int) -> tuple[Ints, Floats]:
@@ -33,29 +28,35 @@ def edges(given: Arguments) -> Term:
     given.take()
     size, twice = given.graphs.size, 2 - given.graphs.is_directed
     worth = {"edges": 1, "meandeg": twice / size, "density": twice / size / (size - 1)}
-    return _one(given.name, lambda *_: worth[given.name])
+    if (is_first := given.graphs.is_first) is not None:
+        worth["density"] = 1 / is_first.sum() / (~is_first).sum()
+    return Term.of_pairs(given.name, lambda *_: worth[given.name])
 
 
-def _ends(given: Arguments, side: str) -> tuple[int, ...]:
-    if side:
+def _ends(given: Arguments) -> Callable[[Ints, Ints], Sequence[Ints]]:
+    """Which of a pair's nodes the term counts."""
+    if (mode := given.mode()) is not None:
+        return lambda i, j: [np.where(mode[i], i, j)]
+    if given.name in ("sender", "receiver") or given.name.startswith(("nodei", "nodeo")):
         given.need(True)
-    return _ENDS[side]
+        return lambda i, j: [i if given.name.startswith(("sender", "nodeo")) else j]
+    return lambda i, j: [i, j]
 
 
 def nodecov(given: Arguments) -> Term:
     given.take("attr", 1)
-    name = given.name.replace("main", "cov")
-    ends, (label, x) = _ends(given, name[4:-3]), given.numeric()
-    return _one(f"{name}.{label}", lambda layer, *pair: sum(x[layer, pair[e]] for e in ends))
+    ends, (label, x) = _ends(given), given.numeric()
+    name = f"{given.name.replace('main', 'cov')}.{label}"
+    return Term.of_pairs(name, lambda layer, i, j: sum(x[layer, end] for end in ends(i, j)))
 
 
 def nodefactor(given: Arguments) -> Term:
     given.take("attr base levels", 1)
-    ends, (label, codes, levels) = _ends(given, given.name[4:-6]), given.factor()
+    ends, (label, codes, levels) = _ends(given), given.factor()
     chosen = given.chosen(levels, True)
     return Term(
         [f"{given.name}.{label}.{levels[k]}" for k in chosen],
-        lambda layer, *pair: [_cell(codes[layer, pair[e]], chosen, len(levels)) for e in ends],
+        lambda layer, i, j: [_cell(codes[layer, end], chosen, len(levels)) for end in ends(i, j)],
     )
 
 
@@ -63,12 +64,11 @@ def sociality(given: Arguments) -> Term:
     """Also sender and receiver. Statistics are named by the nodes' ids."""
     given.take("base nodes")
     given.need(given.name != "sociality")
-    ends = _ENDS[{"sender": "o", "receiver": "i"}.get(given.name, "")]
-    ids = list(map(str, given.graphs.network.ids))
+    ends, ids = _ends(given), list(map(str, given.graphs.network.ids))
     chosen = given.chosen(ids, True, "nodes")
     return Term(
         [given.name + "." * (not ids[k].isdigit()) + ids[k] for k in chosen],
-        lambda _, *pair: [_cell(pair[e], chosen, len(ids)) for e in ends],
+        lambda _, i, j: [_cell(end, chosen, len(ids)) for end in ends(i, j)],
     )
 
 
@@ -89,6 +89,8 @@ def nodematch(given: Arguments) -> Term:
 
 def nodemix(given: Arguments) -> Term:
     given.take("attr base levels levels2", 1)
+    if given.graphs.is_first is not None:
+        raise given.fault("between two modes, write b1factor(x):b2factor(y) in its place")
     label, codes, levels = given.factor()
     kept = given.chosen(levels, False) if "levels" in given else list(range(len(levels)))
     if len(kept) ** 2 > 2 * MAX_STATISTICS:
@@ -112,7 +114,7 @@ def absdiff(given: Arguments) -> Term:
     given.take("attr pow", 1)
     (label, x), power = given.numeric(), given.number("pow", 1, least=0)
     name = f"absdiff{f'{power:g}' * (power != 1)}.{label}"
-    return _one(name, lambda layer, i, j: abs(x[layer, i] - x[layer, j]) ** power)
+    return Term.of_pairs(name, lambda layer, i, j: abs(x[layer, i] - x[layer, j]) ** power)
 
 
 def absdiffcat(given: Arguments) -> Term:
@@ -144,7 +146,7 @@ def diff(given: Arguments) -> Term:
         return gap**power if power else np.sign(gap)
 
     parts = [f"diff{str(power) * (power != 1)}", action * (action != "identity")]
-    return _one(".".join(filter(None, [*parts, way * (action != "abs"), label])), value)
+    return Term.of_pairs(".".join(filter(None, [*parts, way * (action != "abs"), label])), value)
 
 
 def edgecov(given: Arguments) -> Term:
@@ -152,61 +154,15 @@ def edgecov(given: Arguments) -> Term:
     name, x = given.covariate("attr" if "attr" in given else "x")
     if not (given.graphs.is_directed or np.allclose(x, x.mT, equal_nan=True)):
         raise given.fault(f"{name} differs by direction, and the ties have none")
-    return _one(f"edgecov.{name}", lambda *pair: x[pair])
-
-
-def _earlier(given: Arguments) -> Floats:
-    if not given.graphs.earlier:
-        raise given.fault(
-            f"{given.name} is for a series of networks, in tergm with lags of 1 or more"
-        )
-    lag = given.counts("lag", 1, default=1)[0]
-    if lag > len(given.graphs.earlier):
-        raise given.fault(f"lag is more than the setting lags. Raise it (--lags {lag})", "lag")
-    return given.graphs.earlier[lag - 1]
-
-
-def memory(given: Arguments) -> Term:
-    """btergm's codings of the same pair at an earlier time."""
-    given.take("type lag")
-    codings = {
-        "stability": (2, -1),
-        "autoregression": (1, 0),
-        "innovation": (-1, 1),
-        "loss": (-1, 0),
-    }
-    kind, before = given.text("type", "stability", list(codings)), _earlier(given)
-    slope, level = codings[kind]
-    return _one(f"memory.{kind}", lambda *pair: slope * before[pair] + level)
-
-
-def delrecip(given: Arguments) -> Term:
-    given.take("mutuality lag")
-    given.need(True, "memory")
-    before, is_signed = _earlier(given), given.flag("mutuality")
-    return _one("delrecip", lambda layer, i, j: before[layer, j, i] * (1 + is_signed) - is_signed)
-
-
-def timecov(given: Arguments) -> Term:
-    """The count of modelled steps, or 1 within a range of them, times any covariate."""
-    given.take("x minimum maximum")
-    if len(given.graphs.ties) < 2:
-        raise given.fault("timecov is for a series of networks: tergm or stergm")
-    steps = np.arange(1.0, len(given.graphs.ties) + 1)
-    if "minimum" in given or "maximum" in given:
-        first, last = given.number("minimum", 1), given.number("maximum", len(steps))
-        steps = 1.0 * ((steps >= first) & (steps <= last))
-    if "x" not in given:
-        return _one("timecov", lambda layer, *_: steps[layer])
-    name, x = given.covariate()
-    return _one(f"timecov.{name}", lambda *pair: steps[pair[0]] * x[pair])
+    return Term.of_pairs(f"edgecov.{name}", lambda *pair: x[pair])
 
 
 COVARIATES: dict[str, Callable[[Arguments], Term]] = {
     **dict.fromkeys(["edges", "density", "meandeg"], edges),
-    **dict.fromkeys(["nodecov", "nodemain", "nodeicov", "nodeocov"], nodecov),
-    **dict.fromkeys(["nodefactor", "nodeifactor", "nodeofactor"], nodefactor),
+    **dict.fromkeys(["nodecov", "nodemain", "nodeicov", "nodeocov", "b1cov", "b2cov"], nodecov),
+    **dict.fromkeys(
+        ["nodefactor", "nodeifactor", "nodeofactor", "b1factor", "b2factor"], nodefactor
+    ),
     **dict.fromkeys(["sociality", "sender", "receiver"], sociality),
     **{term.__name__: term for term in (nodematch, nodemix, absdiff, absdiffcat, diff, edgecov)},
-    **{term.__name__: term for term in (memory, delrecip, timecov)},
 }

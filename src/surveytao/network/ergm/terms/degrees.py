@@ -12,6 +12,7 @@ from surveytao.network.ergm.terms.arguments import Arguments
 from surveytao.network.ergm.terms.parts import Piece, Term
 
 MAX_DECAY = 10
+_SIDES = "", "i", "o", "b1", "b2"
 type Pieces = Callable[[Sequence[Floats]], list[Piece]]  # from each statistic's table
 
 
@@ -50,7 +51,9 @@ def geometric(given: Arguments, stem: str, pieces: Pieces) -> Term:
 def _pieces(given: Arguments, groups: Any = 1) -> Pieces:
     name = given.name.removeprefix("gw")
     planes = {"i": (IN, ANY), "o": (OUT, ANY)}.get(name[0], (BOTH, ANY))
-    if name == "isolates":
+    if (mode := given.mode()) is not None:
+        groups = groups * mode
+    elif name == "isolates":
         planes = (OUT, IN) if given.graphs.is_directed else (BOTH, ANY)
     elif name[0] in "io":
         given.need(True)
@@ -83,9 +86,8 @@ def _split(given: Arguments, key: str, names: list[str], tables: Sequence[Floats
 def degree(given: Arguments) -> Term:
     given.take("d by homophily levels", 1)
     wanted, k = given.counts("d"), possible_counts(given)
-    return _split(
-        given, "by", [f"{given.name}{d}" for d in wanted], [1.0 * (k == d) for d in wanted]
-    )
+    names = [f"{given.name}{d}" for d in wanted]
+    return _split(given, "by", names, [1.0 * (k == d) for d in wanted])
 
 
 def degrange(given: Arguments) -> Term:
@@ -126,18 +128,19 @@ def altkstar(given: Arguments) -> Term:
 
 
 def _plain(given: Arguments) -> Term:
-    given.take("by levels" if given.name.startswith("concurrent") else "")
+    given.take("by levels" if "concurrent" in given.name else "")
     k = possible_counts(given)
     tables = {"isolates": k == 0, "concurrent": k >= 2, "concurrentties": np.maximum(k - 1, 0)}
-    return _split(given, "by", [given.name], [1.0 * tables.get(given.name, k**1.5)])
+    return _split(given, "by", [given.name], [1.0 * tables.get(given.name.lstrip("b12"), k**1.5)])
 
 
 DEGREES: dict[str, Callable[[Arguments], Term]] = {
-    **{f"{side}degree": degree for side in ("", "i", "o")},
-    **{f"{side}degrange": degrange for side in ("", "i", "o")},
-    **{f"{side}star": star for side in "kio"},
-    **{f"gw{side}degree": gwdegree for side in ("", "i", "o")},
+    **{f"{side}degree": degree for side in _SIDES},
+    **{f"{side}degrange": degrange for side in _SIDES},
+    **{f"{side}star": star for side in ("k", *_SIDES[1:])},
+    **{f"gw{side}degree": gwdegree for side in _SIDES},
     **{f"{side}degree1.5": _plain for side in ("", "i", "o")},
     **dict.fromkeys(["isolates", "concurrent", "concurrentties"], _plain),
+    **dict.fromkeys(["b1concurrent", "b2concurrent"], _plain),
     "altkstar": altkstar,
 }

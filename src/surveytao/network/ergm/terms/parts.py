@@ -40,3 +40,8 @@ class Term(NamedTuple):
     decay: float = np.nan
     bend: Callable[[float], Sequence[Piece]] | None = None
     is_offset: bool = False
+
+    @classmethod
+    def of_pairs(cls, name: str, value: Callable[..., Any]) -> "Term":
+        """One statistic, to which a tie adds `value(layer, source, target)`."""
+        return cls([name], lambda layer, i, j: [(0, value(layer, i, j))])

@@ -13,10 +13,11 @@ from surveytao.network.ergm.terms.closure import CLOSURE
 from surveytao.network.ergm.terms.covariates import COVARIATES
 from surveytao.network.ergm.terms.degrees import DEGREES
 from surveytao.network.ergm.terms.parts import Term
+from surveytao.network.ergm.terms.past import PAST
 
 type Vocabulary = Mapping[str, Callable[[Arguments], Term]]
 
-TERMS: Vocabulary = COVARIATES | DEGREES | CLOSURE
+TERMS: Vocabulary = COVARIATES | DEGREES | CLOSURE | PAST
 
 
 def read_terms(
