@@ -33,6 +33,7 @@ from tests.sem.simulated_surveys import CUTS, factor_model, simulate_clusters, s
 R_SCRIPT = """
 suppressMessages(library(lavaan))
 job <- jsonlite::fromJSON("job.json"); d <- read.csv("data.csv")
+if (!is.null(job$options$bootstrap)) job$options$se <- "bootstrap"
 fit <- function(...) do.call("sem", c(list(job$model, data = d, ...), job$options))
 single <- function() { f <- fit(); parameterEstimates(f, standardized = TRUE); fitMeasures(f) }
 sequence <- function() {
@@ -107,7 +108,7 @@ def process_seconds(command: list, folder: Path) -> tuple[float, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rscript", type=Path)
-    parser.add_argument("--only", choices=["single", "command", "ML", "MLR", "WLSMV"])
+    parser.add_argument("--only", choices=["single", "bootstrap", "command", "ML", "MLR", "WLSMV"])
     parser.add_argument("--countries", type=int, default=40)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -132,18 +133,19 @@ def run(arguments: argparse.Namespace, folder: Path) -> None:
     if arguments.only in (None, "single"):
         for name, case in single_cases().items():
             compare(name, "single", case, 7 if len(case[1]) < 1000 else 3)
+    if arguments.only in (None, "bootstrap"):
+        case = factor_model(3, 3), simulate_countries(2, 150, 3, 3), {"bootstrap": 1000}
+        compare("bootstrap of 1,000, 9 items", "single", case, 1)
     if arguments.only in (None, "command"):
         (folder / "model.txt").write_text(factor_model(3, 3))
         (folder / "command.R").write_text(R_COMMAND)
-        verb = "from surveytao.cli.sem import sem; sem()"
-        commands = {
-            "ours": [sys.executable, "-c", verb, "model.txt", "--data", "data.csv", "--json"]
-        }
+        verb = "sem", "model.txt", "--data", "data.csv", "--json"
+        commands = {"ours": [sys.executable, "-m", "surveytao", *verb]}
         commands |= {"lavaan": [arguments.rscript, "command.R"]} if arguments.rscript else {}
         for size in 300, 200_000:
             simulate_countries(1, size, 3, 3).round(4).to_csv(folder / "data.csv", index=False)
             for who, command in commands.items():
-                seconds = statistics.median(process_seconds(command, folder)[0] for _ in range(3))
+                seconds = statistics.median(process_seconds(command, folder)[0] for _ in range(5))
                 print(f"{f'command, {size:,} rows, {who}':32} {seconds:8.3f} s", flush=True)
     faults = {"loadings": [(3, 2, -0.4), (9, 7, 0.3)], "shifts": [(2, 4, 0.4), (5, 11, -0.5)]}
     ordinal = {"ordered": True, "parameterization": "theta"}

@@ -13,11 +13,13 @@ from tests.sem.simulated_surveys import CUTS, factor_model, simulate_countries
 
 MRP = "scale ~ wealth + sex + rw(age) + (1 | education) + (1 | area)"
 REGRESSION = "y ~ lag(opinion) + x | country + year"
-STUDY = f"""
+SCALES = """
 sem:
-  model: {{model: model.txt, data: answers.csv}}
+  model: {model: model.txt, data: answers.csv}
 invariance:
-  countries: {{model: model.txt, data: answers.csv}}
+  countries: {model: model.txt, data: answers.csv}
+"""
+POLLS = f"""
 mrp:
   areas: {{formula: "{MRP}", data: poll.csv, census: census.csv, predictors: areas.csv, by: area}}
 """
@@ -32,7 +34,6 @@ regression:
 def cases(folder, scale):
     is_large = scale == "large"
     (folder / "config").mkdir()
-    (folder / "config/config.yaml").write_text(STUDY)
     yield from _polls(folder, *((200_000, 500) if is_large else (1000, 10)))
     yield from _scales(folder, *((100, 3000) if is_large else (3, 200)))
     yield from _draws(folder, *((500, 60) if is_large else (20, 15)))
@@ -62,6 +63,7 @@ def _scales(folder, countries, each):
     yield function("invariance", size, "surveytao.invariance('model.txt', 'answers.csv').verdict")
     for name in "efa", "irt":
         yield function(name, size, f"surveytao.{name}('answers.csv', items='q1:q12', out='{name}')")
+    (folder / "config/config.yaml").write_text(SCALES)
     yield rule("run sem", size, "sem", "--cores", 1)
 
 
@@ -76,8 +78,7 @@ def _polls(folder, people, areas):
     yield function("fit_mrp", size, f"surveytao.fit_mrp({call}).estimates")
     call = "'poll.csv', 'score', 'scale', by='area'"
     yield function("poststratify", size, f"surveytao.poststratify({call})")
-    (folder / "answers.csv").touch()
-    (folder / "model.txt").write_text(factor_model(3, 4))
+    (folder / "config/config.yaml").write_text(POLLS)
     yield rule("run mrp", size, "mrp", "--cores", 1)
 
 

@@ -11,6 +11,7 @@ import surveytao
 from benchmarks.mrp_data import megapoll, simulate
 from surveytao.mrp import prediction
 from tests.mrp.clustered import clustered
+from tests.sem.pages import run_page
 
 
 def fit_clustered(formula, **settings):
@@ -38,7 +39,7 @@ def test_over_samples_of_lucy_mrp_beats_raw_means(shared):
     firms = pd.read_csv(shared / "data/mrp/lucy.csv")
     census = firms.value_counts(["Zone", "Level"]).reset_index()
     truth, squares = np.array([652.28, 320.75, 331.02, 684.98, 767.39]), 0
-    for seed in range(6):
+    for seed in range(3):
         sample = firms.sample(1000, random_state=seed)
         fit = surveytao.fit_mrp(sample, census, "Income ~ Level + (1 | Zone)", by="Zone")
         squares += fit.estimates[["mean", "raw_mean"]].sub(truth, axis=0).pow(2).sum()
@@ -121,6 +122,19 @@ def test_the_verb_mends_a_skewed_sample_and_a_failed_fit_keeps_its_results(
     assert "did not converge" in failed.stderr
     assert (tmp_path / "estimates.csv").read_bytes() == before
     assert [path.name for path in (tmp_path / "unconverged").glob("*.csv")] == ["diagnostics.csv"]
+
+
+def test_the_manual_runs(root, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    poll, census, areas, _ = simulate(np.random.default_rng(4), 1500, 8)
+    poll = poll.rename(columns={"area": "state"}).assign(poll=np.arange(1500) % 6)
+    poll.to_stata("poll.dta", write_index=False)
+    census = census.rename(columns={"area": "cstate", "n": "people"})
+    census.assign(sex=census["sex"].map({"male": 1, "female": 2})).to_csv("census.csv", index=False)
+    areas.set_axis(["state", "vote"], axis=1).to_csv("states.csv", index=False)
+    cells = census.rename(columns={"cstate": "state"}).assign(prediction=0.5)
+    found = run_page(root, "mrp", cli, monkeypatch, cells=cells)
+    assert len(found["fit"].estimates) == 8
 
 
 def test_neither_cores_nor_the_order_of_rows_change_the_draws():

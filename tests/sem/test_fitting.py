@@ -64,6 +64,8 @@ def test_blocks_equal_dense_algebra():
         inverse.sandwich(meat).among(*every), dense @ middle @ dense, atol=1e-10
     )
     assert inverse.trace(meat) == pytest.approx(np.trace(dense @ middle))
+    product = dense @ middle
+    assert inverse.traces(meat) == pytest.approx((product.trace(), (product @ product).trace()))
 
 
 def test_a_regression_is_least_squares_with_whites_errors():

@@ -3,8 +3,7 @@ from typing import Any
 
 import click
 
-import surveytao
-from surveytao.cli.use_options import PATH, analysis_options, show
+from surveytao.cli.use_options import PATH, analysis_options, quick_imports, show
 
 
 @click.command()
@@ -24,4 +23,7 @@ def correlate(fit: Path, as_json: bool, **options: Any) -> None:
 
     Prints CSV with the correlations overall, between countries and within them.
     """
-    show(surveytao.correlate(fit, **options), as_json)
+    with quick_imports():
+        from surveytao.opinion.uses import api
+
+    show(api.correlate(fit, **options), as_json)

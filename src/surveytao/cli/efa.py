@@ -4,8 +4,8 @@ from typing import Any
 import click
 
 from surveytao.cli.options import together
-from surveytao.cli.sem import file_options, quick_imports
-from surveytao.cli.use_options import PATH, show
+from surveytao.cli.sem import file_options
+from surveytao.cli.use_options import PATH, quick_imports, show
 
 item_options = together(
     click.argument("data", type=PATH, metavar="FILE"),

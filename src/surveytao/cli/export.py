@@ -3,8 +3,7 @@ from typing import Any
 
 import click
 
-import surveytao
-from surveytao.cli.use_options import PATH, dimension_option
+from surveytao.cli.use_options import PATH, dimension_option, quick_imports
 
 
 @click.command()
@@ -14,5 +13,8 @@ from surveytao.cli.use_options import PATH, dimension_option
 @dimension_option
 def export(fit: Path, **options: Any) -> None:
     """Write a fit's estimates and draws for R and Stata."""
-    paths = surveytao.export(fit, **options)
+    with quick_imports():
+        from surveytao.opinion.uses import exporting
+
+    paths = exporting.export(fit, **options)
     click.echo(f"Wrote {' and '.join(map(str, paths))}", err=True)

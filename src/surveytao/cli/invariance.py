@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from surveytao.cli.sem import estimation_options, quick_imports, show
-from surveytao.cli.use_options import PATH
+from surveytao.cli.sem import estimation_options, show
+from surveytao.cli.use_options import PATH, quick_imports
 
 
 @click.command()

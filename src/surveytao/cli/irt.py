@@ -4,8 +4,7 @@ from typing import Any
 import click
 
 from surveytao.cli.efa import item_options
-from surveytao.cli.sem import quick_imports
-from surveytao.cli.use_options import show
+from surveytao.cli.use_options import quick_imports, show
 
 
 @click.command()

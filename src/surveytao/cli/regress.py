@@ -3,8 +3,13 @@ from typing import Any
 
 import click
 
-import surveytao
-from surveytao.cli.use_options import PATH, analysis_options, regression_options, show
+from surveytao.cli.use_options import (
+    PATH,
+    analysis_options,
+    quick_imports,
+    regression_options,
+    show,
+)
 
 
 @click.command()
@@ -17,4 +22,7 @@ def regress(fits: tuple[Path, ...], as_json: bool, **options: Any) -> None:
 
     Prints CSV with a row for each term. Several fits are stacked as multiple imputations.
     """
-    show(surveytao.regress(fits, **options), as_json)
+    with quick_imports():
+        from surveytao.opinion.uses import api
+
+    show(api.regress(fits, **options), as_json)

@@ -1,15 +1,10 @@
-import gc
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
 from surveytao.cli.options import json_option, together
-from surveytao.cli.use_options import PATH
+from surveytao.cli.use_options import PATH, quick_imports
 
 file_options = together(
     click.option("--encoding", help="The data's, if they do not say and are not UTF-8."),
@@ -42,22 +37,6 @@ estimation_options = together(
     click.option("--summary", is_flag=True, help="Print a readable summary instead of CSV."),
     json_option,
 )
-
-
-@contextmanager
-def quick_imports() -> Iterator[None]:
-    """Importing takes longer than fitting, and much of it is needless in a process of our own."""
-    is_fresh = "pandas" not in sys.modules
-    if is_fresh:
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # small matrices only make threads wait
-        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it reads every package's files
-    gc.disable()
-    try:
-        yield
-    finally:
-        if is_fresh:
-            gc.freeze()
-        gc.enable()
 
 
 def show(result: Any, warnings: list[str], as_json: bool, summary: bool) -> None:

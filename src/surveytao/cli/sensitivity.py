@@ -3,8 +3,13 @@ from typing import Any
 
 import click
 
-import surveytao
-from surveytao.cli.use_options import PATH, analysis_options, regression_options, show
+from surveytao.cli.use_options import (
+    PATH,
+    analysis_options,
+    quick_imports,
+    regression_options,
+    show,
+)
 
 
 @click.command()
@@ -17,4 +22,7 @@ def sensitivity(fits: tuple[Path, ...], as_json: bool, **options: Any) -> None:
 
     Prints CSV with a row for each fit or, given a regression, for each fit and term.
     """
-    show(surveytao.sensitivity(fits, **options), as_json)
+    with quick_imports():
+        from surveytao.opinion.uses import api
+
+    show(api.sensitivity(fits, **options), as_json)

@@ -1,5 +1,10 @@
-"""What the verbs that analyse published fits share."""
+"""What the verbs that print an analysis share."""
 
+import gc
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +34,22 @@ analysis_options = together(
     click.option("--out", type=PATH, metavar="DIR", help="Also write tables and figures here."),
     click.option("--json", "as_json", is_flag=True, help="Print one object, with the sample."),
 )
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Importing takes longer than fitting, and much of it is needless in a process of our own."""
+    is_fresh = "pandas" not in sys.modules
+    if is_fresh:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # small matrices only make threads wait
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it reads every package's files
+    gc.disable()
+    try:
+        yield
+    finally:
+        if is_fresh:
+            gc.freeze()
+        gc.enable()
 
 
 def show(analysis: Any, as_json: bool) -> None:

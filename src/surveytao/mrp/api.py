@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -10,9 +10,7 @@ from surveytao.config.mrp import MrpModel
 from surveytao.cores import cores_to_use
 from surveytao.errors import InputError, strict
 from surveytao.mrp.design import Design, number
-from surveytao.mrp.fitting import sample_mrp
 from surveytao.mrp.problem import load_problem
-from surveytao.mrp.results import MrpFit
 from surveytao.mrp.sources import Source, numbers, read_table
 from surveytao.posterior.population import Population
 from surveytao.sampling.two_sided import first_rows
@@ -20,6 +18,9 @@ from surveytao.tables.census import MAX_POPULATION, name_cells
 from surveytao.tables.numbers import refuse, within
 from surveytao.tables.text_table import column_key
 from surveytao.tables.writing import staged
+
+if TYPE_CHECKING:
+    from surveytao.mrp.results import MrpFit
 
 
 def fit_mrp(
@@ -31,7 +32,7 @@ def fit_mrp(
     out: str | Path | None = None,
     cores: int | None = None,
     **settings: Any,
-) -> MrpFit:
+) -> "MrpFit":
     """Fit a multilevel regression to a survey, and post-stratify every draw to a census.
 
     Each table is a file or a data frame; several censuses are margins to rake. Further keywords,
@@ -50,6 +51,10 @@ def fit_mrp(
     if out is not None:
         with staged(Path(out)):  # find out now, not after sampling, that it cannot be written
             pass
+    # Imported only now, so that a fault in the tables is told at once.
+    from surveytao.mrp.fitting import sample_mrp
+    from surveytao.mrp.results import MrpFit
+
     result = MrpFit(design, sample_mrp(design, cores))
     if out is None:
         result.require_convergence()

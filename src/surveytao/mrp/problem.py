@@ -16,7 +16,7 @@ from surveytao.mrp.predictors import Predictors, find_keys
 from surveytao.mrp.raking import rake
 from surveytao.mrp.respondents import Respondents, choose_respondents
 from surveytao.mrp.sources import Notes, Source, read_table
-from surveytao.mrp.years import are_whole, choose_years, in_years
+from surveytao.mrp.years import in_years, wanted_years
 from surveytao.tables.census import name_cells
 from surveytao.tables.text_table import column_key
 
@@ -146,7 +146,16 @@ class _Loader:
         if not self._keeps_all:
             surveyed = respondents.frame["country"].unique()
             margins = [m[m["country"].isin(surveyed)] if "country" in m else m for m in margins]
-        if years := self._years(margins, keys, respondents):
+        is_needed = "year" in {*self.by, *keys, *spec.in_columns}
+        years = wanted_years(
+            margins,
+            respondents.frame.get("year"),
+            spec,
+            self.settings.years,
+            is_needed,
+            "year" in self.by,
+        )
+        if years:
             margins = [in_years(margin, years, notes) for margin in margins]
         if len(margins) > 1:
             seed = respondents.frame if self.settings.rake_from == "survey" else None
@@ -225,22 +234,6 @@ class _Loader:
             )
             if is_fixed or name in self.spec.factors:
                 list_unsurveyed(name, respondents[name], cells[name], is_fixed, self.notes)
-
-    def _years(
-        self, margins: Sequence[pd.DataFrame], keys: list[str], respondents: Respondents
-    ) -> list[int]:
-        """The years whose population is wanted; none, if years play no part."""
-        taken = [margin["year"] for margin in margins if "year" in margin]
-        surveyed = respondents.frame.get("year")
-        is_needed = "year" in {*self.by, *keys, *self.spec.in_columns}
-        if not (taken or is_needed or self.settings.years):
-            return []
-        if not are_whole([*taken, *[surveyed] * (surveyed is not None)]):
-            if taken:  # waves, such as 2004/05, are levels like any others
-                return []
-            raise InputError("The census has no year, and the survey's are not whole numbers.")
-        chosen = sorted(set(self.settings.years))
-        return chosen or choose_years(taken, surveyed, self.spec, "year" in self.by)
 
     def _peopled(self, cells: pd.DataFrame, pooled_years: int) -> pd.DataFrame:
         if not cells[SIZE].any():

@@ -13,7 +13,26 @@ from surveytao.tables.census import interpolate_years
 from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR
 
 
-def choose_years(
+def wanted_years(
+    margins: Sequence[pd.DataFrame],
+    surveyed: pd.Series | None,
+    spec: Specification,
+    chosen: Sequence[int],
+    is_needed: bool,
+    is_by_year: bool,
+) -> list[int]:
+    """The years whose population is wanted; none, if years play no part."""
+    taken = [margin["year"] for margin in margins if "year" in margin]
+    if not (taken or is_needed or chosen):
+        return []
+    if not _are_whole([*taken, *[surveyed] * (surveyed is not None)]):
+        if taken:  # waves, such as 2004/05, are levels like any others
+            return []
+        raise InputError("The census has no year, and the survey's are not whole numbers.")
+    return sorted(set(chosen)) or _default_years(taken, surveyed, spec, is_by_year)
+
+
+def _default_years(
     taken: Sequence[pd.Series], surveyed: pd.Series | None, spec: Specification, is_by_year: bool
 ) -> list[int]:
     """The survey's years, and those between that can be estimated. `taken` are the census's."""
@@ -32,7 +51,7 @@ def choose_years(
     return sorted(years)
 
 
-def are_whole(columns: Sequence[pd.Series]) -> bool:
+def _are_whole(columns: Sequence[pd.Series]) -> bool:
     return all(column.dtype == float and not (column.dropna() % 1).any() for column in columns)
 
 

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri, stdtrit
 
 from surveytao.arrays import Floats
@@ -31,6 +30,8 @@ def compose(fits: Sequence[tuple[Floats, Floats]], freedom: float) -> pd.DataFra
 
 
 def _quantile(share: float, centres: Floats, scales: Floats, weights: Floats) -> float:
+    from scipy.optimize import brentq  # slow to import, and correlations do without it
+
     scales = np.maximum(scales, 1e-12 * np.abs(centres).max() + 1e-150)  # a perfect fit has none
     own, margin = centres + ndtri(share) * scales, scales.max()
     return brentq(

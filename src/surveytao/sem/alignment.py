@@ -1,8 +1,7 @@
 """Asparouhov and Muthén's (2014) alignment of one factor across many groups.
 
 Any factor means and variances fit as well as the configural model's zeros and ones. Alignment
-takes those under which most loadings and intercepts agree. Below, `values` are (2, group, item),
-loadings then intercepts, and `place` is (2, group), the factor's means then its log SDs.
+takes those under which most loadings and intercepts agree. `values` and `place` are as in `Loss`.
 """
 
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from scipy.special import ndtri
 
 from surveytao.arrays import Bools, Floats
 from surveytao.errors import InputError
+from surveytao.sem.alignment_loss import Loss
 
 MAX_GROUPS = 500
 _TYPICAL_LOADING = 0.7  # of a standardised item
@@ -44,64 +44,6 @@ class Alignment:
     @property
     def mean_errors(self) -> Floats | None:
         return None if self.mean_covariance is None else np.sqrt(np.diag(self.mean_covariance))
-
-
-class _Loss:
-    """The weighted mean of (d^2 + epsilon)^(1/4) over differences d between pairs of groups."""
-
-    def __init__(self, values: Floats, sizes: Floats, epsilon: float) -> None:
-        weights = np.sqrt(sizes / sizes.mean())[:, None] * ~np.isnan(values[0])
-        self.values, self.epsilon = np.nan_to_num(values), epsilon
-        self.weights = weights[:, None] * weights * (1 - np.eye(len(sizes)))[..., None]
-        self.weights *= len(sizes) / self.weights.sum()  # so that each group's gradient is near one
-
-    def aligned(self, place: Floats) -> Floats:
-        loadings = self.values[0] * np.exp(-place[1, :, None])
-        return np.array([loadings, self.values[1] - place[0, :, None] * loadings])
-
-    def jacobian(self, place: Floats) -> Floats:
-        """(place, value, group, item): each group's aligned values move with its own place."""
-        loadings = self.aligned(place)[0]
-        return np.array([[0 * loadings, -loadings], [-loadings, place[0, :, None] * loadings]])
-
-    def in_values(self, aligned: Floats) -> tuple[float, Floats]:
-        loss, slopes = 0.0, []
-        for part in aligned:
-            gaps = part[:, None] - part
-            squares = gaps * gaps + self.epsilon
-            terms = self.weights * np.sqrt(np.sqrt(squares))
-            loss += terms.sum()
-            slopes.append(-np.einsum("ghi,ghi->hi", terms, gaps / squares))
-        return loss, np.array(slopes)
-
-    def __call__(self, free: Floats, basis: Floats) -> tuple[float, Floats]:
-        place = (basis @ free).reshape(2, -1)
-        loss, slopes = self.in_values(self.aligned(place))
-        return loss, np.einsum("pvgi,vgi->pg", self.jacobian(place), slopes).ravel() @ basis
-
-    def second_derivatives(self, place: Floats) -> tuple[Floats, Floats, Floats]:
-        """In place twice; in place and the configural values; and how those move aligned values."""
-        aligned, jacobian, each = (
-            self.aligned(place),
-            self.jacobian(place),
-            np.arange(place.shape[1]),
-        )
-        squares = (aligned[:, :, None] - aligned[:, None]) ** 2 + self.epsilon
-        bends = self.weights * (0.5 * squares - 1.5 * self.epsilon) / squares**1.75
-        bends[:, each, each] = -bends.sum(axis=2)
-        by_aligned = np.einsum("pvgi,vghi->pgvhi", jacobian, bends)
-        hessian = np.einsum("pgvhi,qvhi->pgqh", by_aligned, jacobian)
-        mean, shrink = place[0, :, None], np.exp(-place[1, :, None])
-        direct = np.array([[shrink, 0 * mean], [-mean * shrink, 1 + 0 * mean]])[..., 0]
-        mixed = np.einsum("pgvhi,vwh->pgwhi", by_aligned, direct)
-        # The gradient is also linear in the loadings, through the Jacobian itself.
-        slopes = self.in_values(aligned)[1]
-        by_loading = np.array([-slopes[1], mean * slopes[1] - slopes[0]])
-        mixed[:, each, 0, each] += by_loading * shrink
-        gradient = (by_loading * aligned[0]).sum(axis=2)
-        hessian[:, each, 1, each] -= gradient
-        hessian[1, each, 0, each] -= gradient[0]
-        return hessian.reshape(place.size, -1), mixed.reshape(place.size, *aligned.shape), direct
 
 
 def align(
@@ -134,7 +76,7 @@ def align(
     shared_unit = np.sqrt(np.nanmean(values[0] ** 2)) / _TYPICAL_LOADING
     sds = np.full(items, shared_unit) if item_sds is None else item_sds
     units = np.array([np.outer(signs, sds), np.outer(np.ones(groups), sds)])
-    loss = _Loss(values / units, sizes, epsilon)
+    loss = Loss(values / units, sizes, epsilon)
 
     # The variances multiply to one. Were one fixed, the loss would shrink all others' loadings.
     constraints = np.zeros((2, 2, groups))
@@ -153,7 +95,7 @@ def align(
 
     noise = np.nan_to_num(covariances).reshape(groups, 2, items, 2, items)
     noise = np.einsum("gviwj,vgi,wgj->gviwj", noise, 1 / units, 1 / units)
-    of_place, of_aligned = _covariances(loss, place, basis, noise)
+    of_place, of_aligned = loss.covariances(place, basis, noise)
     relative = np.eye(groups) - np.eye(groups)[reference]
     to_means = np.hstack([np.eye(groups) / unit, -np.outer(means, np.eye(groups)[reference])])
     to_means[reference] = 0
@@ -181,7 +123,7 @@ def _check(values: Floats, sizes: Floats) -> None:
 
 
 def _search(
-    loss: _Loss, basis: Floats, reference: int, starts: int, seed: int
+    loss: Loss, basis: Floats, reference: int, starts: int, seed: int
 ) -> tuple[Floats, float, bool, int]:
     """Start from least squares, and from guesses that each take a random few items on trust."""
     rng = np.random.default_rng(seed)
@@ -211,24 +153,6 @@ def _r_squared(values: Floats, aligned: Floats, place: Floats) -> Floats:
     given = np.ma.masked_invalid(values)
     unexplained = (given - np.array(expected)).var(axis=1) / given.var(axis=1)
     return np.clip(1 - unexplained.filled(np.nan), 0, 1)
-
-
-def _covariances(loss: _Loss, place: Floats, basis: Floats, noise: Floats) -> tuple[Floats, Floats]:
-    """Of the place, and (value, item, group, group) of the aligned values, by the delta method.
-
-    The loss's gradient stays zero as the configural values move, which says how the place moves.
-    """
-    hessian, mixed, direct = loss.second_derivatives(place)
-    moves = np.tensordot(-basis @ np.linalg.pinv(basis.T @ hessian @ basis) @ basis.T, mixed, 1)
-    with_values = np.einsum("avgi,gviwj->awgj", moves, noise, optimize=True)
-    of_place = np.tensordot(with_values, moves, ([1, 2, 3], [1, 2, 3]))
-    jacobian, each = loss.jacobian(place), np.arange(place.shape[1])
-    with_direct = np.einsum("awhi,vwh->avhi", with_values, direct).reshape(2, -1, *mixed.shape[1:])
-    cross = np.einsum("pvgi,pgvhi->vigh", jacobian, with_direct)
-    square = of_place.reshape(place.shape * 2)
-    of_aligned = np.einsum("pvgi,pgqh,qvhi->vigh", jacobian, square, jacobian) + cross + cross.mT
-    of_aligned[..., each, each] += np.einsum("vwg,gwiui,vug->vig", direct, noise, direct)
-    return of_place, of_aligned
 
 
 def _outsiders(values: Floats, covariance: Floats, sizes: Floats) -> Bools:

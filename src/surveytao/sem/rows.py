@@ -6,8 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from surveytao.arrays import Floats
 from surveytao.errors import InputError, listing, suggest
@@ -20,7 +18,6 @@ type Data = pd.DataFrame | str | Path
 
 MAX_CATEGORIES = 20
 _LARGEST = 1e50  # fourth moments must not overflow
-_PLAIN_NUMBER = r"^-?([0-9]{1,15}|[0-9]*\.[0-9]+)$"
 
 
 def path_of(data: object, role: str = "data") -> Path:
@@ -149,23 +146,10 @@ def _numbers(column: pd.Series, missing: set[str]) -> Floats:
         refuse(column, column.notna(), "it must be a number, not a date")
     if missing:
         column = column.mask(column.isin(_among(column.unique(), missing)))
-    values = _plain(column)
-    if values is None:
-        values = to_numbers(column).to_numpy(float, na_value=np.nan)
+    values = to_numbers(column).to_numpy(float, na_value=np.nan)
     if (is_bad := np.abs(values) > _LARGEST).any():
         refuse(column, pd.Series(is_bad, column.index), "that is too large to analyse")
     return values
-
-
-def _plain(column: pd.Series) -> Floats | None:
-    """The quick way for text that has only digits and decimal points, in a file split by commas."""
-    if column.dtype != "str" or column.attrs.get("separator") != ",":
-        return None
-    text = pa.array(column.array)
-    text = pc.if_else(pc.match_substring_regex(text, "^(NA)?$"), None, text)
-    if not pc.all(pc.match_substring_regex(text, _PLAIN_NUMBER), min_count=0).as_py():
-        return None
-    return np.array(text.cast(pa.float64()))
 
 
 def _among(values: Collection[object], codes: set[str]) -> list[object]:

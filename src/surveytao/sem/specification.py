@@ -13,6 +13,7 @@ from surveytao.sem.fitting.method import Method
 from surveytao.sem.fitting.sample import Sample, block_of
 from surveytao.sem.fitting.starts import standardised_axis
 from surveytao.sem.fitting.structure import Structure
+from surveytao.sem.fitting.yardsticks import yardstick
 from surveytao.sem.inference.fit import Fit
 from surveytao.sem.model.formulas import Formulas
 from surveytao.sem.model.roles import find_roles
@@ -155,7 +156,7 @@ class Specification:
     @property
     def baseline(self) -> Fit:
         if self._baseline is None:
-            layout = self.evidence.yardstick(is_saturated=False)
+            layout = yardstick(self.evidence, is_saturated=False)
             self._baseline = Fit(self.evidence, layout, self.evidence.solve(layout))
         return self._baseline
 

@@ -10,6 +10,7 @@ from surveytao import InputError
 from surveytao.config.study import Study
 from surveytao.config.uses import Correlation, Regression, Sensitivity
 from tests.opinion.uses.simulated_fits import write_fit
+from tests.sem.pages import run_page
 
 CONFIG = """
 opinion: {a: , b: }
@@ -70,6 +71,17 @@ def test_an_entry_runs_again_only_when_its_table_changes(root, tmp_path, write, 
 def test_a_bad_entry_is_refused_before_anything_runs(entry, message):
     with pytest.raises(InputError, match=message):
         Study.parse({"opinion": {"a": {}, "b": {}}} | entry)
+
+
+def test_the_manual_runs(root, cli, tmp_path, monkeypatch, panel, draws):
+    monkeypatch.chdir(tmp_path)
+    for name in "fit", "fit-lowest", "fit-highest":
+        write_fit(tmp_path / name, panel, draws)
+    table = panel.rename(columns={"y": "democracy", "x": "gdp"})
+    table = table.assign(turnout=panel["y"], turnout_se=0.1)
+    table.to_csv("panel.csv", index=False)
+    found = run_page(root, "using-draws", cli, monkeypatch, panel=table)
+    assert found["result"].table["term"].tolist() == ["lag(opinion)"]
 
 
 @pytest.mark.parametrize("model", [Regression, Correlation, Sensitivity])

@@ -1,6 +1,7 @@
 """A fit's estimates and some of its draws, as files for R and Stata."""
 
 import datetime
+import gzip
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,7 +74,9 @@ def _write_r(path: Path, estimates: pd.DataFrame, draws: dict[str, np.ndarray]) 
     frames = {"opinion_summary": estimates, "opinion_draws": long}
     for frame in frames.values():
         frame.index, frame.columns = pd.RangeIndex(1, len(frame) + 1), frame.columns.astype(object)
-    rdata.write_rda(path, frames, compression="bzip2")  # gzip would record the time
+    # rdata's own gzip would record the time, and its other compressions are many times slower.
+    rdata.write_rda(path, frames, compression=None)
+    path.write_bytes(gzip.compress(path.read_bytes(), compresslevel=1, mtime=0))
 
 
 def _write_stata(path: Path, estimates: pd.DataFrame, draws: dict[str, np.ndarray]) -> None:

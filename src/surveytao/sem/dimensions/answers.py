@@ -64,10 +64,9 @@ def read_answers(
         for name in _expand(settings.reverse, names, "reverse", must_exist=True)
     ]
 
-    table = read_rows(data, names, options=options, nonresponse=settings.nonresponse)
-    weights = np.ones(len(table))
-    if weight:  # read apart, because a weight of 9 is not the non-response code 9
-        weights = read_weights(read_rows(data, [weight], options=options), weight)
+    extra = [weight] if weight else []  # a weight of 9 is not the non-response code 9
+    read = read_rows(data, [*names, *extra], (), options, settings.nonresponse, keep=extra)
+    table, weights = read[names], read_weights(read, weight) if weight else np.ones(len(read))
     source, is_seen = table.attrs["source"], table.notna().to_numpy()
     if not (is_answered := is_seen.any(axis=0)).all():
         raise InputError(f"{source}: nobody answered {listing(table.columns[~is_answered])}.")

@@ -62,6 +62,12 @@ class Blocks:
         """Of the product with a block-diagonal matrix."""
         return float((self.own() * other).sum())
 
+    def traces(self, other: Floats) -> tuple[float, float]:
+        """Of that product and of its square, which is far cheaper than their `sandwich`."""
+        own, inner = self.own(), self.core @ _summed(self.factor, other @ self.factor)
+        square = ((2 * own - self.diagonal) * (other @ self.diagonal @ other)).sum()
+        return float((own * other).sum()), float(square + (inner * inner.T).sum())
+
 
 def _summed(left: Floats, right: Floats) -> Floats:
     rows = left.shape[0] * left.shape[1]

@@ -1,4 +1,4 @@
-"""What a sample offers every model of it: its moments, a discrepancy, and two yardsticks."""
+"""What a sample offers every model of it: its moments, and a discrepancy to minimise."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -22,9 +22,9 @@ from surveytao.sem.fitting.optimiser import Objective, Solution, evaluate, minim
 from surveytao.sem.fitting.sample import Sample
 from surveytao.sem.fitting.starts import starting_values
 from surveytao.sem.fitting.statistics import Given
-from surveytao.sem.fitting.structure import Structure, level_pairs
+from surveytao.sem.fitting.structure import level_pairs
+from surveytao.sem.fitting.yardsticks import yardstick
 from surveytao.sem.model.roles import Roles
-from surveytao.sem.model.table import Parameter
 
 
 class Evidence:
@@ -89,7 +89,7 @@ class Evidence:
             self._saturate()
 
     def _saturate(self) -> None:
-        layout = self.yardstick(is_saturated=True, is_conditional=False)
+        layout = yardstick(self, is_saturated=True, is_conditional=False)
         solution = self.solve(layout)
         if not solution.converged:
             covered = self._worst_coverage() if self.method.levels == 1 else ""
@@ -183,34 +183,6 @@ class Evidence:
                 f"{self.is_fitted.sum(1).max()} moments, and no binary variable treated as "
                 "continuous. Use MLR or WLSMV."
             ) from None
-
-    def yardstick(self, is_saturated: bool, is_conditional: bool = True) -> Layout:
-        """The saturated model, or the baseline in which only covariates are correlated.
-
-        With ordinal items the baseline keeps every slope on the covariates, as in lavaan.
-        """
-        names, (first, second), rows = self.sample.names, self.pairs, []
-        cells, size = len(first), len(names)
-        is_given = (self.is_given & is_conditional).tolist()
-        is_kept = (first == second) | (self.is_covariate[first] & self.is_covariate[second])
-        is_kept = (is_kept | is_saturated) & self.is_modelled[first] & self.is_modelled[second]
-        terms = [(k, first[k], "~~", names[second[k] % size]) for k in np.flatnonzero(is_kept)]
-        terms += [(cells + j, j, "~1", "") for j in np.flatnonzero(self.is_modelled)]
-        if self.given:
-            for k in np.flatnonzero(self.is_covariate[first] != self.is_covariate[second]):
-                y, x = sorted([first[k], second[k]], key=self.is_covariate.__getitem__)
-                terms.append((k, y, "~", names[x]))
-        for g, is_observed in enumerate(self.is_observed.tolist()):
-            for k, j, op, rhs in terms:
-                lhs, level = names[j % size], int(j // size)
-                value = np.nan if is_observed[k] else float(lhs == rhs)
-                given = is_given[k] and is_observed[k]
-                rows.append(Parameter(lhs, op, rhs, g, level, value, is_given=given))
-            for name, cuts in self.cuts[g].items():
-                rows.append(Parameter(name, "~*~", name, g, value=1))
-                rows += [Parameter(name, "|", f"t{cut}", g) for cut in cuts]
-        keys = (row.key for row in rows)
-        return Layout(rows, Structure(keys, names, self.method.levels, given=self.given))
 
     def fix_covariates(self, layout: Layout) -> None:
         s, given = layout.structure, layout.is_given

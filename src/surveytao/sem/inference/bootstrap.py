@@ -46,7 +46,7 @@ class Resamples:
     def amend(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table of estimates, with these errors. What has no error keeps none."""
         se = self.estimates.std().where(table.se != 0, 0)
-        # The (R + 1)p-th of R values, as in Davison and Hinkley (1997).
+        # The (R + 1)p-th of R values, as is usual for the bootstrap.
         ends = np.quantile(self.estimates, [0.025, 0.975], axis=0, method="weibull")
         lower, upper = np.where(se == 0, table.est, ends)
         return table.assign(

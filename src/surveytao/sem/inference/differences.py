@@ -62,5 +62,4 @@ def _satorra(free: Fit, restricted: Fit, chisq: float, df: int) -> ChiSquare:
     inverse = Freedom(is_local, shared).invert(information, is_definite=False)
 
     gap = free.freedom.invert(free.expected, False) - inverse.mapped(mapping)
-    first, second = gap.trace(free.meat), gap.sandwich(free.meat).trace(free.meat)
-    return ChiSquare.from_traces(chisq, df, first, second)
+    return ChiSquare.from_traces(chisq, df, *gap.traces(free.meat))

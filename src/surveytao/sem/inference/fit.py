@@ -14,6 +14,7 @@ from surveytao.sem.fitting.least_squares import weigh
 from surveytao.sem.fitting.normal import Complete, expected_information
 from surveytao.sem.fitting.optimiser import Solution
 from surveytao.sem.fitting.structure import Point
+from surveytao.sem.fitting.yardsticks import yardstick
 
 _SATURATED_TRACES: WeakKeyDictionary[Evidence, float] = WeakKeyDictionary()
 
@@ -155,7 +156,7 @@ class Fit:
             pulled.mT @ weigh(self.weight, pulled)
         )
         second = (spread * spread.mT).sum() - 2 * self.inverse.trace(third)
-        second += self.inverse.sandwich(self.meat).trace(self.meat)
+        second += self.inverse.traces(self.meat)[1]
         return ChiSquare.from_traces(chisq, self.df, first, second)
 
     @property
@@ -196,7 +197,7 @@ class Fit:
 
 
 def saturated_point(evidence: Evidence) -> tuple[Layout, Point]:
-    layout = evidence.yardstick(is_saturated=True)
+    layout = yardstick(evidence, is_saturated=True)
     s, moments = layout.structure, evidence.moments
     values = np.hstack([moments.cov[:, *s.cells(s.covariances)], moments.mean[:, s.row[s.means]]])
     return layout, Point(s, values)

@@ -1,5 +1,7 @@
 """Fit the levels of invariance in turn, in full and then without the pairs that break them."""
 
+import logging
+
 import numpy as np
 import pandas as pd
 
@@ -16,6 +18,10 @@ from surveytao.sem.model.ties import Ties
 from surveytao.sem.results import SemResult
 from surveytao.sem.specification import Specification
 
+log = logging.getLogger(__name__)
+
+_SLOW_CELLS = 300  # groups times items, from which the sequence can take seconds
+
 
 def analyse(
     syntax: Syntax, table: pd.DataFrame, ordinal: list[str], settings: Invariance
@@ -23,13 +29,15 @@ def analyse(
     if not any(term.op == "=~" for term in syntax.terms) or any(t.level for t in syntax.terms):
         raise InputError(f"{syntax.source}: invariance needs a factor model (=~) of one level.")
     specification, configural, left_out = _configural(syntax, table, ordinal, settings)
-    baseline = specification.baseline
+    baseline, is_slow = specification.baseline, specification.sample.present.size >= _SLOW_CELLS
     first = Step("configural", configural, baseline, settings)
     full, partial, pairs = {first.name: first}, {first.name: first}, list[Pair]()
     equal: frozenset[str] = frozenset()
     for name, kind in LEVELS.items():
         if (name == "thresholds" and not ordinal) or (name == "strict" and not settings.strict):
             continue
+        if is_slow:
+            log.info("Testing equal %s in %d groups", kind, len(specification.sample.labels))
         equal |= {kind}
         ties, is_theta = Ties(equal), name == "strict"
         fit = specification.fit(ties, is_theta)
