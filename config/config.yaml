@@ -1,5 +1,5 @@
 # The default study. Its surveys are SIMULATED: no figure from it describes any real country.
-# To study real data, list your files in the sheets beside this, remove `simulate`, and edit the rest.
+# For a study of your own files, start with `surveytao init DIR --data FOLDER`.
 title: Support for democracy (simulated)
 simulate: true
 
@@ -20,6 +20,12 @@ opinion:
     anchor: best4:2
     min_years: 3
 
+# Do the estimates follow an outside measure? Here it is the truth behind the simulation.
+correlation:
+  truth:
+    data: results/simulated/truth.csv
+    indicators: opinion
+
 # Do the four questions that sim_panel asks together measure one thing, and the same everywhere?
 sem:
   support:
@@ -29,9 +35,16 @@ invariance:
     model: support =~ best4 + prefer3 + leader5 + army2
     group: country
 
-# Which countries hold similar opinions, and how sure is each tie?
 network:
+  # Which countries hold similar opinions, and how sure is each tie?
   similar:
     ties: levels
     rule: nearest
     neighbours: 3
+  # Are countries of like opinion more often allies? The simulation's coefficients are 0 and -6.
+  allies:
+    analysis: ergm
+    fit: simulated
+    year: 2016
+    edges: results/simulated/sim_alliances.csv
+    formula: edges + absdiff(opinion)

@@ -3,10 +3,30 @@ import sys
 
 import pytest
 
+HELP = """
+import contextlib, io, sys, click
+from surveytao.cli.main import main
 
-def test_help_imports_nothing_heavy():
-    code = "import sys, surveytao.cli.main; print({'pandas', 'numpy', 'pymc'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+def ask(command, *words):
+    with contextlib.redirect_stdout(io.StringIO()) as text:
+        main([*words, "--help"], standalone_mode=False)
+    assert "Usage:" in text.getvalue()
+    context = click.Context(command)
+    for name in command.list_commands(context) if isinstance(command, click.Group) else ():
+        ask(command.get_command(context, name), *words, name)
+
+before = set(sys.modules)
+ask(main)
+print(*{name.partition(".")[0] for name in before})
+print(*{name.partition(".")[0] for name in sys.modules})
+"""
+
+
+def test_no_verbs_help_imports_anything_slow():
+    lines = subprocess.check_output([sys.executable, "-c", HELP], text=True).splitlines()
+    at_start, in_all = (set(line.split()) for line in lines)
+    assert "click" in at_start and "pydantic" not in at_start
+    assert not in_all & {"numpy", "pandas", "pyarrow", "snakemake", "httpx", "rich", "jinja2"}
 
 
 @pytest.mark.parametrize(
@@ -27,6 +47,8 @@ def test_help_imports_nothing_heavy():
         ),
         ("diagnose broken.nc", "cannot be read as netCDF"),
         ("init new --example nope", "The examples are default, democracy"),
+        ("init new --data absent", "absent: there is no such file or folder"),
+        ("init new --data counts.csv --example mixed", "either an example or data"),
         ("run --directory absent", "no such folder"),
         ("update", "config.yaml: there is no such file"),
         ("update --template launchd", "There are templates for cron"),

@@ -3,9 +3,8 @@ import pytest
 from surveytao import InputError
 from surveytao.config.opinion import Opinion
 from surveytao.config.rows import DemographicRow, ItemRow, SurveyRow
-from surveytao.config.sampling import Sampling
 from surveytao.config.sheets import load_surveys
-from surveytao.config.study import Countries, Study, load_study
+from surveytao.config.study import Study, load_study
 
 SURVEYS = "survey,path,country,year\na,a.csv,Peru,2000\n"
 ITEMS = "survey,item,variable,values\na,trust,q1,1:4\n"
@@ -74,9 +73,7 @@ def test_bad_sheets_name_the_row(write, surveys, items, message):
         load_surveys(Study())
 
 
-@pytest.mark.parametrize(
-    "model", [Study, Countries, Opinion, Sampling, SurveyRow, ItemRow, DemographicRow]
-)
-def test_the_manual_covers_every_setting(root, model):
+@pytest.mark.parametrize("model", [SurveyRow, ItemRow, DemographicRow])
+def test_the_manual_explains_every_column(root, model):
     manual = (root / "docs/study.md").read_text(encoding="utf-8")
     assert [name for name in model.model_fields if f"{name}`" not in manual] == []

@@ -192,3 +192,14 @@ def test_real_surveys(shared):
         ["d6", "1..10", ".a; .b", ".c"],
     ]
     assert set(rows["variable"][2:]) == {"freehms", "hmsacld", "hmsfmlsh", "d5"}
+
+
+def test_a_list_of_names_finds_each_and_news_is_not_new(tmp_path):
+    save(tmp_path / "a.sav", QUESTIONS | {"n1": ("New ideas", {}), "n2": ("Follows the news", {})})
+    assert set(search("faith b1 c2", tmp_path)["variable"]) == {"faith", "b1", "c2"}
+    assert search("news", tmp_path)["variable"].tolist() == ["n2"]
+
+
+@pytest.mark.parametrize("codes", [["0.50938648", "1.01877297"], ["2015-04-18", "2015-04-19"]])
+def test_weights_and_dates_are_not_drafted_as_scales(codes):
+    assert draft_cells(Variable("v"), codes)["values"] == ""

@@ -16,6 +16,7 @@ from surveytao.config.study import load_study
 from tests.report import pages, simulated_study
 
 SEM = {"fit_sem", "publish_sem"}
+USERS = {"analyse", "analyse_network", "report"}  # of a fit's results
 
 
 def run(study, *arguments, package=None):
@@ -41,7 +42,7 @@ def finished(tmp_path_factory):
     surveytao.init(study)
     code, rules, output = run(study)
     mrp = {"fit_mrp", "publish_mrp", "plot_mrp"}
-    opinion = {"fit", "publish", "plot", "analyse_network", "report"}
+    opinion = {"fit", "publish", "plot", *USERS}
     assert (code, rules) == (0, {"simulate", "harmonise", *mrp, *opinion, *SEM}), output
     return study
 
@@ -163,10 +164,19 @@ def test_the_default_network_ties_countries_that_are_truly_alike(finished):
     assert (folder / "build.png").stat().st_size > 10_000
 
 
+def test_the_default_studys_tie_model_and_correlation_recover_the_simulation(finished):
+    terms = pd.read_csv(finished / "results/network/allies/estimates.csv")
+    assert (terms["q025"] < [0, -6]).all() and (terms["q975"] > [0, -6]).all()
+    assert terms["q975"][1] < 0
+    correlations = pd.read_csv(finished / "results/correlation/truth/correlations.csv")
+    assert correlations.set_index("scope").loc["overall", "mean"] > 0.95
+
+
 def test_the_report_covers_the_study_and_agrees_with_its_results(finished):
     page = (finished / "results/report.html").read_text(encoding="utf-8")
-    parts = ["opinion-simulated", "audit", "mrp-online", "sem-support", "sem-countries"]
-    assert re.findall(r'<section id="(.*?)"', page)[2:] == [*parts, "network-similar", "sources"]
+    parts = ["opinion-simulated", "correlation-truth", "audit", "mrp-online", "sem-support"]
+    parts += ["sem-countries", "network-similar", "network-allies", "sources"]
+    assert re.findall(r'<section id="(.*?)"', page)[2:] == parts
     folder, text = finished / "results/opinion/simulated", pages.words(page)
     latest = pd.read_csv(folder / "estimates.csv").drop_duplicates("country", keep="last")
     best = latest.loc[latest["mean"].idxmax()]
@@ -200,7 +210,7 @@ def test_edits_to_code_rerun_only_what_they_affect(study, package):
     )
     assert planned() == set()
     edit(package / "surveytao/figures/theme.py", "#17518c", "#000000")
-    assert planned() == {"plot", "plot_mrp", "analyse_network", "report", *SEM}
+    assert planned() == {"plot", "plot_mrp", *USERS, *SEM}
     edit(package / "surveytao/figures/theme.py", "#000000", "#17518c")
     edit(package / "surveytao/report/templates/page.css", "76rem", "77rem")
     assert planned() == {"report"}
@@ -213,7 +223,7 @@ def test_edits_to_code_rerun_only_what_they_affect(study, package):
     ]:
         edit(package / "surveytao" / module, old, new)
         figures = {"plot", "plot_mrp"} if "publish_mrp" in expected else {"plot"}
-        assert planned() == {*expected, *figures, "analyse_network", "report"}
+        assert planned() == {*expected, *figures, *USERS}
         edit(package / "surveytao" / module, new, old)
 
 
@@ -226,7 +236,7 @@ def test_edits_that_leave_the_counts_alone_refit_nothing(study):
     edit(study / "config/config.yaml", "title: Support", "title: Backing")
     (study / "results/opinion/simulated/items.csv").unlink()
     (study / "results/mrp/online/sim_online/best4/effects.csv").unlink()
-    expected = {"publish_mrp", "plot_mrp", "publish", "plot", "analyse_network", "report"}
+    expected = {"publish_mrp", "plot_mrp", "publish", "plot", *USERS}
     assert run(study)[:2] == (0, expected)
 
 
@@ -256,7 +266,8 @@ def test_a_bad_sheet_keeps_failing_without_a_traceback(study):
         code, _, output = run(study, *target)
         assert code == 1
         assert "nothing accounts for code -2" in output
-        assert "Traceback" not in output
+        assert "The rule harmonise failed." in output
+        assert "Traceback" not in output and "Exception" not in output
     assert (study / "results/harmonised/counts.csv").exists()
 
 
@@ -295,7 +306,7 @@ def test_plain_snakemake_works_in_the_checkout(root):
 def test_raw_files_replace_the_published_counts_that_they_overlap(shared, tmp_path):
     tables = {}
     for example in "mixed", "democracy":
-        surveytao.init(tmp_path / example, example)
+        surveytao.init(tmp_path / example, example=example)
         surveytao.run(tmp_path / example, "harmonise", local=[shared / "data"])
         tables[example] = pd.read_csv(tmp_path / example / "results/harmonised/counts.csv").query(
             "n > 0"
@@ -310,7 +321,7 @@ def test_raw_files_replace_the_published_counts_that_they_overlap(shared, tmp_pa
 
 
 def test_the_gay_rights_study_agrees_with_its_published_estimates(shared, tmp_path):
-    surveytao.init(tmp_path, "gay-rights")
+    surveytao.init(tmp_path, example="gay-rights")
     surveytao.run(tmp_path, local=[shared / "data/opinion"])
     ours = pd.read_csv(tmp_path / "results/opinion/gay-rights/estimates.csv")
     published = pd.read_csv(shared / "data/opinion/gayrights_theta_summary.csv")

@@ -152,7 +152,7 @@ def test_a_bad_byte_stops_only_its_own_variable(read, cells, tmp_path, write):
     replace(path, b"cafX", b"caf\xe9")
     assert cells(read(path, "q", also=lambda every: [v.name for v in every])) == {"q": [1]}
     for name in "town", "r":
-        with pytest.raises(InputError, match=rf"a\.bin, variable {name}: .* encoding, such as"):
+        with pytest.raises(InputError, match=rf"a\.bin, variable {name}: .* survey's encoding"):
             read(path, name)
     assert read_dictionary(path, ReadOptions())[2].label == "caf\ufffd noir"
     data = read(path, encoding="latin1")

@@ -208,7 +208,7 @@ def test_roper_cards(read, formats):
 def test_only_variables_with_doubtful_text_need_an_encoding(read, surveys):
     path = surveys / "wvs1.dta"
     assert len(read(path, "v197", "v236").table) == 13_586
-    with pytest.raises(InputError, match=r"wvs1\.dta, variable v27.*encoding, such as latin1"):
+    with pytest.raises(InputError, match=r"wvs1\.dta, variable v27.*encoding: try utf-8"):
         read(path, "v27")
     labels = read(path, "v27", encoding="utf-8").variables["v27"].value_labels
     assert labels["2"] == "Can\u00b4t be too careful"

@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from surveytao.config.base import Settings
 from surveytao.config.rows import DemographicRow, ItemRow, SurveyRow
-from surveytao.config.study import Study
 from surveytao.errors import InputError, suggest
 from surveytao.tables.counts import heading_key
 from surveytao.tables.text_table import column_key, read_text_table
+
+if TYPE_CHECKING:  # workers that read files need none of the analyses' settings
+    from surveytao.config.study import Study
 
 WAVES = Path("config/waves")  # a folder of further sheets for each wave that `update` has added
 SHEETS: dict[str, type[Settings]] = {
@@ -48,7 +51,7 @@ class Survey:
 
 
 def sheet_files(
-    study: Study, sheet: str, more: Sequence[Path] = (), directory: Path = Path()
+    study: "Study", sheet: str, more: Sequence[Path] = (), directory: Path = Path()
 ) -> list[Path]:
     """The study's own sheet of this name, then those of its waves and of `more` folders."""
     own = [directory / path for path in [getattr(study, sheet)] if path]
@@ -56,7 +59,7 @@ def sheet_files(
     return [*own, *filter(Path.is_file, (folder / f"{sheet}.csv" for folder in folders))]
 
 
-def sheet_cells(study: Study, sheet: str) -> list[dict[str, str]]:
+def sheet_cells(study: "Study", sheet: str) -> list[dict[str, str]]:
     """The filled cells of each row of this sheet and of its waves'."""
     files = filter(Path.is_file, sheet_files(study, sheet))
     return [row for path in files for row in read_cells(path, SHEETS[sheet]).values()]
@@ -113,7 +116,7 @@ def read_rows[Row: Settings](path: Path, model: type[Row]) -> dict[str, Row]:
     return rows
 
 
-def load_surveys(study: Study) -> list[Survey]:
+def load_surveys(study: "Study") -> list[Survey]:
     """The surveys in use, from the sheets in the current folder."""
     sheets = Sheets(study)
     sheets.refuse_faults()
@@ -123,7 +126,7 @@ def load_surveys(study: Study) -> list[Survey]:
 class Sheets:
     """The rows that are right, and `faults` for the rest, so that all can be reported at once."""
 
-    def __init__(self, study: Study, more: Sequence[Path] = ()) -> None:
+    def __init__(self, study: "Study", more: Sequence[Path] = ()) -> None:
         self._study = study
         self.faults: list[str] = []
         self._refused: set[str] = set()  # surveys with a faulty row, whose sequels go unreported

@@ -154,11 +154,12 @@ ONLINE = Programme(
     range(14, 20),
     (Question("best", "best4", WORLD.questions[0].wording, dict.fromkeys((1, 2, 3, 4), ""), {}),),
 )
-CENSUS = "sim_census.csv"
+CENSUS, ALLIANCES = "sim_census.csv", "sim_alliances.csv"
 
 FILES = (
     *(programme.file for programme in (WORLD, IBERIAN, PANEL, YEARBOOK, ONLINE)),
     CENSUS,
+    ALLIANCES,
     "truth.csv",
     "README.txt",
 )

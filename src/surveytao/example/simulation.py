@@ -18,6 +18,7 @@ NOTICE = "SIMULATED by surveytao. No real person or opinion is described."
 _SAMPLE_SIZES = (700, 1300)
 _NONRESPONSE = 0.04
 _SURVEY_ERROR = 0.12  # the sd of a question's own error in one sample, in logits
+_ALLIED_IN, _HOMOPHILY = 2016, -6.0
 
 
 class _World:
@@ -40,6 +41,14 @@ class _World:
         index = pd.MultiIndex.from_product([names, YEARS], names=["country", "year"])
         columns = {"opinion": expit(self.theta - 1).ravel(), "polarisation": self.sigma.ravel()}
         return pd.DataFrame(columns, index).reset_index()
+
+    def alliances(self) -> pd.DataFrame:
+        """Ties that are likelier between countries of like opinion."""
+        now = self.truth().query(f"year == {_ALLIED_IN}")
+        names, opinion = now["country"].to_numpy(), now["opinion"].to_numpy()
+        one, other = np.triu_indices(len(now), 1)
+        is_tied = self.rng.random(len(one)) < expit(_HOMOPHILY * abs(opinion[one] - opinion[other]))
+        return pd.DataFrame({"source": names[one], "target": names[other]})[is_tied]
 
     def respondents(self, programme: Programme) -> pd.DataFrame:
         """`country` (a position), `year`, `weight` and the programme's variables."""
@@ -163,6 +172,7 @@ def write_surveys(folder: Path, seed: int = 2027) -> None:
             write(world.respondents(programme), programme, staging / programme.file)
         _write_csv(world.respondents(programmes.PANEL), staging / programmes.PANEL.file)
         _write_online(world, programmes.ONLINE, staging)
+        write_csv(world.alliances(), staging / programmes.ALLIANCES)
         write_csv(world.truth(), staging / "truth.csv", digits=6)
         (staging / "README.txt").write_text(
             f"{NOTICE}\ntruth.csv holds the values behind them.\n", encoding="utf-8"

@@ -42,6 +42,7 @@ def check(
         else:
             _check_mrp(study, [], None, findings)
             _check_sem(study, [], findings)
+        findings += _check_tables(study)
         for name, settings in study.opinion.items():
             # dgirt's respondents exist only after a run.
             data = settings.data or (counts if fit_data(settings) == layout.COUNTS else None)
@@ -79,6 +80,17 @@ def _check_surveys(
         _check_mrp(study, sheets.used, whole, findings)
         _check_sem(study, sheets.used, findings)
     return result.combined.counts if whole and result.combined else None
+
+
+def _check_tables(study: Study) -> Iterator[Finding]:
+    """Analyses of a fit cannot be tried before it exists, but their own tables can be sought."""
+    tables = {entry.replace("/", "."): use.files for entry, use in study.uses.items()}
+    for name, entry in study.network.items():
+        tables[f"network.{name}"] = [path for path in entry.files if path not in entry.pinned]
+    for name, paths in tables.items():
+        for path in paths:
+            if not (path.is_file() or path.is_relative_to(layout.RESULTS)):
+                yield Finding("error", name, f"There is no file {path}.")
 
 
 def _check_workbooks(study: Study) -> Iterator[Finding]:

@@ -1,6 +1,7 @@
 """Response codes, spelt one way whether they come from a sheet or from a data file."""
 
 import re
+from functools import lru_cache
 
 MAX_RANGE = 1000
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]\d{1,2})?")
@@ -20,6 +21,7 @@ def to_code(value: object) -> str:
     return "" if value is None else str(value).casefold()
 
 
+@lru_cache(2**10)  # a sheet has few different lists
 def parse_codes(text: str) -> tuple[str, ...]:
     """Read a list such as `4,3,2,1`, `4 3 2 1`, `1:10`, `.a; .b` or `agree, disagree`."""
     codes: list[str] = []
@@ -46,5 +48,6 @@ def band_as_range(code: str) -> str:
     return _BAND.sub(r"\1..\2", code) if _BAND.fullmatch(code.strip()) else code
 
 
+@lru_cache(2**12)
 def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text.strip().replace("\u2212", "-")))

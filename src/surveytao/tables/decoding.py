@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Iterable
+from functools import lru_cache
 
 # A noncharacter, which no real text holds, stands in for bytes that do not decode.
 UNDECODED = "\ufdd0"
@@ -11,6 +12,7 @@ codecs.register_error(MARK, lambda error: (UNDECODED, getattr(error, "end", 0)))
 _SHORTEST_LABEL_LIMIT = 60
 
 
+@lru_cache(2**10)  # most value labels recur throughout a file
 def decode(raw: bytes, encoding: str) -> str:
     """A name, label or cell of a binary file, which ends at a NUL or is padded with blanks."""
     raw = raw.partition(b"\0")[0].strip()

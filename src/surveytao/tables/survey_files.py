@@ -15,7 +15,8 @@ from surveytao.tables.decoding import shown
 from surveytao.tables.formats.archives import Unpacked, unpack
 from surveytao.tables.formats.columns import Variable, describe, read_column
 from surveytao.tables.formats.reader import Reader, ReadOptions, Unreadable, explaining
-from surveytao.tables.text_table import DelimitedReader, WorkbookReader, column_key, locate
+from surveytao.tables.formats.table_readers import DelimitedReader, WorkbookReader
+from surveytao.tables.text_table import column_key, locate
 
 __all__ = [
     "LIBRARIES",

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -116,6 +117,9 @@ def _paired(
     first: list[_Coded], second: list[_Coded]
 ) -> Iterable[tuple[_Coded | None, _Coded | None]]:
     """A variable has several rows if its ballot was split. The most alike go together."""
+    if len(first) == len(second) == 1:
+        yield first[0], second[0]
+        return
     likenesses: list[Callable[[ItemRow], Hashable]] = [
         lambda row: (_when(row), row.item.casefold(), row.values),
         _when,
@@ -147,21 +151,22 @@ def _when(row: ItemRow) -> Hashable:
     )
 
 
-def _shared_order(row: ItemRow, other: ItemRow) -> list[str]:
-    return [code for code in row.values if code in other.values]
+def _shared_order(row: ItemRow, other: ItemRow) -> tuple[str, ...]:
+    return tuple(code for code in row.values if code in other.values)
 
 
-def _direction(codes: list[str]) -> Hashable:
+@lru_cache(2**10)
+def _direction(codes: tuple[str, ...]) -> Hashable:
     rising = sorted(codes, key=lambda code: (float(code) if is_number(code) else math.inf, code))
-    if codes in (rising, rising[::-1]):
-        return "rising" if codes == rising else "falling"
+    if list(codes) in (rising, rising[::-1]):
+        return "rising" if list(codes) == rising else "falling"
     return tuple(map(rising.index, codes))
 
 
 def _rate(one: ItemRow, other: ItemRow) -> dict[str, tuple[Hashable, Hashable]]:
     """Each field as both coders have it. Direction is judged on the codes that they share."""
 
-    def rating(row: ItemRow, shared: list[str]) -> dict[str, Hashable]:
+    def rating(row: ItemRow, shared: tuple[str, ...]) -> dict[str, Hashable]:
         return {
             "item": row.item.casefold(),
             "codes": frozenset(row.values),

@@ -36,7 +36,8 @@ def draw_marginals(
 
 def _scatter(axes: Axes, table: pd.DataFrame, colours: dict[str, str]) -> None:
     table = table.dropna(subset="difference")
-    colour = table["cause"].map(colours).fillna(theme.MUTED).mask(table["cause"] == "", theme.INK)
+    colour = table["cause"].map(lambda cause: colours.get(cause, theme.MUTED))
+    colour = colour.mask(table["cause"] == "", theme.INK)
     colour = colour.mask(table["status"] == "agrees", theme.BAND)
     axes.plot([0, 100], [0, 100], color=theme.RULE, linewidth=0.8, zorder=0)
     for shade in theme.BAND, theme.INK, theme.MUTED, *colours.values():

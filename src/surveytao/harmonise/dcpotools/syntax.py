@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from surveytao.errors import InputError
 
@@ -51,6 +52,7 @@ def parse_statements(code: str) -> list[Node]:
     return _Parser(code).statements()
 
 
+@lru_cache(2**10)
 def parse(code: str) -> Node:
     if len(statements := parse_statements(code)) != 1:
         raise InputError("it must be one R expression")
