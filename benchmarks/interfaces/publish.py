@@ -7,32 +7,35 @@ a stand-in for Zenodo on this machine.
 
 import hashlib
 import os
-import shutil
+import random
+import subprocess
+import sys
 import threading
 from http.server import ThreadingHTTPServer
 
-import numpy as np
-import pandas as pd
+import yaml
 
 from benchmarks.interfaces import function, rule, verb
-from benchmarks.report import write_study
-from tests.remote.conftest import Handler
-from tests.report.simulated_study import configure
 
 SIZES = {"small": (20, 25, 5, 10), "large": (170, 70, 1500, 700)}  # the last is in MB
 
 
 def cases(folder, scale):
     countries, years, surveys, megabytes = SIZES[scale]
-    write_study(folder, countries, years, surveys, "main")
+    # In a process of its own, because a case's peak memory counts that of its parent.
+    code = f"import benchmarks.report as r; r.write_study(r.Path({str(folder)!r}), "
+    code += f"{countries}, {years}, {surveys}, 'main')"
+    subprocess.run([sys.executable, "-c", code], check=True)
     size = f"{countries} countries, {years} years, {surveys:,} surveys"
     yield verb("report, the job alone", size, "step", "report")._replace(interface="rule")
 
-    rng = np.random.default_rng(3)
+    rng = random.Random(3)
     with (folder / "draws.nc").open("wb") as draws:
         for _ in range(megabytes):
-            draws.write(rng.bytes(10**6))
-    configure(folder, opinion={}, archive={"include": "draws.nc", "authors": "Surveytao"})
+            draws.write(rng.randbytes(10**6))
+    values = yaml.safe_load((config := folder / "config/config.yaml").read_bytes())
+    values |= {"opinion": {}, "archive": {"include": "draws.nc", "authors": "Surveytao"}}
+    config.write_text(yaml.safe_dump(values))
     size = f"{surveys:,} surveys, {megabytes} MB"
     yield rule("harmonise and report, with no model", size, "report")
     yield verb("archive", size, "archive", "--out", "study.zip")
@@ -42,20 +45,21 @@ def cases(folder, scale):
     yield verb("update, nothing new", size, "update")
     yield function("update, nothing new", size, "assert not surveytao.update().is_new")
     yield function("archive of a release", size, "surveytao.archive('1.zip', release=1)")
-    yield from _deposits(folder, size)
 
-    # The same people, asked in the next round of years.
-    wave = pd.read_csv(folder / f"survey{surveys}.csv")
-    wave = wave.assign(year=wave["year"] + years).sample(frac=0.9, random_state=1)
-    wave.to_csv(folder / f"survey{surveys + 1}.csv", index=False)
+    # Most of the last survey's people, a century later.
+    head, *rows = (folder / f"survey{surveys}.csv").read_text().splitlines(keepends=True)
+    later = (row.replace(",20", ",21", 1) for row in rows if rng.random() < 0.9)
+    (folder / f"survey{surveys + 1}.csv").write_text("".join([head, *later]))
     yield verb("update, one new wave", size, "update")
-    shutil.rmtree(folder / "releases")
     yield verb("verify --rerun", size, "verify", "study.zip", "--rerun", "--local", ".")
     yield verb("update --template", "", "update", "--template", "cron")
     yield function("schedule", "", "surveytao.schedule('cron')")
+    yield from _deposits(folder, size)
 
 
 def _deposits(folder, size):
+    from tests.remote.conftest import Handler
+
     if not (folder / "study.zip").exists():  # --only passed over the archive
         return
     with (folder / "study.zip").open("rb") as file:

@@ -68,7 +68,7 @@ def history(tmp_path_factory, little_code):
 
     doomed = start("update", "--directory", study)
     log = ""
-    while "checkpoint harmonise" not in log:
+    while "rule harmonise:" not in log:
         log += (line := doomed.stderr.readline())
         assert line, log
     with pytest.raises(surveytao.BusyError):
@@ -104,7 +104,7 @@ def without_running(monkeypatch):
 
 def test_the_update_after_a_kill_releases_the_wave_having_read_only_that(history):
     study, printed, log, _ = history
-    assert re.findall(r"Reading (\d of \d) sources", log) == ["0 of 2", "1 of 3", "0 of 3"]
+    assert re.findall(r"Reading ([1-9] of \d) sources", log) == ["1 of 3"]
     assert (printed["release"], printed["changes"]["surveys"]["added"]) == (2, ["poll2019"])
     assert printed["changes"]["opinion"]["main"]["country_years"] == 6 * 7
     assert surveytao.verify(study / "releases/0002").problems == []

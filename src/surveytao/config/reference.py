@@ -40,7 +40,7 @@ The sheets come last: [surveys](#the-surveys-sheet), [items](#the-items-sheet) a
 A `NAME` has letters, digits, `_`, `.` and `-`. Where no default is shown, the setting is
 unset or empty. A key in an entry's own table takes the place of a shared one of that name."""
 _NETWORKS = "`analysis` names one of the kinds below, and is `build` by default."
-_CELLS = {"codes": cells.Codes, "names": cells.Names, "list": cells.List}
+_CELLS: dict[str, Any] = {"codes": cells.Codes, "names": cells.Names, "list": cells.List}
 _CELLS |= {"conditions": cells.Selections}
 _PLAIN = {bool: "true or false", str: "text", int: "integer", float: "number"}
 _BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
@@ -172,7 +172,7 @@ class _Page:
             yield " ".join(str(kind.__doc__).split())
         own = _declared(*(base for base in bases if base not in elsewhere))
         yield self._table({name: own[name] for name in own.keys() & {"model"}} | own)
-        yield f"Also takes: {'; '.join(links)}." * bool(links)
+        yield f"Also takes: {'; '.join(links)}" * bool(links)
         for model in models:
             yield f"Only with `model: {model.__name__.lower()}`:"
             yield self._table(_declared(model))

@@ -22,7 +22,7 @@ AS_A_WHOLE = """statistics triad_census coefficients validation comparison crite
 _DRAWN_AS_A_WHOLE = """census cug qap mrqap hazard matching selection bernoulli ergm tergm stergm
     gergm"""
 _NODE_COLUMNS = {"id", "source", "target", "node", "ego", "alter", "members", "row"}
-_OWN_TERM = re.compile(r"\b(sender|receiver|sociality)\d+")  # an ERGM's, for a numbered node
+_OWN_TERM = re.compile(r"\b(sender|receiver|(?:b[12])?sociality)\d+")  # of a numbered node
 _FEW_ROWS, _MOST_COUNTRIES, _LEAST_KNOWN = 15, 1000, 0.9
 
 

@@ -12,9 +12,9 @@ import pandas as pd
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\u200f\u202b\u202e\ufb1d-\ufdff\ufe70-\ufefc]")
 _YEARS = 1900, 2100  # numbers that are all in this range get no comma
 _MINUS = "\N{MINUS SIGN}"
-_P_VALUE = re.compile(r"pvalue(_\w+)?|(\w+_)?[pq]_value|p_(greater|less|two_sided)")
+_P_VALUE = re.compile(r"pvalue(_\w+)?|(\w+_)?[pq]_value|p_(greater|less|two_sided|abs)")
 _ACRONYM = re.compile(
-    r"\b(sd|se|ess|mae|cfi|tli|rmsea|srmr|srmsr|aic|bic|ave|kmo|loo|elpd|mi|epc)\b"
+    r"\b(sd|se|ess|mae|cfi|tli|rmsea|srmr|srmsr|aic|bic|ave|kmo|loo|elpd|mi|mc|epc)\b"
 )
 _HEADINGS = {
     "q10": "10%",
@@ -24,6 +24,7 @@ _HEADINGS = {
     "ci_lower": "Lower limit",
     "ci_upper": "Upper limit",
     "rhat": "R-hat",
+    "max_rhat": "Largest R-hat",
     "ess_bulk": "Bulk ESS",
     "ess_tail": "Tail ESS",
     "coverage80": "80% coverage",

@@ -56,7 +56,7 @@ def archive(
                 before = Snapshot(plan)
             with before.after_run(folders, cores, profile) as snapshot:
                 package = assemble(*snapshot.gather(), snapshot.portable)
-                log.info("Packing %s files", f"{len(package.contents):,}")
+                log.info("Packing the archive")
                 write_zip(package.contents, package.files, target)
     return package.manifest
 

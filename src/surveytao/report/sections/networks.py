@@ -38,15 +38,16 @@ def network_section(results: Results, name: str) -> Section:
     is_hidden = nodes.are_private and nodes.are_drawn
     figures = [file[:-4] for file in files if file.endswith(".png") and not is_hidden]
     title = read_heading(folder / figures[0])[0] if figures else ""
-    finding = f"{title or heading(summary['analysis'])}: {_headline(summary, shown)}".rstrip(": ")
-    finding = nodes.unnamed(summary.get("verdict") or finding + _coefficients(shown))
+    said = summary.get("verdict") or _headline(summary, shown) + _coefficients(shown)
+    finding = nodes.unnamed(f"{title or heading(summary['analysis'])}: {said.strip()}".rstrip(": "))
     section.findings.append(finding)
     if caveats:
         section.checks.append(
             Check("caution", "Network caveats", caveats[0], has_more=len(caveats) > 1)
         )
-    if summary.get("converged") is False:
-        section.check(False, "Convergence", "The analysis did not converge.")
+    if (is_sound := summary.get("converged")) is not None:
+        text = "The analysis converged." if is_sound else "The analysis did not converge."
+        section.check(is_sound, "Convergence of the network analysis", text)
     section.add(
         Text(finding, "lead"),
         Text(f"The method: {purpose}", "aside"),
