@@ -37,7 +37,7 @@ def test_data_of_any_kind_come_first(fit, tmp_path):
         ([pd.DataFrame(), "census"], {}, "must be one of .* and first"),
         (["census", RING], {"matrix": RING}, "given twice"),
         (["generate", RING], {}, "takes no data"),
-        (["census", RING], {"cores": 0}, "cores must be"),
+        (["census", RING], {"cores": 0}, "cores: it should be"),
         (["census", RING], {"colour": 1}, "no such setting"),
     ],
 )

@@ -247,12 +247,12 @@ def test_time_that_runs_out_in_the_checks_is_blamed_on_them():
         ergm("edges", matrix=RING + RING.T, simulations=5, time_limit=1e-9)
 
 
-def test_results_follow_the_seed_and_not_the_cores(monkeypatch):
+def test_results_follow_the_seed_and_not_the_cores():
     settings = tie_truths.ergm(np.random.default_rng(3), 40)[0] | {"effective_size": 100}
     found = []
     for cores, seed in (1, 1), (4, 1), (4, 2):
-        monkeypatch.setattr("surveytao.network.ergm.chains.available_cores", lambda n=cores: n)
-        found.append(repr(analyse_network("ergm", seed=seed, simulations=8, **settings).to_dict()))
+        result = analyse_network("ergm", seed=seed, cores=cores, simulations=8, **settings)
+        found.append(repr(result.to_dict()))
     assert found[0] == found[1] != found[2]
 
 

@@ -133,8 +133,8 @@ def test_isolates_have_no_place_in_a_latent_space():
     assert procrustes(settings["nodes"][["a", "b"]][8:], nodes[["z1", "z2"]][8:])[2] < 0.25
 
 
-def test_latent_clusters_are_sampsons_factions(sampson, tmp_path):
-    more = {"formula": "euclidean(d=2, G=3) + rreceiver", "effective_size": 100, "out": tmp_path}
+def test_latent_clusters_are_sampsons_factions(sampson):
+    more = {"formula": "euclidean(d=2, G=3) + rreceiver", "effective_size": 100, "simulations": 0}
     nodes = analyse_network("latent", **sampson | more).network.nodes
     factions = nodes[nodes["group"] != "Waverers"].groupby("group")["cluster"].unique()
     assert sorted(map(list, factions)) == [[1], [2], [3]]

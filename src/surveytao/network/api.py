@@ -1,7 +1,6 @@
 """Analyse a network, without a study."""
 
 from importlib import import_module
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +30,6 @@ def analyse_network(
     of `surveytao network ANALYSIS`, and a DataFrame may stand for any table. With `out`, the
     tables, the figure and the GraphML are written to that folder.
     """
-    if cores is not None and not (isinstance(cores, Integral) and cores >= 1):
-        raise InputError(f"cores must be a whole number from 1, not {cores!r}.")
     if not isinstance(out, str | Path | None):
         raise InputError("out must be the name of a folder.")
     parsed = parse_analysis(analysis, _with_data(find_analysis(analysis), data, settings))

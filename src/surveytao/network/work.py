@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from surveytao.cores import available_cores
+from surveytao.cores import cores_to_use
 
 _QUIET_SECONDS = 2
 _HAS_BAR = ContextVar("has_bar", default=False)
@@ -16,7 +16,7 @@ _CORES: ContextVar[int | None] = ContextVar("cores", default=None)
 
 @contextmanager
 def on_cores(cores: int | None) -> Iterator[None]:
-    token = _CORES.set(cores)
+    token = _CORES.set(cores_to_use(cores))
     try:
         yield
     finally:
@@ -24,7 +24,7 @@ def on_cores(cores: int | None) -> Iterator[None]:
 
 
 def in_parallel(work: Callable[..., Any], *jobs: Iterable[Any]) -> list[Any]:
-    with ThreadPoolExecutor(_CORES.get() or available_cores()) as pool:
+    with ThreadPoolExecutor(cores_to_use(_CORES.get())) as pool:
         return list(pool.map(work, *jobs))
 
 

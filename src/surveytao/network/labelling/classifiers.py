@@ -94,7 +94,7 @@ def iterative(
         speed = step / 2 + _MOMENTUM * (turn > _WITHOUT_MOMENTUM) * speed
         free += speed
     beliefs[unknown] = new
-    return beliefs, is_settled
+    return beliefs, bool(is_settled)
 
 
 def _toward(beliefs: Floats, totals: Floats, known_totals: Floats, pull: float) -> Floats:
