@@ -1,5 +1,6 @@
 """A section for each regression, correlation or sensitivity analysis."""
 
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -24,7 +25,7 @@ def use_section(results: Results, entry: str) -> Section:
         if stem == "agreement":
             _agreement(section, table)
         elif isinstance(settings, Correlation):
-            caption = _correlations(section, table)
+            caption = _correlations(section, table, settings.files)
             if results.holds_withheld(settings.counts) or results.holds_withheld(settings.data):
                 figure = None
         else:
@@ -86,11 +87,12 @@ def _coefficients(
     )
 
 
-def _correlations(section: Section, table: pd.DataFrame) -> str:
+def _correlations(section: Section, table: pd.DataFrame, files: list[Path]) -> str:
     overall = table[(table["scope"] == "overall") & table["mean"].notna()]
     said = [f"{_estimate(row, 2)} with {named(row['indicator'])}" for _, row in overall.iterrows()]
     if said:
-        text = f"The estimates correlate {joined(said, _MOST_SAID)}."
+        source = f", from {joined(path.name for path in files)}" * bool(files)
+        text = f"The estimates correlate {joined(said, _MOST_SAID)}{source}."
         is_clear = overall["q025"] * overall["q975"] > 0
         if not is_clear.all():
             text += f" The interval includes zero for {joined(overall['indicator'][~is_clear], 5)}."
