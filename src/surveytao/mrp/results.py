@@ -145,16 +145,11 @@ class MrpFit(Result):
         return {name: table for name, table in tables.items() if table is not None}
 
     def write(self, folder: str | Path, is_simulated: bool = False) -> None:
-        from surveytao.mrp.plots import draw_estimates
-
-        self.write_numbers(Path(folder))
-        draw_estimates(Path(folder), is_simulated=is_simulated)
-
-    def write_numbers(self, folder: Path) -> None:
         """All but the figure. If the fit did not converge, write no estimates, and raise.
 
         Such a fit never replaces earlier estimates; it goes to a folder beside them.
         """
+        folder = Path(folder)
         is_converged, aside = not self.verdict.failures, folder / "unconverged"
         folder = aside if not is_converged and (folder / "estimates.csv").exists() else folder
         diagnosis = diagnose_draws(self._draws, self._statistics, self._gate)

@@ -71,7 +71,7 @@ def publish_mrp(name: str, listing: str) -> None:
     ]
     for job, fit in fits:
         if fit.verdict.failures:
-            fit.write_numbers(job.folder)  # which raises
+            fit.write(job.folder)  # which raises
     tables = {}
     if plan.study.mrp[name].adjusts:
         estimates = {(job.survey, job.item): fit.estimates for job, fit in fits}
@@ -79,7 +79,7 @@ def publish_mrp(name: str, listing: str) -> None:
         tables["counts"] = pd.read_parquet(work / layout.COUNTS.name)
 
     for job, fit in fits:
-        fit.write_numbers(job.folder)
+        fit.write(job.folder)
     folders = [job.folder.relative_to(out).as_posix() for job, _ in fits]
     earlier = mrp_folders(name)
     with staged(out) as staging:
