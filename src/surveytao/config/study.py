@@ -171,8 +171,7 @@ def read_config(directory: Path = Path()) -> Any:
         raise InputError(f"{path}: this is not YAML: {error}") from None
     if isinstance(values, dict):
         values = {key: value for key, value in values.items() if value is not None}
-        for sheet, path in _found_sheets(directory).items():
-            values.setdefault(sheet, path)
+        values = _found_sheets(directory) | values
     return values
 
 
