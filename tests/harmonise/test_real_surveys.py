@@ -154,7 +154,7 @@ def test_pipeline(shared, write, tmp_path):
             index=False
         ),
     )
-    surveytao.run(tmp_path)
+    surveytao.run(tmp_path, "harmonise")
 
     counts, audit = (
         pd.read_csv(tmp_path / f"results/harmonised/{name}.csv") for name in ("counts", "audit")

@@ -31,6 +31,7 @@ from surveytao.cli.tabulate import tabulate
 from surveytao.cli.update import update
 from surveytao.cli.verify import verify
 from surveytao.errors import SurveytaoError
+from surveytao.garbage import collect_less
 
 
 class _Verbs(click.Group):
@@ -77,6 +78,7 @@ class _Verbs(click.Group):
 @click.version_option(package_name="surveytao")
 def main() -> None:
     """Comparable public opinion from raw survey files."""
+    collect_less()
     log = logging.getLogger("surveytao")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

@@ -7,6 +7,7 @@ import logging
 import re
 
 from surveytao.errors import listing, suggest
+from surveytao.garbage import collect_less
 
 _TARGETS = "harmonise", "mrp", "opinion", "uses", "sem", "network", "report"
 # A job that exits with 1 has said why. Any other end, such as a kill for memory, has not.
@@ -49,6 +50,7 @@ def _attach(record: logging.LogRecord) -> bool:
 
 
 if __name__ == "__main__":
+    collect_less()
     from snakemake.cli import main
 
     logging.getLogger("snakemake.logging").addFilter(_attach)
