@@ -62,7 +62,7 @@ def _read_module(path: Path) -> tuple[str, list[str]]:
 
 
 def _remembered(path: Path) -> tuple[str, list[str]]:
-    """Parsing every module would slow each run by half a second, so results lie beside the bytecode."""
+    """Parsing every module would add half a second to a run, so digests lie by the bytecode."""
     source, memo = path.read_bytes(), Path(cache_from_source(str(path))).with_suffix(".digest")
     key = hashlib.sha256(Path(__file__).read_bytes() + source).hexdigest()
     with suppress(OSError, ValueError):  # none yet, or one that is half written

@@ -74,7 +74,7 @@ def run_workflow(
     folders = [*map(str, resolved_folders(local)), os.environ.get(LOCAL_VARIABLE, "")]
     environment = os.environ | {LOCAL_VARIABLE: os.pathsep.join(filter(None, folders))}
     snakefile = shipped("workflow") / "Snakefile"
-    arguments = list(arguments)
+    arguments = list(map(str, arguments))
     # Whoever uses Snakemake's own options, as for a dry run or a cluster, wants its own reports.
     is_plain = all(not word.startswith("-") or _CORES.fullmatch(word) for word in arguments)
     module = "surveytao.study.console" if is_plain else "snakemake"

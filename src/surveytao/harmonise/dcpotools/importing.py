@@ -17,6 +17,7 @@ from surveytao.harmonise.dcpotools import catalogue as catalogues
 from surveytao.harmonise.dcpotools import items, special_cases
 from surveytao.harmonise.dcpotools.entries import Cells, Entry, read_entries
 from surveytao.harmonise.dcpotools.files import UNDECIDED
+from surveytao.harmonise.paths import seen_from
 from surveytao.tables.writing import staged, write_csv
 
 log = logging.getLogger(__name__)
@@ -69,7 +70,8 @@ def import_dcpotools(
     item_entries = {path: read_entries(path, items.REQUIRED, encoding) for path in item_paths}
     questions = [entry for entries in item_entries.values() for entry in entries]
 
-    known = catalogues.Catalogue(_seen_from(study, data), study.resolve())
+    folder = DEFAULT_DATA if data is None else seen_from(study, Path(data))
+    known = catalogues.Catalogue(folder, study.resolve())
     for entries in survey_tables.values():
         known.add(entries)
     for entry in questions:
@@ -115,14 +117,6 @@ def _refuse_overwriting(study: Path) -> None:
     for path in *sheets.glob("*"), study / REFUSED_FILE, study / LEFT_OUT_FILE:
         if path.exists():
             raise InputError(f"{path} exists, and nothing is overwritten. Choose another folder.")
-
-
-def _seen_from(study: Path, data: str | Path | None) -> Path:
-    if data is None:
-        return DEFAULT_DATA
-    folder, study = Path(data).resolve(), study.resolve()
-    is_near = folder.parts[:2] == study.parts[:2]
-    return folder.relative_to(study, walk_up=True) if is_near else folder
 
 
 def _match_surveys(questions: Sequence[Entry], surveys: dict[str, Entry]) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from surveytao.config.file_format import FileFormat
@@ -17,7 +18,7 @@ DATA_SUFFIX = re.compile(
     r"\.(z?sav|por|dta|sas7bdat|xpt|rds|rda|rdata|parquet|[ct]sv|tab|dat|xlsx?|zip|gz|bz2|xz)"
 )
 _FIXED_WIDTH = re.compile(r".*\.(dat|txt|asc)(\.(gz|bz2|xz))?", re.IGNORECASE)
-_SETUPS = ".sps", ".dct", ".sas"  # those with the most labels first
+_SETUPS = ".sas", ".dct", ".sps"  # the last wins, and SPSS's have the most labels
 
 
 class _File(FileFormat, Source):
@@ -43,29 +44,26 @@ def loose_files(paths: Sequence[str | Path], options: ReadOptions) -> list[Surve
         for file in files_under(path) if path.is_dir() else [path]:
             found.setdefault(file.resolve(), file)
     files: dict[str, SurveyFile] = {}
+    setups = cache(_setups_in)
     for path in found.values():
         name = Path(path.name.removesuffix(".gz")).stem
         survey = stem = re.sub(r"[^A-Za-z0-9.-]+", "_", name).strip("_.-")[:90] or "survey"
         copies = 1
         while survey.casefold() in files:
             survey = f"{stem}_{(copies := copies + 1)}"
-        own = replace(options, setup=options.setup or _setup_beside(path))
-        files[survey.casefold()] = SurveyFile(survey, path, own)
+        is_bare = not options.setup and _FIXED_WIDTH.fullmatch(path.name)
+        setup = setups(path.parent).get(_bare_name(path)) if is_bare else options.setup
+        files[survey.casefold()] = SurveyFile(survey, path, replace(options, setup=setup))
     return list(files.values())
 
 
-def _setup_beside(path: Path) -> Path | None:
-    """The setup with a fixed-width file's name, apart from words such as "Data" and "Setup"."""
-    if not (_FIXED_WIDTH.fullmatch(path.name) and path.is_file()):
-        return None
-    for suffix in _SETUPS:
-        for setup in sorted(path.parent.glob(f"*{suffix}", case_sensitive=False)):
-            if _bare_name(setup) == _bare_name(path):
-                return setup
-    return None
+def _setups_in(folder: Path) -> dict[str, Path]:
+    paths = (p for s in _SETUPS for p in sorted(folder.glob(f"*{s}", case_sensitive=False)))
+    return {_bare_name(path): path for path in paths}
 
 
 def _bare_name(path: Path) -> str:
+    """What a fixed-width file's name and its setup's share."""
     return re.sub(r"data|setup|[\W_]", "", path.name.partition(".")[0].casefold())
 
 

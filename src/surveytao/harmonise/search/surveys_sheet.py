@@ -1,6 +1,5 @@
 """Draft the surveys sheet from what files say of their variables. What is in doubt stays empty."""
 
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ import pandas as pd
 from surveytao.errors import InputError, listing
 from surveytao.harmonise.checks.design import likely_fieldwork, likely_weights
 from surveytao.harmonise.lexicon import words
+from surveytao.harmonise.paths import seen_from
 from surveytao.harmonise.search.files import loose_files
 from surveytao.harmonise.search.index import SurveyFile, dictionary_of
 from surveytao.progress import progress_bar
@@ -36,17 +36,11 @@ def draft_surveys(paths: Sequence[str | Path], study: Path) -> pd.DataFrame:
     with progress_bar(f"Reading the labels of {len(files)} files", len(files)) as advance:
         for file in files:
             places = {"path": file.path, "setup": file.options.setup}
-            cells = {name: _seen_from(study, path) for name, path in places.items() if path}
+            cells = {k: seen_from(study, path).as_posix() for k, path in places.items() if path}
             rows.append({"survey": file.survey} | cells | _design(file))
             advance()
     table = pd.DataFrame(rows, columns=COLUMNS, dtype="str").fillna("")
     return table if table["setup"].any() else table.drop(columns="setup")
-
-
-def _seen_from(study: Path, path: Path) -> str:
-    """Links are not followed, so a study whose data folder is one can still be moved."""
-    path, study = Path(os.path.abspath(path)), Path(os.path.abspath(study))  # noqa: PTH100
-    return (path.relative_to(study) if path.is_relative_to(study) else path).as_posix()
 
 
 def _design(file: SurveyFile) -> dict[str, str]:
