@@ -1,28 +1,21 @@
 """A linear map made of small dense parts, for batches of points and inside compiled code."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numba
 import numpy as np
-from numpy.typing import NDArray
 
 from surveytao.arrays import Floats, Ints
-
-# Reading the matrices is the cost, so they are stored in 16 bits. The stored values define the map
-# and all arithmetic is in double precision, so the posterior is not approximated.
-type Shorts = NDArray[np.int16]
-
-_compiled = numba.njit(fastmath={"contract", "reassoc"}, error_model="numpy")
-
-
-def quantise(matrix: Floats) -> tuple[Floats, Shorts]:
-    """A unit for each row, and the row in whole numbers of it."""
-    unit = _largest(matrix, 1) / np.iinfo(np.int16).max
-    return unit, np.rint(matrix / unit[:, None]).astype(np.int16)
-
-
-def _largest(matrix: Floats, axis: int) -> Floats:
-    return np.abs(matrix).max(axis=axis, initial=1e-100)
+from surveytao.sampling.special import compiled
+from surveytao.sampling.tiles import (
+    SLACK,
+    Shorts,
+    add_rows,
+    dot_rows,
+    quantise,
+    tile,
+    tiled_size,
+    untile,
+)
 
 
 class LinearMap(NamedTuple):
@@ -34,7 +27,7 @@ class LinearMap(NamedTuple):
     mean: Floats
     columns: Ints  # each part's rows, then its links
     shapes: Ints  # each part's matrix shape
-    values: Shorts  # the matrices, row by row
+    values: Shorts  # the matrices, in tiles
     units: Floats  # for each of `columns`: that of the column, and that of the row if it is one
 
     @classmethod
@@ -42,9 +35,9 @@ class LinearMap(NamedTuple):
         """Build from (rows followed by links, matrix) pairs."""
         values, units = [np.empty(0, np.int16)], [np.empty((0, 2))]
         for _, matrix in parts:
-            across = _largest(matrix, 0)
+            across = np.abs(matrix).max(axis=0, initial=1e-100)
             down, whole = quantise(matrix / across)
-            values.append(whole.ravel())
+            values.append(tile(whole))
             units.append(np.c_[across, np.resize(down, len(across))])
         return cls(
             mean,
@@ -60,12 +53,12 @@ class LinearMap(NamedTuple):
 
     def parts(self) -> list[tuple[Ints, Floats]]:
         """Invert `pack`."""
-        parts, at, start = [], 0, 0
-        for rows, columns in self.shapes:
-            whole = self.values[start : start + rows * columns].reshape(rows, columns)
+        parts, at, values = [], 0, self.values
+        for rows, columns in self.shapes.tolist():
+            whole, values = untile(values, rows, columns)
             across, down = self.units[at : at + columns].T
             parts.append((self.columns[at : at + columns], down[:rows, None] * whole * across))
-            at, start = at + columns, start + rows * columns
+            at += columns
         return parts
 
     def apply(self, z: Floats) -> Floats:
@@ -84,58 +77,12 @@ class LinearMap(NamedTuple):
         return z.T.copy()
 
 
-@_compiled
-def dot_rows(
-    values: Any, start: int, rows: int, columns: int, x: Floats, at: int, out: Floats, to: int
-) -> None:
-    """`out[to:] = matrix @ x[at:]`, for the matrix that begins at `values[start]`."""
-    # Four rows at a time share their loads; at the end the last row is repeated.
-    for i in range(0, rows, 4):
-        i1, i2, i3 = min(i + 1, rows - 1), min(i + 2, rows - 1), min(i + 3, rows - 1)
-        r0, r1, r2, r3 = _starts(start, columns, i, i1, i2, i3)
-        a = b = c = d = 0.0
-        for j in range(np.uint64(columns)):
-            given = x[np.uint64(at) + j]
-            a += values[r0 + j] * given
-            b += values[r1 + j] * given
-            c += values[r2 + j] * given
-            d += values[r3 + j] * given
-        out[to + i], out[to + i1], out[to + i2], out[to + i3] = a, b, c, d
-
-
-@_compiled
-def add_rows(
-    values: Any, start: int, rows: int, columns: int, x: Floats, at: int, out: Floats, to: int
-) -> None:
-    """`out[to:] += x[at:] @ matrix`."""
-    for i in range(0, rows, 4):
-        i1, i2, i3 = min(i + 1, rows - 1), min(i + 2, rows - 1), min(i + 3, rows - 1)
-        r0, r1, r2, r3 = _starts(start, columns, i, i1, i2, i3)
-        a, b = x[at + i], x[at + i1] * (i1 > i)
-        c, d = x[at + i2] * (i2 > i1), x[at + i3] * (i3 > i2)
-        for j in range(np.uint64(columns)):
-            out[np.uint64(to) + j] += (
-                a * values[r0 + j] + b * values[r1 + j] + c * values[r2 + j] + d * values[r3 + j]
-            )
-
-
-@_compiled
-def _starts(start: int, columns: int, i: int, j: int, k: int, m: int) -> tuple[Any, ...]:
-    """Unsigned, which spares numba's test for negative indices and lets the loops vectorise."""
-    return (
-        np.uint64(start + i * columns),
-        np.uint64(start + j * columns),
-        np.uint64(start + k * columns),
-        np.uint64(start + m * columns),
-    )
-
-
-@_compiled
+@compiled
 def forward(
     z: Floats, mean: Floats, index: Ints, shapes: Ints, values: Shorts, units: Floats
 ) -> Floats:
     """`LinearMap.apply` for one point."""
-    x, given, result = z.copy(), np.empty(len(z)), np.empty(len(z))
+    x, given, result = z.copy(), np.zeros(len(z) + SLACK), np.empty(len(z) + SLACK)
     at = start = 0
     for k in range(len(shapes)):
         rows, columns = shapes[k, 0], shapes[k, 1]
@@ -146,22 +93,22 @@ def forward(
         for i in range(rows):
             c = np.uint64(at + i)
             x[np.uint64(index[c])] = result[i] * units[c, 1]
-        at, start = at + columns, start + rows * columns
+        at, start = at + columns, start + tiled_size(rows, columns)
     for j in range(len(x)):
         x[j] += mean[j]
     return x
 
 
-@_compiled
+@compiled
 def backward(
     gradient: Floats, mean: Floats, index: Ints, shapes: Ints, values: Shorts, units: Floats
 ) -> None:
     """Turn a gradient in x into the gradient in z, in place."""
-    given, total = np.empty(len(mean)), np.zeros(len(mean))
+    given, total = np.zeros(len(mean) + SLACK), np.zeros(len(mean) + SLACK)
     at, start = len(index), len(values)
     for k in range(len(shapes) - 1, -1, -1):
         rows, columns = shapes[k, 0], shapes[k, 1]
-        at, start = at - columns, start - rows * columns
+        at, start = at - columns, start - tiled_size(rows, columns)
         for i in range(rows):
             c = np.uint64(at + i)
             given[i] = gradient[np.uint64(index[c])] * units[c, 1]

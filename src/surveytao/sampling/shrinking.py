@@ -14,8 +14,17 @@ from typing import NamedTuple
 import numpy as np
 
 from surveytao.arrays import Floats, Ints
-from surveytao.sampling.linear import Shorts, add_rows, dot_rows, quantise
 from surveytao.sampling.special import compiled, log
+from surveytao.sampling.tiles import (
+    SLACK,
+    Shorts,
+    add_rows,
+    dot_rows,
+    quantise,
+    tile,
+    tiled_size,
+    untile,
+)
 
 
 class Axes(NamedTuple):
@@ -50,13 +59,14 @@ class Shrinking(NamedTuple):
                 places = first + np.array([0, len(group), axes.own.start, axes.own.stop])
                 parts.append([*places, len(axes.share), len(axes.followers), axes.log_sd])
                 unit, whole = quantise(axes.followers.reshape(-1, len(group)))
-                followers.append(whole.ravel())
+                followers.append(tile(whole))
                 units.append(np.pad(unit, (0, len(axes.share) - len(unit))))
             first += len(group)
 
+        every = [axes for _, effects in groups for axes in effects]
+
         def joined(name: str) -> Floats:
-            each = (np.ravel(getattr(axes, name)) for _, effects in groups for axes in effects)
-            return np.concatenate([[], *each])
+            return np.concatenate([[], *(np.ravel(getattr(axes, name)) for axes in every)])
 
         return cls(
             np.concatenate([np.empty(0, np.int64), *(group for group, _ in groups)]),
@@ -64,7 +74,7 @@ class Shrinking(NamedTuple):
             joined("reference"),
             joined("share"),
             joined("mean"),
-            joined("directions"),
+            np.concatenate([[], *(tile(axes.directions) for axes in every)]),
             np.concatenate(followers),
             np.concatenate(units),
         )
@@ -74,22 +84,22 @@ class Shrinking(NamedTuple):
         return cls.pack([])
 
     def _unpack(self) -> Iterator[tuple[slice, Axes]]:
-        at = along = across = 0
+        at, along, across = 0, self.directions, self.followers
         for part, reference in zip(self.parts.tolist(), self.reference, strict=True):
             first, end, own, own_end, count, followed, log_sd = part
-            directions = self.directions[along:][: count * (own_end - own)]
-            followers = self.followers[across:][: followed * (end - first)]
+            directions, along = untile(along, count, own_end - own)
+            followers, across = untile(across, followed, end - first)
             axes = Axes(
                 slice(own, own_end),
                 log_sd,
                 reference,
                 self.share[at : at + count, None],
                 self.mean[at : at + count, None],
-                directions.reshape(count, own_end - own),
-                followers.reshape(followed, end - first) * self.units[at : at + followed, None],
+                directions,
+                followers * self.units[at : at + followed, None],
             )
             yield slice(first, end), axes
-            at, along, across = at + count, along + len(directions), across + len(followers)
+            at += count
 
     def apply(self, w: Floats, *, is_inverse: bool = False) -> Floats:
         """Map points, one per row."""
@@ -124,8 +134,8 @@ def forward(
     units: Floats,
 ) -> tuple[Floats, Floats, float]:
     """`Shrinking.apply`, in place. Returns each axis's position and slope, and the log Jacobian."""
-    y, along, slope = np.empty(len(order)), np.empty(len(share)), np.empty(len(share))
-    move, at = np.empty(len(w)), 0
+    y, move = np.zeros(len(order) + SLACK), np.zeros(len(w) + SLACK)
+    along, slope, at = np.empty(len(share) + SLACK), np.empty(len(share)), 0
     for k in range(len(parts)):
         ratio = math.exp(2 * (reference[k] - w[parts[k, 6]]))
         for i in range(np.uint64(at), np.uint64(at + parts[k, 4])):
@@ -148,7 +158,8 @@ def forward(
         for i in range(followed):
             move[i] *= units[np.uint64(at + i)]
         add_rows(followers, f, followed, end - first, move, 0, y, first)
-        at, d, f = at + count, d + count * (own_end - own), f + followed * (end - first)
+        at, d = at + count, d + tiled_size(count, own_end - own)
+        f += tiled_size(followed, end - first)
     for i in range(len(order)):
         w[np.uint64(order[i])] = y[i]
     return along, slope, -log_variance.sum() / 2
@@ -169,13 +180,15 @@ def backward(
     units: Floats,
 ) -> None:
     """Turn a gradient in x into the gradient in w, in place, the log Jacobian's included."""
-    by_y, by_move, more = np.empty(len(order)), np.empty(len(gradient)), np.empty(len(gradient))
+    by_y = np.zeros(len(order) + SLACK)
+    by_move, more = np.empty(len(gradient) + SLACK), np.empty(len(gradient) + SLACK)
     for i in range(len(order)):
         by_y[i] = gradient[np.uint64(order[i])]
     at, d, f = len(share), len(directions), len(followers)
     for k in range(len(parts) - 1, -1, -1):
         first, end, own, own_end, count, followed, log_sd = parts[k]
-        at, d, f = at - count, d - count * (own_end - own), f - followed * (end - first)
+        at, d = at - count, d - tiled_size(count, own_end - own)
+        f -= tiled_size(followed, end - first)
         dot_rows(directions, d, count, own_end - own, by_y, own, by_move, 0)
         dot_rows(followers, f, followed, end - first, by_y, first, more, 0)
         for i in range(followed):
