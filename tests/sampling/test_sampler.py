@@ -6,11 +6,11 @@ import pytest
 from scipy import stats
 
 from surveytao.errors import ConvergenceError
-from surveytao.sampling import sampler as sampler_module
+from surveytao.sampling import hmc, nuts
+from surveytao.sampling.chains import Run, StuckChainError
 from surveytao.sampling.coordinates import Coordinates
 from surveytao.sampling.curvature import curvature
 from surveytao.sampling.density import Density
-from surveytao.sampling.nuts import Run, StuckChainError, run_chain
 from surveytao.sampling.sampler import Sampler
 from surveytao.sampling.target import Target
 
@@ -100,7 +100,8 @@ def test_draws_depend_on_the_seed_and_not_on_the_cores(density):
     assert not np.array_equal(points(seed=1), points(seed=2))
 
 
-def test_a_frozen_chain_is_noticed_early(density):
+@pytest.mark.parametrize("run_chain", [nuts.run_chain, hmc.run_chain])
+def test_a_frozen_chain_is_noticed_early(density, run_chain):
     frozen = Coordinates.identity(10)
     frozen = frozen._replace(
         whitening=frozen.whitening.pack(np.zeros(10), [(np.arange(10), 1e9 * np.eye(10))])
@@ -121,6 +122,6 @@ def test_a_chain_that_always_sticks_fails_the_fit(density, monkeypatch):
     def stick(*_):
         raise StuckChainError("it stood still")
 
-    monkeypatch.setattr(sampler_module, "run_chain", stick)
+    monkeypatch.setattr(nuts, "run_chain", stick)
     with pytest.raises(ConvergenceError, match="6 different starts"):
         warmed(density)

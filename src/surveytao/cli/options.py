@@ -64,7 +64,7 @@ sampling_options = together(
     click.option(
         "--max-draws", type=int, help="Draws per chain at which an unconverged fit fails."
     ),
-    click.option("--target-accept", type=float, help="NUTS's target acceptance rate at first."),
+    click.option("--target-accept", type=float, help="The acceptance rate to aim for at first."),
     cores_option,
 )
 model_options = together(

@@ -26,7 +26,7 @@ class Sampling(Gate):
     max_draws: int | None = Field(default=None, ge=10, le=100_000)
     """Draws per chain at which an unconverged fit fails. By default 5,000 to 40,000, by size."""
     target_accept: float = Field(default=0.8, gt=0.5, lt=1)
-    """NUTS's target acceptance rate at first. Divergences raise it."""
+    """The sampler's target acceptance rate at first. Divergences raise it."""
 
     @model_validator(mode="after")
     def _cap_allows_the_draws(self) -> Self:

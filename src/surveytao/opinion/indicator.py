@@ -1,6 +1,6 @@
 """Measured quantities, in the manner of SWIID (Solt 2020). docs/indicator.md has the equations.
 
-Given its standard deviations the model is linear and Gaussian. So NUTS samples only those few, and
+Given its standard deviations the model is linear and Gaussian. So only those few are sampled, and
 each of their draws gets one exact, joint draw of the walks and ratios.
 """
 

@@ -12,8 +12,8 @@ import xarray as xr
 from surveytao.arrays import Floats
 from surveytao.config.sampling import Sampling
 from surveytao.posterior.gate import Verdict, judge, rank_table
+from surveytao.sampling.chains import Chain
 from surveytao.sampling.density import Density
-from surveytao.sampling.nuts import Chain
 from surveytao.sampling.sampler import Sampler
 from surveytao.sampling.target import Target
 
@@ -91,7 +91,7 @@ def sample_until_converged(
             break
 
     kept.statistics.attrs = {
-        "inference_library": "nutpie",
+        "inference_library": "surveytao",
         "settings": settings.model_copy(update={"draws": first_run}).model_dump_json(),
         "target_accept": accept,
         "discarded_draws": discarded,

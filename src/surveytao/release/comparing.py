@@ -34,7 +34,7 @@ def read_estimates(folder: Path) -> pd.DataFrame:
         labels = [" ".join(map(str, row)) for row in table[keys].to_numpy()]
         variable = "estimate" if "formula" in facts else "opinion"
         ess = sizes[~sizes.index.duplicated()].reindex([f"{variable}[{each}]" for each in labels])
-        # NUTS's draws can be worth more than their number, but the estimate of that is unsteady.
+        # Draws can be worth more than their number, but the estimate of that is unsteady.
         ess = ess.fillna(facts["min_ess_bulk"]).clip(upper=facts["chains"] * facts["draws"])
         table = table.astype({"mean": float, "sd": float}).assign(
             ess=ess.to_numpy(float), least_ess=min(facts["min_ess_bulk"], facts["min_ess_tail"])

@@ -29,7 +29,9 @@ def learn(density: Density, points: Floats, hessians: int, pool: Executor) -> Co
     arrow, positive, effects = density.arrow, density.positive, density.effects
 
     def some(draws: Floats, count: int) -> Floats:
-        return draws[np.linspace(0, len(draws) - 1, count).astype(int)]
+        """Moved to have the mean of all, which cancels most of the noise in their curvature."""
+        chosen = draws[np.linspace(0, len(draws) - 1, count).astype(int)]
+        return chosen + (draws.mean(axis=0) - chosen.mean(axis=0))
 
     def mean_curvature(coordinates: Coordinates, draws: Floats) -> Floats:
         log_density = density.under(coordinates)

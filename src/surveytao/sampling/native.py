@@ -83,11 +83,11 @@ class NativeDensity:
         self.table = np.array(
             [n for a in self._arrays for n in (a.ctypes.data, *a.shape)], np.int64
         )
-        self._call = _PROTOTYPE(callback.address)
+        self.call = _PROTOTYPE(callback.address)
 
     def __call__(self, z: Floats) -> tuple[float, Floats]:
         """The log-density and its gradient; -inf and NaN where either is not finite."""
         z, gradient, value = np.ascontiguousarray(z, float), np.empty(len(z)), np.empty(1)
-        if self._call(len(z), *(array.ctypes.data for array in (z, gradient, value, self.table))):
+        if self.call(len(z), *(array.ctypes.data for array in (z, gradient, value, self.table))):
             return -math.inf, np.full(len(z), math.nan)
         return value[0], gradient

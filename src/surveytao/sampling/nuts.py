@@ -12,6 +12,7 @@ from nutpie import _lib
 from nutpie.sample import CompiledModel
 
 from surveytao.arrays import Floats
+from surveytao.sampling.chains import Chain, Run, StuckChainError, check_moving, check_start
 from surveytao.sampling.native import NativeDensity
 
 # nutpie's names for the statistics that are kept, and ArviZ's.
@@ -25,29 +26,7 @@ _STATISTICS = {
     "mean_tree_accept": "acceptance_rate",
 }
 _POLL_SECONDS = 0.1
-_STUCK_WINDOW = 30
-_STUCK_DISTANCE = 1e-4
 _RECORDER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_size_t, ctypes.c_size_t, *[ctypes.c_void_p] * 3)
-
-
-class StuckChainError(Exception):
-    """The chain could not start, or stopped moving."""
-
-
-@dataclass(frozen=True)
-class Run:
-    """The length and settings of one run. Tuning draws are not returned."""
-
-    tune: int
-    draws: int
-    max_depth: int
-    target_accept: float = 0.8
-
-
-@dataclass(frozen=True)
-class Chain:
-    points: Floats
-    statistics: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -82,8 +61,7 @@ def run_chain(
     density: NativeDensity, start: Floats, run: Run, seed: int, on_draw: Callable[[], None]
 ) -> Chain:
     """Sample from `start`. An exception from `on_draw` ends the run and is raised here."""
-    if not np.isfinite(density(start)[0]):
-        raise StuckChainError("the density at its start is not finite")
+    check_start(density, start)
     points = np.empty((run.tune + run.draws, len(start)))
     failures: list[Exception] = []
     count = 0
@@ -95,10 +73,7 @@ def run_chain(
             ctypes.memmove(points[count].ctypes.data, z, 8 * size)
             count += 1
             on_draw()
-            if count % _STUCK_WINDOW == 0:
-                moved = np.abs(points[count - 1] - points[count - _STUCK_WINDOW]).mean()
-                if moved < _STUCK_DISTANCE:
-                    raise StuckChainError(f"it stood still for {_STUCK_WINDOW} draws")
+            check_moving(points[:count])
         except Exception as failure:
             failures.append(failure)
         return 0  # anything else makes nutpie panic

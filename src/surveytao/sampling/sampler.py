@@ -13,21 +13,26 @@ from threadpoolctl import threadpool_limits
 from surveytao.arrays import Floats
 from surveytao.errors import ConvergenceError
 from surveytao.progress import progress_bar
-from surveytao.sampling import adaptation
+from surveytao.sampling import adaptation, hmc, nuts
+from surveytao.sampling.chains import Chain, Run, StuckChainError
 from surveytao.sampling.density import Density
-from surveytao.sampling.nuts import Chain, Run, StuckChainError, run_chain
 
 log = logging.getLogger(__name__)
 
 # Short runs, each in coordinates learnt from the one before, and the Hessians to average after it.
+# Far from the posterior's bulk NUTS is the surer, and shallow trees shed energy the soonest.
 PILOT = (
-    (Run(20, 20, max_depth=5), 3),
-    (Run(20, 20, max_depth=5), 6),
-    (Run(30, 30, max_depth=6), 12),
+    (Run(60, 10, 3, 0.7, is_nuts=True), 2),
+    (Run(60, 15, 3, 0.7, is_nuts=True), 3),
+    (Run(50, 25, 4, 0.7, is_nuts=True), 4),
+    (Run(8, 30, 4, 0.7), 10),
 )
-TUNE, _FORK_TUNE, _FORK_HESSIANS = 100, 50, 3
+_TUNE, _FORK_HESSIANS, _FORK_TRAJECTORIES = 30, 6, 2
 MAX_RESTARTS = 5
 _JITTER = 0.3
+_LAGGING = (
+    0.1  # a pilot chain with this share of the longest step is caught, and would spoil the map
+)
 _MAX_REMEMBERED = 1600
 _BATCH = 250
 
@@ -42,7 +47,7 @@ class Sampler:
         self.density = density
         self.coordinates = adaptation.first_guess(density)
         self.restarts: list[str] = []
-        self._cores, self._tune = cores, TUNE
+        self._cores, self._trajectories = cores, Run.trajectories
         self._rngs = np.random.default_rng(seed).spawn(chains)
         self._recent = density.start[None]
         self._positions = np.array([self._fresh_start(rng) for rng in self._rngs])
@@ -52,14 +57,22 @@ class Sampler:
         total = len(self._rngs) * sum(run.tune + run.draws for run, _ in PILOT)
         with progress_bar("Warming up", total) as advance:
             for run, hessians in PILOT:
-                self._advance(run, advance)
+                chains = self._advance(run, advance)
+                steps = np.array([chain.statistics["step_size"].mean() for chain in chains])
+                is_lagging = steps < _LAGGING * steps.max()
+                self._recent = self._recent[
+                    np.repeat(~is_lagging, len(self._recent) // len(chains))
+                ]
                 self.adapt(hessians)
+                for k in np.flatnonzero(is_lagging):
+                    self._positions[k] = self._restart(k, "its steps were far the shortest")
 
     def fork(self, density: Density, chains: int, seed: Sequence[int]) -> "Sampler":
         """Chains on one core and slightly other data, begun from these and their draws."""
         other = copy.copy(self)
         other.density, other.restarts, other._cores = density, [], 1
-        other._rngs, other._tune = np.random.default_rng(seed).spawn(chains), _FORK_TUNE
+        other._trajectories = _FORK_TRAJECTORIES
+        other._rngs = np.random.default_rng(seed).spawn(chains)
         # What has lost its data is now much wider than the old coordinates expect.
         other.adapt(_FORK_HESSIANS)
         other._positions = np.array([self._fresh_start(rng) for rng in other._rngs])
@@ -69,7 +82,7 @@ class Sampler:
         """Stop these chains and those of every fork."""
         self._is_cancelled.set()
 
-    def adapt(self, hessians: int = 24) -> None:
+    def adapt(self, hessians: int = 14) -> None:
         """Learn new coordinates from the latest run."""
         with self._workers() as pool:
             self.coordinates = adaptation.learn(self.density, self._recent, hessians, pool)
@@ -78,7 +91,8 @@ class Sampler:
         self, draws: int, target_accept: float = 0.8, *, is_quiet: bool = False
     ) -> list[Chain]:
         """Continue each chain, after a short tuning of its step size. Points are values of x."""
-        run = Run(self._tune, draws, 8 if target_accept <= 0.8 else 10, target_accept)
+        depth = 6 if target_accept <= 0.8 else 8
+        run = Run(_TUNE, draws, depth, target_accept, trajectories=self._trajectories)
         if is_quiet:
             return self._advance(run, lambda: None)
         label = f"Sampling {len(self._rngs)} chains of {draws} draws"
@@ -100,6 +114,11 @@ class Sampler:
         z = self.coordinates.from_model(rng.choice(self._recent)[None])
         return self.coordinates.to_model(z + rng.uniform(-_JITTER, _JITTER, z.shape))[0]
 
+    def _restart(self, k: int, cause: str) -> Floats:
+        self.restarts.append(f"chain {k + 1}: {cause}")
+        log.warning("Restarting chain %d from another point: %s.", k + 1, cause)
+        return self._fresh_start(self._rngs[k])
+
     def _advance(self, run: Run, advance: Callable[[], None]) -> list[Chain]:
         def on_draw() -> None:
             if self._is_cancelled.is_set():
@@ -116,14 +135,13 @@ class Sampler:
     def _run(self, k: int, run: Run, on_draw: Callable[[], None]) -> Chain:
         rng, start = self._rngs[k], self._positions[k]
         log_density = self.density.under(self.coordinates)
+        run_chain = (nuts if run.is_nuts else hmc).run_chain
         for _ in range(MAX_RESTARTS + 1):
             z = self.coordinates.from_model(start[None])[0]
             try:
                 chain = run_chain(log_density, z, run, int(rng.integers(2**62)), on_draw)
             except StuckChainError as cause:
-                self.restarts.append(f"chain {k + 1}: {cause}")
-                log.warning("Restarting chain %d from another point: %s.", k + 1, cause)
-                start = self._fresh_start(rng)
+                start = self._restart(k, str(cause))
                 continue
             for first in range(0, run.draws, _BATCH):
                 batch = chain.points[first : first + _BATCH]

@@ -7,6 +7,7 @@ from surveytao.sampling.curvature import Arrow, inverse_root
 from surveytao.sampling.linear import LinearMap
 
 _NEGLIGIBLE_CORRELATION = 1e-4
+_MAX_WIDENING = 2.0
 _NEGLIGIBLE_MOVE = 4.0  # in variances, shared among the blocks
 
 
@@ -26,7 +27,8 @@ def whiten(points: Floats, rows: Floats, arrow: Arrow) -> LinearMap:
         coupling = coupling[links]
         schur[np.ix_(links, links)] -= coupling @ coupling.T
         blocks.append((block, root, links, coupling))
-    border_root = _stretch(inverse_root(schur), points[:, arrow.border])
+    shared = points[:, arrow.border]
+    border_root = _stretch(_widen(inverse_root(schur), shared), shared)
     covariance, parts = border_root @ border_root.T, [(arrow.border, border_root)]
     for block, root, links, coupling in blocks:
         # The border moves a block in few directions, so it is cheaper to turn the block to those.
@@ -35,6 +37,26 @@ def whiten(points: Floats, rows: Floats, arrow: Arrow) -> LinearMap:
         shift = np.hstack([np.eye(is_moved.sum()), -(coupling @ directions[:, is_moved]).T])
         parts += [(np.r_[block[is_moved], arrow.border[links]], shift), (block, root @ directions)]
     return LinearMap.pack(points.mean(axis=0), [part for part in parts if part[1].size])
+
+
+def _widen(root: Floats, points: Floats) -> Floats:
+    """Widen each coordinate whose draws spread clearly further than the curvature says.
+
+    A slope or a precision does so, because what it multiplies gives way. Others follow it.
+    """
+    root, variances = root.copy(), np.square(root).sum(axis=1)
+    # Only halfway, because the coordinate is no wider than before while the others hold still.
+    wanted = np.minimum(np.sqrt(points.var(axis=0) * variances), _MAX_WIDENING**2 * variances)
+    by_chance = 1 + 3 / np.sqrt(len(points))
+    for _ in range(len(root)):
+        j = (wanted / variances).argmax()
+        if (ratio := wanted[j] / variances[j]) < by_chance:
+            break
+        axis = root[j] / np.sqrt(variances[j])
+        moved = root @ axis
+        root += np.outer((np.sqrt(ratio) - 1) * moved, axis)
+        variances += (ratio - 1) * moved**2
+    return root
 
 
 def _stretch(root: Floats, points: Floats) -> Floats:
