@@ -50,7 +50,7 @@ REPORTED = [
 ]
 PLAIN = {
     "dcpo": (plain_dcpo, REPORTED),
-    "ordinal": (plain_ordinal, [*REPORTED[:5], "phi", *SCALES]),
+    "ordinal": (plain_ordinal, [*REPORTED[:5], "phi", "taper", *SCALES]),
 }
 
 

@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from surveytao.opinion.ordinal import MAX_BINARY_PHI
+from surveytao.sampling.dirichlet_multinomial import concentration
+
 ANCHOR = "item0:2"
 SD = {
     "level": 0.7,
@@ -15,8 +18,18 @@ SD = {
     "shock": 0.18,
     "style": 0.15,
     "survey_style": 0.08,
-    "misfit": 0.8,
+    "noise": 0.23,
+    "survey_noise": 0.35,
 }
+TAPER = 0.75
+
+
+def _answers(rng, people, above, phi):
+    counts = []
+    for at, higher in zip(-np.diff([1, *above]), above, strict=True):
+        scale = concentration(phi, TAPER, at, higher)
+        counts.append(rng.binomial(people - sum(counts), rng.beta(at * scale, higher * scale)))
+    return [*counts, people - sum(counts)]
 
 
 def simulate(rng, countries=12, years=12, items=5, samples=90, asked=3, leap=0.0):
@@ -36,14 +49,14 @@ def simulate(rng, countries=12, years=12, items=5, samples=90, asked=3, leap=0.0
     theta = walk("level", "evolve") + rng.normal(0.02, 0.05, years).cumsum()
     theta[: countries // 3, years // 2 :] += leap
     spread = walk("polarisation", "polarisation_evolve")
-    a, phi = rng.lognormal(0, 0.3, items), rng.lognormal(np.log(150), 0.7, items)
+    a, phi = rng.lognormal(0, 0.3, items), rng.lognormal(np.log(100), 0.5, items)
     b = [
         rng.lognormal(0, 0.3, size - 1).cumsum() * 3 / size
         for size in np.resize([4, 2, 5, 3, 4, 10], items)
     ]
     b = [cuts - cuts.mean() + rng.normal(0, 0.5) for cuts in b]
     bias, style = normal("bias", countries, items), normal("style", countries, items)
-    wave = normal("wave", 3, years, items)
+    wave, own_noise = normal("wave", 3, years, items), normal("noise", countries)
     # Programmes favour their own items, and a few items are far commoner than the rest.
     taste = rng.lognormal(0, 0.5, (3, items)) / np.arange(1, items + 1) ** 0.7
     questionnaires = [
@@ -55,12 +68,14 @@ def simulate(rng, countries=12, years=12, items=5, samples=90, asked=3, leap=0.0
     chosen = rng.choice(3 * countries * years, samples, replace=False)
     for s, k, t in zip(*np.unravel_index(chosen, (3, countries, years)), strict=True):
         shock, own_style, n = normal("shock"), normal("survey_style"), rng.integers(800, 1500)
+        survey_noise = normal("survey_noise")
         for q in questionnaires[s][t]:
-            location = a[q] * (theta[k, t] + shock + wave[s, t, q] - bias[k, q])
-            scale = np.exp(spread[k, t] + (style[k, q] + own_style) * (len(b[q]) > 1))
-            share = -np.diff([1, *expit((location - b[q]) / scale), 0])
-            closeness = phi[q] * np.exp(normal("misfit") * (len(share) >= 5))
-            counts = rng.multinomial(n, rng.dirichlet(closeness * share))
+            is_long = len(b[q]) > 1
+            noise = np.exp(own_noise[k] + survey_noise * is_long)
+            location = a[q] * (theta[k, t] + noise * shock + wave[s, t, q] - bias[k, q])
+            scale = np.exp(spread[k, t] + (style[k, q] + noise * own_style) * is_long)
+            closeness = 1 / (1 / phi[q] + (not is_long) / MAX_BINARY_PHI) / noise**2
+            counts = _answers(rng, n, expit((location - b[q]) / scale), closeness)
             question = f"survey{s}_{t}", f"unit{k}", 1950 + t, f"item{q}"
             rows += [(*question, r, count) for r, count in enumerate(counts, 1)]
     names = [f"unit{k}" for k in range(countries)], 1950 + np.arange(years)

@@ -5,7 +5,8 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 
-from surveytao.opinion.ordinal import MANY_RESPONSES, MAX_BINARY_PHI, SCALES, SD_TREND
+from surveytao.opinion.ordinal import MAX_BINARY_PHI, SCALES, SD_TREND
+from surveytao.sampling.dirichlet_multinomial import MIN_EVENNESS
 
 
 def plain_ordinal(panel):
@@ -26,6 +27,8 @@ def plain_ordinal(panel):
     is_cut, r = np.arange(C) < sizes[:, None] - 1, rows["r"].to_numpy()
     n = questions["n_effective"].to_numpy()
     y = (rows["n"] / rows.groupby("question")["n"].transform("sum")).to_numpy() * n[j]
+    y_above = n[j] - pd.Series(y).groupby(j).cumsum().to_numpy()
+    j, r, y, y_above = (values[r < sizes[q[j]]] for values in (j, r, y, y_above.clip(0)))
 
     with pm.Model() as model:
         sd = {name: pm.HalfNormal(name, scale) for name, scale in SCALES.items()}
@@ -51,24 +54,25 @@ def plain_ordinal(panel):
         b = pt.concatenate([np.zeros((Q, 1)), rise], axis=1).cumsum(axis=1)
         b -= ((b * is_cut).sum(axis=1) / (sizes - 1))[:, None]
         bias = effect("bias", pair)
-        distance = theta[k, t] + effect("shock", sample) + effect("wave", wave) - bias
+        noise = pt.exp(effect("noise", k) + effect("survey_noise", sample) * (sizes[q] > 2))
+        distance = theta[k, t] + noise * effect("shock", sample) + effect("wave", wave) - bias
         location = (distance - difficulty[q]) / alpha[q]
-        style = (effect("style", pair) + effect("survey_style", sample)) * (sizes[q] > 2)
+        style = (effect("style", pair) + noise * effect("survey_style", sample)) * (sizes[q] > 2)
         slope = pt.exp(-spread[k, t] - style)
         phi = pt.exp(pm.Normal("log_phi", np.log(100), 1) + effect("phi", np.arange(Q)))
         phi = 1 / (1 / phi + (sizes == 2) / MAX_BINARY_PHI)
-        misfit = effect("misfit", np.arange(len(q))) * (sizes[q] >= MANY_RESPONSES)
-        total = phi[q] * pt.exp(-misfit)
+        taper = pm.Normal("taper", 0.5, 0.3)
 
         def above(cut):
-            return pm.math.invlogit((location[j] - b[q[j], cut.clip(0, C - 1)]) * slope[j])
+            return pm.math.invlogit((location[j] - b[q[j], cut.clip(0)]) * slope[j])
 
-        share = pt.where(r == 1, 1, above(r - 2)) - pt.where(r == sizes[q[j]], 0, above(r - 1))
-        each = total[j] * (share + 1e-12)
+        higher = above(r - 1) + 1e-12
+        at = pt.where(r == 1, 1, above(r - 2)) - above(r - 1) + 1e-12
+        scale = (phi[q] / noise**2)[j] * (4 * at * higher / (at + higher) + MIN_EVENNESS) ** -taper
         pm.Potential(
             "likelihood",
-            (pt.gammaln(each + y) - pt.gammaln(each)).sum()
-            + (pt.gammaln(total) - pt.gammaln(total + n)).sum(),
+            pt.special.betaln(at * scale + y, higher * scale + y_above)
+            - pt.special.betaln(at * scale, higher * scale),
         )
 
         anchor = items.get_loc(panel.anchor.item)

@@ -81,14 +81,9 @@ def test_surveys_stay_apart_at_their_effective_size_and_pool_for_scoring():
     ).assign(country="Peru", year=2000, item="q")
     shares = Shares(read_counts(counts))
     assert shares.table["share"].tolist() == pytest.approx([190 / 400, 40 / 400])
-    assert OrderedResponses(shares).without(np.array([False]))["y"].tolist() == [
-        30,
-        0,
-        20,
-        150,
-        150,
-        0,
-    ]
+    data = OrderedResponses(shares).without(np.array([False]))
+    assert data["y"].tolist() == [30, 0, 150, 150]
+    assert data["y_above"].tolist() == [20, 20, 150, 0]
 
 
 @pytest.mark.parametrize("hold_out", ["questions", "country-years"])

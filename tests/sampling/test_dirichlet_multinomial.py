@@ -3,33 +3,56 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, gammaln
-from scipy.stats import dirichlet_multinomial
+from scipy.stats import betabinom, dirichlet_multinomial
 
+from surveytao.sampling.dirichlet_multinomial import concentration
 from surveytao.sampling.dirichlet_multinomial import ordered_dirichlet_multinomial_kernel as kernel
 
 # Two questions of an item with four responses, and one of an item with two.
-QUESTION = np.repeat([0, 1, 2], [4, 2, 4])
-CUT = np.array([0, 1, 2, -1, 3, -1, 0, 1, 2, -1])
+CUTS = [[0, 1, 2], [3], [0, 1, 2]]
+LAYOUT = np.repeat([0, 1, 2], [3, 1, 3]), np.concatenate(CUTS), np.array([0.0, 1, 1, 0, 0, 1, 1])
 
 
-def case(seed):
+def case(seed, taper):
+    """The kernel's parameters and data; and each question's phi, shares and counts."""
     rng = np.random.default_rng(seed)
     threshold = np.r_[rng.lognormal(-0.5, 0.7, 3).cumsum() - 1, rng.normal()]
-    parameters = [rng.normal(0, 2, 3), rng.lognormal(0, 0.3, 3), threshold, rng.lognormal(4, 2, 3)]
-    y = rng.integers(0, 900, 10) * (rng.random(10) < 0.8)
-    return parameters, (QUESTION, CUT, y.astype(float), np.bincount(QUESTION, y))
+    location, slope, phi = rng.normal(0, 2, 3), rng.lognormal(0, 0.3, 3), rng.lognormal(4, 2, 3)
+    counts = [rng.integers(0, 900, len(c) + 1) * (rng.random(len(c) + 1) < 0.8) for c in CUTS]
+    shares = [
+        -np.diff([1, *expit((location[j] - threshold[cuts]) * slope[j]), 0])
+        for j, cuts in enumerate(CUTS)
+    ]
+    y = np.concatenate([y[:-1] for y in counts], dtype=float)
+    above = np.concatenate([y.sum() - y.cumsum()[:-1] for y in counts], dtype=float)
+    parameters = [location, slope, threshold, phi, np.array([taper])]
+    return parameters, (*LAYOUT, y, above), list(zip(phi, shares, counts, strict=True))
+
+
+def coefficient(y):
+    return gammaln(y.sum() + 1) - gammaln(y + 1).sum()
 
 
 @given(st.integers(0, 10_000))
-def test_the_value_is_scipys_and_the_gradient_is_its_slope(seed):
-    parameters, data = case(seed)
-    (location, slope, threshold, phi), y = parameters, data[2]
+def test_without_a_taper_it_is_scipys_dirichlet_multinomial(seed):
+    parameters, data, questions = case(seed, 0.0)
+    expected = sum(
+        dirichlet_multinomial.logpmf(y, phi * share, y.sum()) - coefficient(y)
+        for phi, share, y in questions
+    )
+    assert kernel(*parameters, *data)[0] == pytest.approx(expected, rel=1e-7, abs=1e-6)
+
+
+@given(st.integers(0, 10_000), st.floats(-0.2, 1.2))
+def test_the_value_is_a_chain_of_beta_binomials_and_the_gradient_is_its_slope(seed, taper):
+    parameters, data, questions = case(seed, taper)
     expected = 0
-    for j in range(3):
-        rows = j == QUESTION
-        share = -np.diff([1, *expit((location[j] - threshold[CUT[rows][:-1]]) * slope[j]), 0])
-        expected += dirichlet_multinomial.logpmf(y[rows], phi[j] * share, y[rows].sum())
-        expected -= gammaln(y[rows].sum() + 1) - gammaln(y[rows] + 1).sum()
+    for phi, share, y in questions:
+        for r in range(len(y) - 1):
+            at, above = share[r], share[r + 1 :].sum()
+            scale = concentration(phi, taper, at, above)
+            expected += betabinom.logpmf(y[r], y[r:].sum(), at * scale, above * scale)
+        expected -= coefficient(y)
     value, *gradients = kernel(*parameters, *data)
     assert value == pytest.approx(expected, rel=1e-7, abs=1e-6)
 
@@ -39,13 +62,13 @@ def test_the_value_is_scipys_and_the_gradient_is_its_slope(seed):
             for values[k] in at + step, at - step:
                 ends.append(kernel(*parameters, *data)[0])
             values[k] = at
-            assert gradient[k] == pytest.approx(
+            assert gradient.ravel()[k] == pytest.approx(
                 (ends[0] - ends[1]) / (2 * step), rel=1e-4, abs=1e-4
             )
 
 
 def test_a_blank_question_says_nothing_and_a_wild_point_is_refused():
-    parameters, (question, cut, y, n) = case(1)
-    assert not any(np.any(part) for part in kernel(*parameters, question, cut, 0 * y, 0 * n))
+    parameters, (*layout, y, above), _ = case(1, 0.7)
+    assert not any(np.any(part) for part in kernel(*parameters, *layout, 0 * y, 0 * above))
     parameters[3][0] = 1e9
-    assert kernel(*parameters, question, cut, y, n)[0] == -np.inf
+    assert kernel(*parameters, *layout, y, above)[0] == -np.inf

@@ -70,6 +70,7 @@ def prepare(panel: PatternedPanel) -> OpinionModel:
             ones,
             _thresholds(responses.cuts, start.thresholds),
             phi * ones,
+            0 * phi,
         )
         kept = {"loadings": loadings, "levels": levels, "path": path, "mixing": mixing}
         kept |= {"sd_path": sd_step, "delta": delta, "sd_delta": sd_delta, "phi": phi}

@@ -4,16 +4,20 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-from scipy.special import expit, gammaln
+from scipy.special import betaln, expit, gammaln
 
 from surveytao.arrays import Bools, Floats
 from surveytao.opinion.model import Draws, position
 from surveytao.opinion.shares import Shares
-from surveytao.sampling.dirichlet_multinomial import MIN_SHARE, ordered_dirichlet_multinomial
+from surveytao.sampling.dirichlet_multinomial import (
+    MIN_SHARE,
+    concentration,
+    ordered_dirichlet_multinomial,
+)
 
 
 class OrderedResponses:
-    """A `Predictor` for any model that calls `observe`.
+    """A `Predictor` for any model that calls `observe`. Its rows are each question's cuts.
 
     Attributes:
         questions: One row for each survey's country, year and item.
@@ -25,17 +29,22 @@ class OrderedResponses:
         self.questions = counts.drop_duplicates("question", ignore_index=True)
         cuts = shares.table[["item", "cut"]].drop_duplicates()
         self.cuts = cuts.sort_values(["item", "cut"], ignore_index=True)
-        self._question = counts["question"].to_numpy()
-        self._first = np.flatnonzero(counts["r"] == 1)
-        self._cut = position(self.cuts, counts.rename(columns={"r": "cut"}))
+        cut = position(self.cuts, counts.rename(columns={"r": "cut"}))
         self._n = self.questions["n_effective"].to_numpy(float)
-        n = counts["n"].to_numpy(float)
-        self._y = n * (self._n / self._by_question(n))[self._question]
+        y = counts["n"] / counts.groupby("question")["n"].transform("sum")
+        y *= self._n[counts["question"]]
+        or_higher = y[::-1].groupby(counts["question"]).cumsum()[::-1]
+        self._rows = rows = np.flatnonzero(cut >= 0)  # the responses just below the cuts
+        self._cut, self._r = cut[rows], counts["r"].to_numpy()[rows]
+        self._question = counts["question"].to_numpy()[rows]
+        self._y, self._y_above = y.to_numpy()[rows], or_higher.to_numpy()[rows + 1]
 
-    def observe(self, location: Any, slope: Any, threshold: Any, phi: Any) -> None:
-        """Add the likelihood to the model. All but `threshold` have a value for each question."""
-        parameters = {"location": location, "slope": slope, "threshold": threshold, "phi": phi}
-        data = {"question": self._question, "cut": self._cut, "y": self._y, "n": self._n}
+    def observe(self, location: Any, slope: Any, threshold: Any, phi: Any, taper: Any) -> None:
+        """Add the likelihood. `location`, `slope` and `phi` have a value for each question."""
+        parameters = {"location": location, "slope": slope, "threshold": threshold}
+        parameters |= {"phi": phi, "taper": taper}
+        data = {"question": self._question, "cut": self._cut, "is_later": 1.0 * (self._r > 1)}
+        data |= {"y": self._y, "y_above": self._y_above}
         likelihood = ordered_dirichlet_multinomial(
             **parameters, **{name: pm.Data(name, array) for name, array in data.items()}
         )
@@ -44,44 +53,42 @@ class OrderedResponses:
             pm.Deterministic(f"likelihood_{name}", value)
 
     def without(self, is_held_out: Bools) -> dict[str, np.ndarray]:
-        is_kept = ~is_held_out[self.questions["cell"]]
-        return {"y": self._y * is_kept[self._question], "n": self._n * is_kept}
+        is_kept = ~is_held_out[self.questions["cell"]][self._question]
+        return {"y": self._y * is_kept, "y_above": self._y_above * is_kept}
 
     def predict(self, draws: Draws, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        expected, phi = self._expected(draws), draws["likelihood_phi"]
-        weights = rng.gamma(expected * phi[:, self._question]) + np.finfo(float).tiny
-        # A multinomial, one response at a time, so that questions of every length go together.
+        at, above, scale = self._splits(draws)
         people = np.maximum(self._n.round(), 1).astype(int)
-        left, weight_left = np.tile(people, (len(phi), 1)), self._by_question(weights)
-        counts, r = np.zeros(expected.shape), self._shares.counts["r"].to_numpy()
-        for rows in (np.flatnonzero(r == response) for response in range(1, r.max() + 1)):
-            own, weight = self._question[rows], weights[:, rows]
-            chance = weight / np.maximum(weight_left[:, own], weight)
-            counts[:, rows] = drawn = rng.binomial(
-                left[:, own], np.where(self._cut[rows] < 0, 1, chance)
-            )
-            left[:, own] -= drawn
-            weight_left[:, own] -= weight
-        return self._shares.pool(expected), self._shares.pool(counts / people[self._question])
+        left, passed = np.tile(people, (len(at), 1)), np.empty(at.shape)
+        for rows in (np.flatnonzero(self._r == r) for r in range(1, self._r.max() + 1)):
+            own = self._question[rows]
+            chance = rng.beta(above[:, rows] * scale[:, rows], at[:, rows] * scale[:, rows])
+            passed[:, rows] = left[:, own] = rng.binomial(left[:, own], chance)
+        return self._pooled(above), self._pooled(passed / people[self._question])
 
     def log_likelihood(self, draws: Draws) -> Floats:
-        phi, y, n = draws["likelihood_phi"], self._y, self._n
-        a = self._expected(draws) * phi[:, self._question]
-        each = self._by_question(gammaln(a + y) - gammaln(a)) + gammaln(phi) - gammaln(phi + n)
-        each += gammaln(n + 1) - self._by_question(gammaln(y + 1))
-        return np.add.reduceat(each, np.flatnonzero(~self.questions["cell"].duplicated()), axis=1)
+        (at, above, scale), y, rest = self._splits(draws), self._y, self._y_above
+        each = betaln(at * scale + y, above * scale + rest) - betaln(at * scale, above * scale)
+        each += gammaln(y + rest + 1) - gammaln(y + 1) - gammaln(rest + 1)
+        cell = self.questions["cell"].to_numpy()[self._question]
+        return np.add.reduceat(each, np.flatnonzero(np.diff(cell, prepend=-1)), axis=1)
 
-    def _by_question(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, self._first, axis=-1)
+    def _splits(self, draws: Draws) -> tuple[Floats, Floats, Floats]:
+        """The shares at and above each cut, and its concentration, a draw to a row."""
+        location, slope, phi = (
+            draws[f"likelihood_{name}"][:, self._question] for name in ("location", "slope", "phi")
+        )
+        above = expit((location - draws["likelihood_threshold"][:, self._cut]) * slope) + MIN_SHARE
+        before = np.where(self._r == 1, 1, np.roll(above, 1, axis=1))
+        at = np.maximum(before - above, 0) + 2 * MIN_SHARE
+        return (
+            at,
+            above,
+            concentration(phi, np.reshape(draws["likelihood_taper"], (-1, 1)), at, above),
+        )
 
-    def _expected(self, draws: Draws) -> Floats:
-        """Each response's share, a draw to a row."""
-        location, slope = (
-            draws[f"likelihood_{name}"][:, self._question] for name in ("location", "slope")
-        )
-        above = expit((location - draws["likelihood_threshold"][:, self._cut]) * slope) * (
-            self._cut >= 0
-        )
-        before = np.roll(above, 1, axis=1)
-        before[:, self._first] = 1
-        return np.maximum(before - above, 0) + MIN_SHARE
+    def _pooled(self, above: Floats) -> Floats:
+        each = np.zeros((len(above), len(self._shares.counts)))
+        each[:, self._rows + 1] = above
+        each[:, self._rows] -= above  # the lowest response, left negative, is above no cut
+        return self._shares.pool(each)

@@ -3,8 +3,9 @@
 For country k, year t, survey s, item q and cut c, the share above the cut is expected to be
 
     logistic((distance / alpha[q] - threshold[q,c]) / spread)
-    distance = theta[k,t] + shock[k,t,s] + wave[s,q] - bias[k,q] - difficulty[q]
-    log spread = log polarisation[k,t] + style[k,q] + survey_style[k,t,s]
+    distance = theta[k,t] + noise shock[k,t,s] + wave[s,q] - bias[k,q] - difficulty[q]
+    log spread = log polarisation[k,t] + style[k,q] + noise survey_style[k,t,s]
+    log noise = noise[k] + survey_noise[k,t,s]
 
 The model is sampled in the logits of an average item, and only reported on the anchor's scale. So
 the anchor changes neither the fit nor its speed.
@@ -26,7 +27,6 @@ from surveytao.opinion.panel import Panel
 from surveytao.opinion.walks import Staircases, Walks
 from surveytao.posterior.convergence import Report
 from surveytao.sampling.target import Target
-from surveytao.tables.counts import QUESTION
 
 # The scale of each standard deviation's half-normal prior.
 SCALES = {
@@ -40,14 +40,13 @@ SCALES = {
     "sd_style": 0.3,
     "sd_survey_style": 0.3,
     "sd_phi": 1.0,
-    "sd_misfit": 1.0,
+    "sd_noise": 0.5,
+    "sd_survey_noise": 0.5,
 }
 # Fixed, because the data can hardly tell a common trend from the effects of survey waves.
 SD_TREND = 0.05
 # With two responses only the effects' priors would bound phi, which makes a funnel.
 MAX_BINARY_PHI = 200
-# From this many responses, a question's shape shows how well it fits whatever its effects are.
-MANY_RESPONSES = 5
 _SAMPLE = ["country", "year", "survey"]
 
 
@@ -93,9 +92,12 @@ def prepare(panel: Panel) -> OpinionModel:
         difficulty = pm.Normal("difficulty", 0, 2 * alpha, dims="item")
         site = pm.Data("site", position(sites[["country", "year"]], questions))
 
+        noise = effects.add("noise", sd["sd_noise"], ["country"])
+        noise = pt.exp(noise + effects.add("survey_noise", sd["sd_survey_noise"], _SAMPLE, is_long))
+
         # All in units of opinion, so that what the data pin down is a plain sum.
         distance = (own + trend[year])[site] - difficulty[item_of]
-        distance += effects.add("shock", sd["sd_shock"], _SAMPLE)
+        distance += noise * effects.add("shock", sd["sd_shock"], _SAMPLE)
         distance -= effects.add("bias", sd["sd_bias"], ["country", "item"])
         # One effect in two parts, so that the waves of national surveys stay out of the border.
         distance += effects.add("wave", sd["sd_wave"], ["survey", "item"], is_shared)
@@ -103,20 +105,25 @@ def prepare(panel: Panel) -> OpinionModel:
             "own_wave", sd["sd_wave"], ["country", "survey", "item"], ~is_shared
         )
         style = effects.add("style", sd["sd_style"], ["country", "item"], is_long)
-        style += effects.add("survey_style", sd["sd_survey_style"], _SAMPLE, is_long)
+        style += noise * effects.add("survey_style", sd["sd_survey_style"], _SAMPLE, is_long)
         log_phi = pm.Normal("log_phi", np.log(100), 1)
         log_phi += effects.add("item_phi", sd["sd_phi"], ["item"])
         phi = 1 / (pt.exp(-log_phi) + pm.Data("least_noise", ~is_long / MAX_BINARY_PHI))
-        misfit = effects.add("misfit", sd["sd_misfit"], QUESTION, size >= MANY_RESPONSES)
+        taper = pm.Normal("taper", 0.5, 0.3)
         responses.observe(
             distance / alpha[item_of],
             pt.exp(-spread[site] - style),
             _thresholds(cuts, pt.zeros_like(alpha)),
-            phi * pt.exp(-misfit),
+            phi / noise**2,
+            taper,
         )
 
         kept = {"own": own, "spread": spread, "trend": trend, "alpha": alpha, "bias": model["bias"]}
-        kept |= {"difficulty": difficulty, "phi": pt.zeros_like(alpha)[item_of].set(phi)}
+        kept |= {
+            "taper": taper,
+            "difficulty": difficulty,
+            "phi": pt.zeros_like(alpha)[item_of].set(phi),
+        }
         for name, value in (kept | sd).items():
             pm.Deterministic(f"kept_{name}", value)
     groups = effects.groups | walks.groups("theta") | walks.groups("spread")
@@ -128,7 +135,8 @@ def _trend(sites: pd.DataFrame) -> tuple[Any, Any]:
     """A walk with drift that all countries share, averaging 0 over the sites; and their years."""
     since = (sites["year"] - sites["year"].min()).to_numpy()
     pm.modelcontext(None).add_coords({"later_year": range(since.max())})
-    steps = pm.Normal("drift", 0, 0.1) + pm.Normal("trend_step", 0, SD_TREND, dims="later_year")
+    # In standard units, or the jitter of a chain's start would add up over the years.
+    steps = 0.1 * pm.Normal("drift") + SD_TREND * pm.Normal("trend_step", dims="later_year")
     trend, year = zero_then(pt.cumsum(steps)), pm.Data("site_year", since)
     return trend - trend[year].mean(), year
 
@@ -175,6 +183,6 @@ def _reporter(panel: Panel, cuts: pd.DataFrame, pairs: pd.DataFrame, walks: Walk
             phi=(("draw", "item"), kept["phi"]),
             beta=(("draw", "item_cut"), 1 + (difficulty - origin) / unit),
             delta=(("draw", "country_item"), kept["bias"] / unit),
-        ).assign({name: ("draw", kept[name]) for name in SCALES})
+        ).assign({name: ("draw", kept[name]) for name in (*SCALES, "taper")})
 
     return report
