@@ -75,7 +75,7 @@ def simulate(rng, countries=20, years=8):
 def recovery(result, theta):
     """The truth is standardised, and for an exploratory fit rotated, as each draw is."""
     covariance, table = np.cov(theta.T, ddof=0), result.tables["loadings"]
-    if result.diagnostics["rotation"]:
+    if result.summary["rotation"]:
         frame = np.linalg.cholesky(covariance)
         frame = frame @ varimax(LOADINGS @ frame)
         frame = frame @ align(LOADINGS @ frame, table["mean"].to_numpy().reshape(-1, 2))
@@ -102,7 +102,7 @@ def recover(sets):
             for kind, sheet in ("exploratory", None), ("confirmatory", pattern):
                 settings = Opinion(model="modgirt", pattern=sheet)
                 result = Fit(sample_opinion(load_panel(counts, settings), settings, 1))
-                runs.append({"kind": kind, "draws": result.diagnostics["draws"]})
+                runs.append({"kind": kind, "draws": result.summary["draws"]})
                 runs[-1] |= recovery(result, theta)
                 print(runs[-1], flush=True)
     print(pd.DataFrame(runs).groupby("kind").mean().round(3).to_string())
@@ -113,7 +113,7 @@ def fit(panel, out=None):
     began = time.process_time()
     result = Fit(sample_opinion(panel, panel.settings, 1))
     figures = {"cpu_seconds": time.process_time() - began}
-    figures |= {name: result.diagnostics[name] for name in ("converged", "draws", "divergences")}
+    figures |= {name: result.summary[name] for name in ("converged", "draws", "divergences")}
     if out:
         result.write(out)
     return figures | quality(result.posterior, REPORTED)

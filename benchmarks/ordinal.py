@@ -74,7 +74,7 @@ def recovery(options):
                 .mean(),
                 "change_found": change["mean"],
                 "true_change": change["truth"],
-                "cpu_seconds": fit.diagnostics["cpu_seconds"],
+                "cpu_seconds": fit.summary["cpu_seconds"],
             }
         )
         print(seed, pd.Series(scores[-1]).round(3).to_dict(), flush=True)

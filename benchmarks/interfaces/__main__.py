@@ -4,6 +4,7 @@ import argparse
 import os
 import pkgutil
 import subprocess
+import sys
 import tempfile
 import time
 from importlib import import_module
@@ -12,20 +13,22 @@ from pathlib import Path
 from benchmarks import interfaces
 
 AREAS = [m.name for m in pkgutil.iter_modules(interfaces.__path__) if not m.name.startswith("_")]
+# A process inherits its parent's peak memory, so a small one starts it.
+LAUNCH = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+"""
 
 
 def measure(case, folder, environment):
     """Seconds, CPU seconds, and the largest process's peak in MB. Linux only."""
-    with tempfile.TemporaryFile("w+") as errors:
-        began = time.perf_counter()
-        process = subprocess.Popen(
-            case.command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=errors
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            errors.seek(0)
-            raise SystemExit(f"{case.name} failed:\n{errors.read()}")
-    return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    began, command = time.perf_counter(), [sys.executable, "-S", "-c", LAUNCH, *case.command]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"{case.name} failed:\n{done.stderr}")
+    return time.perf_counter() - began, *map(float, done.stdout.split())
 
 
 def main():
@@ -43,7 +46,10 @@ def main():
                     if options.only not in case.name:
                         continue
                     with tempfile.TemporaryDirectory() as cache:
-                        cold = {"NUMBA_CACHE_DIR": cache, "PYTENSOR_FLAGS": f"compiledir={cache}"}
+                        cold = {
+                            "NUMBA_CACHE_DIR": cache,
+                            "PYTENSOR_FLAGS": f"base_compiledir={cache}",
+                        }
                         cost = measure(case, folder, os.environ | (cold if options.cold else {}))
                     figures = "{:.1f} | {:.1f} | {:.0f}".format(*cost)
                     print("|", " | ".join([*case[:3], figures]), "|", flush=True)

@@ -78,7 +78,7 @@ def test_the_population_is_recovered_from_skewed_samples(tmp_path):
     assert len(estimates) == 20 * 6 and estimates["observed"].sum() == 18 * 5
     weighted = (groups["mean"] * groups["share"]).groupby([groups["country"], groups["year"]]).sum()
     np.testing.assert_allclose(estimates["mean"], weighted, atol=1e-5)
-    assert fit.diagnostics["without_respondents"] == ["S18", "S19"]
+    assert fit.summary["without_respondents"] == ["S18", "S19"]
 
 
 def test_one_item_and_year_without_groups_reports_only_what_it_has(small_counts):

@@ -33,7 +33,7 @@ def test_estimates_span_each_countrys_years(fit, out):
 def test_draws_line_up_and_give_the_estimates(fit, out):
     draws = pd.read_parquet(out / "draws.parquet")
     wide = draws.pivot(index="draw", columns=["country", "year"], values="opinion")
-    assert wide.shape == (4 * fit.diagnostics["draws"], 60)
+    assert wide.shape == (4 * fit.summary["draws"], 60)
     np.testing.assert_allclose(wide.mean(), fit.estimates["mean"], atol=1e-5)
     np.testing.assert_allclose(wide.quantile(0.9), fit.estimates["q90"], atol=1e-6)
     assert wide["Chile", 2003].corr(wide["Chile", 2004]) > 0.3
@@ -63,7 +63,7 @@ def test_the_gate_is_passed_by_arvizs_own_account(fit, out):
 
 def test_items_show_the_anchor_and_ordered_cuts(fit):
     beta = fit.items[fit.items["parameter"] == "beta"].set_index(["item", "cut"])
-    assert fit.diagnostics["anchor"] == "trust4:2"
+    assert fit.summary["anchor"] == "trust4:2"
     assert beta.loc[("trust4", 2), ["mean", "sd"]].tolist() == [1, 0]
     assert beta.loc["vote3", "mean"].is_monotonic_increasing
 

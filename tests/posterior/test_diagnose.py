@@ -33,7 +33,7 @@ def test_one_bad_chain_of_one_quantity_fails_the_gate(healthy, fault):
     chain[:] = {"shifted": chain + 0.5, "wider": chain * 2, "frozen": 0, "nan": np.nan}[fault]
     diagnosis = surveytao.diagnose(posterior(healthy))
     assert "x[3]" in diagnosis.verdict.failures[0]
-    assert diagnosis.table()["parameter"][0] == "x[3]"
+    assert diagnosis.table["parameter"][0] == "x[3]"
 
 
 def test_few_effective_draws_fail_the_gate(healthy):

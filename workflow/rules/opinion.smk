@@ -1,7 +1,7 @@
 TABLES = ["estimates.csv", "items.csv", "item_bias.csv", "parameters.csv", "draws.parquet"]
 TABLES += ["posterior.nc", "diagnostics.json", "diagnostics.csv", "export/opinion.rda", "export/opinion.dta"]
 FIGURES = expand("{stem}.{kind}", stem=["time_series", "latest_scores", "traces"], kind=["png", "pdf"])
-SCORES = ["crossvalidation.json", "crossvalidation.csv"]
+SCORES = ["crossvalidation.json", "crossvalidation.csv", "crossvalidation_folds.csv"]
 
 
 rule opinion:

@@ -32,8 +32,8 @@ def crossvalidate(counts: Path, as_json: bool, **options: Any) -> None:
 
     result = surveytao.crossvalidate(counts, **options)
     if as_json:
-        click.echo(to_json(result.summary), nl=False)
+        click.echo(to_json(result.to_dict()), nl=False)
     else:
-        write_csv(result.folds, click.open_file("-", "w", "utf-8"), digits=6)
+        write_csv(result.table, click.open_file("-", "w", "utf-8"), digits=6)
     verdict = "Error {mae:.4f} (country means {baseline_mae:.4f}); 80% coverage {coverage80:.1%}."
     click.echo(verdict.format_map(result.summary), err=True)

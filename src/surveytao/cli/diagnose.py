@@ -11,7 +11,8 @@ import surveytao
     "--json", "as_json", is_flag=True, help="Print one object, with every chain's figures."
 )
 @click.option("--thin", type=click.IntRange(1), default=1, help="Iterations for each stored draw.")
-def diagnose(chains: Path, as_json: bool, thin: int) -> None:
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep the results.")
+def diagnose(chains: Path, as_json: bool, thin: int, out: Path | None) -> None:
     """Run the MCMC diagnostics on draws from any sampler.
 
     CHAINS is a netCDF posterior, or a CSV with chain, draw and a column for each parameter.
@@ -19,10 +20,10 @@ def diagnose(chains: Path, as_json: bool, thin: int) -> None:
     """
     from surveytao.tables.writing import to_json, write_csv
 
-    diagnosis = surveytao.diagnose(chains, thin=thin)
+    diagnosis = surveytao.diagnose(chains, thin=thin, out=out)
     if as_json:
         click.echo(to_json(diagnosis.to_dict()), nl=False)
     else:
-        write_csv(diagnosis.table(), click.open_file("-", "w", "utf-8"), digits=6)
+        write_csv(diagnosis.table, click.open_file("-", "w", "utf-8"), digits=6)
     failures = "; ".join(diagnosis.verdict.failures)
     click.echo(f"Not converged: {failures}." if failures else "Converged.", err=True)

@@ -85,7 +85,7 @@ def publish(result: Fit, out: Path) -> None:
     An unconverged fit never replaces earlier estimates; it goes to a folder beside them.
     """
     aside = out / "unconverged"
-    if result.diagnostics["converged"]:
+    if result.summary["converged"]:
         result.write(out)
         if (aside / "diagnostics.json").exists():
             shutil.rmtree(aside)

@@ -5,7 +5,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ from surveytao.opinion.shares import CELL, Shares
 from surveytao.progress import progress_bar
 from surveytao.sampling.density import Density
 from surveytao.sampling.sampler import Sampler
-from surveytao.tables.writing import staged, to_json, write_csv
+from surveytao.tables.result import Result
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +42,14 @@ def assign_folds(cells: pd.DataFrame, scheme: CrossValidation, seed: int) -> Int
     return (np.random.default_rng(seed).permutation(units) % scheme.folds)[unit]
 
 
-@dataclass(frozen=True)
-class CrossValidated:
+@dataclass(frozen=True, repr=False)
+class CrossValidated(Result):
     """`predictions` has each share with its `fold`, `predicted`, `q10`, `q90` and `baseline`."""
 
     predictions: pd.DataFrame
     facts: dict[str, Any]
+
+    _summary_file, _unprinted = "crossvalidation.json", ("crossvalidation",)
 
     @cached_property
     def folds(self) -> pd.DataFrame:
@@ -56,14 +57,13 @@ class CrossValidated:
         return pd.DataFrame([{"fold": fold, **_score(rows)} for fold, rows in by_fold])
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:  # type: ignore[override]
         scores = _score(self.predictions)
         return scores | {"mae_se": self.folds["mae"].sem()} | self.facts
 
-    def write(self, folder: Path) -> None:
-        with staged(folder) as staging:
-            (staging / "crossvalidation.json").write_text(to_json(self.summary), encoding="utf-8")
-            write_csv(self.predictions, staging / "crossvalidation.csv", digits=6)
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:  # type: ignore[override]
+        return {"crossvalidation_folds": self.folds, "crossvalidation": self.predictions}
 
 
 def _score(rows: pd.DataFrame) -> dict[str, float]:

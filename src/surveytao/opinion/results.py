@@ -23,22 +23,25 @@ from surveytao.posterior.diagnosis import diagnose_draws
 from surveytao.posterior.files import write_posterior
 from surveytao.posterior.gate import advice
 from surveytao.posterior.summaries import summarise
-from surveytao.tables.writing import staged, to_json, write_csv
+from surveytao.tables.result import Result
+from surveytao.tables.writing import staged, to_json
 
-DIGITS = 6
 _ROWS_PER_GROUP = 1_000_000
 _CHECKS = "predictions", "questions", "item_fit"
+_USUAL_DIMENSIONS = "country_year", "item", "item_cut", "country_item"
 _FIGURES = ["mean", "sd", "q10", "q90"]
 
 
-class Fit:
+class Fit(Result):
     """A fitted opinion model. Its tables raise `ConvergenceError` unless it passed the gate.
 
     Attributes:
         posterior: The ArviZ tree, with `posterior` and `sample_stats`.
         diagnosis: Every diagnostic of every reported quantity.
-        diagnostics: The contents of diagnostics.json.
+        summary: The contents of diagnostics.json.
     """
+
+    _summary_file, _unprinted = "diagnostics.json", ("diagnostics", *_CHECKS[:2])
 
     def __init__(self, posterior: xr.DataTree) -> None:
         self.posterior = posterior
@@ -48,7 +51,7 @@ class Fit:
         made = statistics.attrs
         settings = Sampling.model_validate_json(made["settings"])
         self.diagnosis = diagnose_draws(self._draws, statistics, settings)
-        self.diagnostics: dict[str, Any] = {
+        self.summary: dict[str, Any] = {
             **self.diagnosis.summary,
             "cpu_seconds": round(float(made["cpu_seconds"]), 2),
             **json.loads(self._draws.attrs["fit"]),
@@ -58,16 +61,19 @@ class Fit:
             "restarts": json.loads(made["restarts"]),
         }
 
+    def __repr__(self) -> str:
+        return super().__repr__() if self.summary["converged"] else "A fit that did not converge"
+
     def require_convergence(self, kept_in: Path | None = None) -> None:
         if failures := self.diagnosis.verdict.failures:
             raise ConvergenceError(
-                f"The fit did not converge in {self.diagnostics['draws']} draws a chain, "
+                f"The fit did not converge in {self.summary['draws']} draws a chain, "
                 "so it has no estimates.\n"
                 + "".join(f"  - {failure}\n" for failure in failures)
                 + f"{advice(self.diagnosis.verdict)} You can also leave out sparse countries and "
                 "items (--min-years, --min-country-years), check that every item runs in the same "
                 "direction, or anchor on an item that more countries were asked."
-                + " Try fewer dimensions, or a pattern." * (self.diagnostics["model"] == "modgirt")
+                + " Try fewer dimensions, or a pattern." * (self.summary["model"] == "modgirt")
                 + (
                     f"\nThe posterior, diagnostics and trace plots are in {kept_in}."
                     if kept_in
@@ -118,16 +124,16 @@ class Fit:
         return table.reindex(columns=["country", "item", *_FIGURES])
 
     @cached_property
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """The model's further variables, by name. A dimension's prefix is taken off its labels."""
-        usual = {"country_year", "item", "item_cut", "country_item"}
-        return {
-            str(name): self._summarise(str(name)).rename(
-                columns=lambda label, dim=values.dims[2]: label.removeprefix(f"{dim}_")
-            )
-            for name, values in self._draws.data_vars.items()
-            if values.ndim == 3 and values.dims[2] not in usual
-        }
+    def tables(self) -> dict[str, pd.DataFrame]:  # type: ignore[override]
+        """Those above, the model's own less their dimension's prefix, and the checks."""
+        usual = "estimates", "items", "item_bias", "parameters"
+        tables = {name: getattr(self, name) for name in usual}
+        for name, values in self._draws.data_vars.items():
+            if values.ndim == 3 and values.dims[2] not in _USUAL_DIMENSIONS:
+                table = tables[str(name)] = self._summarise(str(name))
+                table.columns = table.columns.str.removeprefix(f"{values.dims[2]}_")
+        checks = {name: getattr(self.adequacy, name) for name in _CHECKS if self.adequacy}
+        return tables | checks | self.diagnosis.tables
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
@@ -142,22 +148,19 @@ class Fit:
         self.require_convergence()
         return Adequacy(self.posterior) if "observed_data" in self.posterior.children else None
 
-    def write(self, folder: Path) -> None:
-        """Write the fit's files: only the posterior and diagnostics, unless it converged."""
-        tables, facts = {"diagnostics": self.diagnosis.table()}, self.diagnostics
-        if facts["converged"]:
-            usual = "estimates", "items", "item_bias", "parameters"
-            tables |= {name: getattr(self, name) for name in usual} | self.tables
-            if checks := self.adequacy:
-                tables |= {name: getattr(checks, name) for name in _CHECKS}
-                facts = facts | {"in_sample": checks.summary}
+    def write(self, folder: str | Path, is_simulated: bool = False) -> None:
+        """Write all but the figures: only the posterior and diagnostics, unless it converged."""
+        folder, facts = Path(folder), self.summary
+        tables = self.tables if facts["converged"] else self.diagnosis.tables
+        if facts["converged"] and self.adequacy:
+            facts = facts | {"in_sample": self.adequacy.summary}
         earlier = _tables_in(folder)
         with staged(folder) as staging:
             write_posterior(self.posterior, staging / "posterior.nc")
             text = to_json(facts | {"tables": list(tables)})
-            (staging / "diagnostics.json").write_text(text, encoding="utf-8")
+            (staging / self._summary_file).write_text(text, encoding="utf-8")
             for name, table in tables.items():
-                write_csv(table, staging / f"{name}.csv", DIGITS)
+                self._write_table(table, staging / f"{name}.csv")
             if facts["converged"]:
                 self._write_draws(staging / "draws.parquet")
         # Another model's tables would pass for this one's.

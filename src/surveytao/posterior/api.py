@@ -1,6 +1,7 @@
 """Diagnose draws from any sampler."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -17,16 +18,23 @@ _STATISTICS = {
     "tree_depth": "tree_depth",
     "treedepth__": "tree_depth",
 }
+_NUTPIE_STATISTICS = {"depth": "tree_depth", "maxdepth_reached": "reached_max_treedepth"}
 _OTHER_STAN_COLUMNS = ("accept_stat__", "stepsize__", "n_leapfrog__", "energy__")
 
 
 def diagnose(
-    chains: str | Path | pd.DataFrame | xr.Dataset | xr.DataTree, *, thin: int = 1
+    chains: str | Path | pd.DataFrame | xr.Dataset | xr.DataTree,
+    *,
+    thin: int = 1,
+    out: str | Path | None = None,
+    **unknown: Any,
 ) -> Diagnosis:
     """Diagnose an ArviZ posterior, or a table with `chain`, `draw` and a column per parameter.
 
     Either may be a file. Give `thin` if only every so many iterations were stored.
     """
+    if unknown:
+        raise InputError(f"diagnose has no option {min(unknown)!r}; it takes thin and out.")
     source = Path(chains) if isinstance(chains, str) else chains
     where = source if isinstance(source, Path) else "the draws"
     if isinstance(source, Path) and source.suffix.lower() in {".nc", ".nc4", ".netcdf", ".h5"}:
@@ -35,6 +43,8 @@ def diagnose(
     if isinstance(source, xr.DataTree):
         if "sample_stats" in source.children:
             statistics = source["sample_stats"].to_dataset()
+            for name in _NUTPIE_STATISTICS.keys() & statistics.data_vars.keys():
+                statistics[_NUTPIE_STATISTICS[name]] = statistics[name]
         posterior = source.children.get("posterior", source).to_dataset()
     else:
         posterior = source if isinstance(source, xr.Dataset) else read_chains(source)
@@ -48,4 +58,7 @@ def diagnose(
         raise InputError(
             f"{where}: chains need at least {MIN_DRAWS} draws, and thin must be 1 or more."
         )
-    return diagnose_draws(posterior, statistics, Gate(), thin)
+    diagnosis = diagnose_draws(posterior, statistics, Gate(), thin)
+    if out is not None:
+        diagnosis.write(out)
+    return diagnosis

@@ -1,6 +1,7 @@
 """Every diagnostic of every quantity in a posterior, with labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,15 @@ from surveytao.config.sampling import Gate
 from surveytao.diagnostics import gelman_rubin, raftery_lewis, spectrum, stationarity
 from surveytao.posterior.gate import Verdict, judge, rank_table
 from surveytao.posterior.quantities import is_constant, quantities
+from surveytao.tables.result import Result
 
 LAGS = (1, 5, 10, 50)
 LEVEL = 0.05
 MAX_MULTIVARIATE = 500
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+@dataclass(frozen=True, repr=False)
+class Diagnosis(Result):
     """The gate's verdict, figures for the posterior as a whole, and those of each quantity.
 
     `details` has the dimension `parameter`, and `chain` for the tests that look at one chain.
@@ -29,7 +31,10 @@ class Diagnosis:
     summary: dict[str, Any]
     details: xr.Dataset
 
-    def table(self) -> pd.DataFrame:
+    _summary_file = "diagnostics.json"
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:  # type: ignore[override]
         """One row a quantity, worst first, showing its worst chain in each test."""
         columns = {}
         for name, values in self.details.data_vars.items():
@@ -45,9 +50,10 @@ class Diagnosis:
                     values.to_numpy(), badness.argmax(1)[:, None], 1
                 )[:, 0]
         table = pd.DataFrame({"parameter": self.details["parameter"].to_numpy(), **columns})
-        return table.sort_values(
+        table = table.sort_values(
             ["is_constant", "rhat"], ascending=[True, False], na_position="first", ignore_index=True
         )
+        return {"diagnostics": table}
 
     def to_dict(self) -> dict[str, Any]:
         """The summary, with every quantity's figures under `parameters`."""
@@ -112,9 +118,7 @@ def _multivariate(posterior: xr.Dataset, count: int, thin: int) -> dict[str, Any
 
 
 def _tree_depth(statistics: xr.Dataset) -> dict[str, int | None]:
-    """PyMC and nutpie name these differently."""
-    depth = statistics.get("tree_depth", statistics.get("depth"))
-    at_limit = statistics.get("reached_max_treedepth", statistics.get("maxdepth_reached"))
+    depth, at_limit = statistics.get("tree_depth"), statistics.get("reached_max_treedepth")
     return {
         "max_tree_depth": None if depth is None else int(depth.max()),
         "draws_at_max_tree_depth": None if at_limit is None else int(at_limit.sum()),

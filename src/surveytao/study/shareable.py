@@ -135,7 +135,7 @@ class Results:
         self._add([*_named(folder, _FIT), *_named(folder / "export", "opinion")])
         self._add(_named(folder, _FIT_RESTATING) if "predictions" in tables else (), reason)
         if settings.crossvalidate:
-            self._add([folder / "crossvalidation.json"])
+            self._add([folder / "crossvalidation.json", folder / "crossvalidation_folds.csv"])
             self._add([folder / "crossvalidation.csv"], reason)
         # A model's own tables summarise its posterior. dgirt's also give each group's size.
         for stem in sorted(set(tables) - {*_FIT.split(), *_FIT_RESTATING.split()}):

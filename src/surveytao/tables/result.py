@@ -22,6 +22,8 @@ class Result:
     summary: dict[str, Any]
     _summary_file: ClassVar[str] = "summary.json"
     _unprinted: ClassVar[tuple[str, ...]] = ()  # tables too long for `to_dict`
+    _optional: ClassVar[tuple[str, ...]] = ()  # stems of files that only some results have
+    _digits: ClassVar[int] = DIGITS
 
     @property
     def table(self) -> pd.DataFrame:
@@ -37,9 +39,15 @@ class Result:
         """Write the tables, the summary and any figures. A failure leaves the folder as it was."""
         with staged(Path(folder)) as staging:
             for name, table in self.tables.items():
-                write_csv(table, staging / f"{name}.csv", DIGITS)
+                self._write_table(table, staging / f"{name}.csv")
             (staging / self._summary_file).write_text(to_json(self.summary), encoding="utf-8")
             self._write_more(staging, is_simulated)
+            for stem in self._optional:  # an earlier result's would pass for this one's
+                for kind in "csv", "png", "pdf":
+                    Path(folder, f"{stem}.{kind}").unlink(missing_ok=True)
+
+    def _write_table(self, table: pd.DataFrame, path: Path) -> None:
+        write_csv(table, path, self._digits)
 
     def _write_more(self, folder: Path, is_simulated: bool) -> None:
         """Figures, and whatever else is not a table."""
