@@ -16,7 +16,7 @@ mrp:
 
 opinion:
   simulated:
-    model: dcpo
+    model: ordinal
     anchor: best4:2
     min_years: 3
 

@@ -62,7 +62,7 @@ _OWN_SETTINGS: dict[str, type[Settings]] = {
 
 
 class Opinion(Dgirt, Modgirt, Indicator, Recoding):
-    model: Annotated[Model, AnyCase] = "dcpo"
+    model: Annotated[Model, AnyCase] = "ordinal"
     """The model to fit."""
     data: Path | None = None
     """A table to fit in place of the study's harmonised results."""

@@ -5,7 +5,7 @@ For country k, year t, survey s, item q and cut c, the share above the cut is ex
     logistic((distance / alpha[q] - threshold[q,c]) / spread)
     distance = theta[k,t] + noise shock[k,t,s] + wave[s,q] - bias[k,q] - difficulty[q]
     log spread = log polarisation[k,t] + style[k,q] + noise survey_style[k,t,s]
-    log noise = noise[k] + survey_noise[k,t,s]
+    log noise = country_noise[k] + survey_noise[k,t,s]
 
 The model is sampled in the logits of an average item, and only reported on the anchor's scale. So
 the anchor changes neither the fit nor its speed.
