@@ -5,7 +5,7 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 
-from surveytao.opinion.ordinal import MAX_BINARY_PHI, SCALES, SD_TREND
+from surveytao.opinion.ordinal import MAX_BINARY_PHI, SCALES, SD_SHAPE, SD_TREND
 from surveytao.sampling.dirichlet_multinomial import MIN_EVENNESS
 
 
@@ -31,7 +31,7 @@ def plain_ordinal(panel):
     j, r, y, y_above = (values[r < sizes[q[j]]] for values in (j, r, y, y_above.clip(0)))
 
     with pm.Model() as model:
-        sd = {name: pm.HalfNormal(name, scale) for name, scale in SCALES.items()}
+        sd = {name: pm.Gamma(name, SD_SHAPE, SD_SHAPE / mean) for name, mean in SCALES.items()}
 
         def effect(name, index):
             return sd[f"sd_{name}"] * pm.Normal(f"raw_{name}", shape=int(index.max()) + 1)[index]

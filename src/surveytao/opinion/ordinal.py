@@ -28,21 +28,25 @@ from surveytao.opinion.walks import Staircases, Walks
 from surveytao.posterior.convergence import Report
 from surveytao.sampling.target import Target
 
-# The scale of each standard deviation's half-normal prior.
+# The prior mean of each standard deviation: round figures like those of real surveys. Their gamma
+# priors vanish at zero, because a few surveys cannot tell these effects apart, and would leave a
+# funnel beside each.
 SCALES = {
-    "sd_level": 2.0,
-    "sd_evolve": 0.3,
-    "sd_polarisation": 0.5,
-    "sd_polarisation_evolve": 0.1,
-    "sd_bias": 0.5,
-    "sd_wave": 0.3,
-    "sd_shock": 0.3,
-    "sd_style": 0.3,
-    "sd_survey_style": 0.3,
-    "sd_phi": 1.0,
-    "sd_noise": 0.5,
-    "sd_survey_noise": 0.5,
+    "sd_level": 1.0,
+    "sd_evolve": 0.12,
+    "sd_pace": 0.4,
+    "sd_polarisation": 0.2,
+    "sd_polarisation_evolve": 0.04,
+    "sd_bias": 0.35,
+    "sd_wave": 0.15,
+    "sd_shock": 0.15,
+    "sd_style": 0.15,
+    "sd_survey_style": 0.08,
+    "sd_phi": 0.6,
+    "sd_noise": 0.25,
+    "sd_survey_noise": 0.3,
 }
+SD_SHAPE = 4.0
 # Fixed, because the data can hardly tell a common trend from the effects of survey waves.
 SD_TREND = 0.05
 # With two responses only the effects' priors would bound phi, which makes a funnel.
@@ -80,10 +84,9 @@ def prepare(panel: Panel) -> OpinionModel:
     with pm.Model(check_bounds=False) as model:
         walks = Walks(sites)
         effects = _Effects(questions, walks.countries)
-        sd = {
-            name: pm.HalfNormal(name, scale, initval=0.3 * scale) for name, scale in SCALES.items()
-        }
-        own = walks.declare_centred("theta", sd["sd_level"], sd["sd_evolve"])
+        sd = {name: pm.Gamma(name, SD_SHAPE, SD_SHAPE / mean) for name, mean in SCALES.items()}
+        pace = pt.exp(pm.Normal("pace", 0, sd["sd_pace"], dims="walk"))
+        own = walks.declare_centred("theta", sd["sd_level"], sd["sd_evolve"], pace)
         spread = walks.declare_centred(
             "spread", sd["sd_polarisation"], sd["sd_polarisation_evolve"]
         )

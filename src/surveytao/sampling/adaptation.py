@@ -13,6 +13,7 @@ from surveytao.sampling.softplus import Softplus, best_knees
 from surveytao.sampling.whitening import whiten
 
 _POINTS_FOR_AXES = 4
+_CHEAP_VALUES = 10_000_000  # small models are the least normal, and can afford more Hessians
 
 
 def first_guess(density: Density) -> Coordinates:
@@ -28,6 +29,9 @@ def learn(density: Density, points: Floats, hessians: int, pool: Executor) -> Co
     """Fit coordinates to draws of x, averaging the curvature over `hessians` of them."""
     arrow, positive, effects = density.arrow, density.positive, density.effects
 
+    cheap = _CHEAP_VALUES // (len(arrow.colours) * points.shape[1])
+    hessians = min(max(hessians, cheap), 4 * hessians, len(points))
+
     def some(draws: Floats, count: int) -> Floats:
         """Moved to have the mean of all, which cancels most of the noise in their curvature."""
         chosen = draws[np.linspace(0, len(draws) - 1, count).astype(int)]
@@ -39,7 +43,7 @@ def learn(density: Density, points: Floats, hessians: int, pool: Executor) -> Co
         return np.nan_to_num(sum(each) / len(draws), nan=0, posinf=0, neginf=0)
 
     plain = Coordinates.identity(points.shape[1])
-    few = some(points, min(hessians, _POINTS_FOR_AXES))
+    few = some(points, min(hessians, max(_POINTS_FOR_AXES, cheap)))
     straight = plain._replace(
         shrinking=principal_axes(mean_curvature(plain, few), few, points, arrow, positive, effects)
     )

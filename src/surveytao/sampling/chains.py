@@ -27,6 +27,7 @@ class Run:
     is_nuts: bool = False
     # Of `hmc`, to a draw. Keeping and reporting a draw costs about as much as one.
     trajectories: int = 3
+    step: float = 0.4  # of `hmc`, before any tuning
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,9 @@ from surveytao.sampling.native import NativeDensity
 # Log-uniform. Short ones renew the energy, which scales need, and long ones cross wide ridges.
 _DURATIONS = 1.2, 4.5
 _OUTER_KICK = 0.215  # of a two-stage step: 0.193 is the most accurate and 0.25 the most stable
-_FIRST_STEP, _LEAST_STEP, _MOST_STEP, _JITTER = 0.4, 1e-4, 1.2, 0.15
+_LEAST_STEP, _MOST_STEP, _JITTER = 1e-4, 1.2, 0.15
 _FAILED, _DIVERGED = 10.0, 1000.0  # ranges of the energy along a trajectory
-_FINER = 3
+_FINER = 1, 3, 12
 _BATCH = 5
 _STATISTICS = "diverging", "n_steps", "step_size", "energy", "longest", "acceptance_rate"
 
@@ -63,6 +63,29 @@ def _kick(p: Floats, z: Floats, gradient: Floats, time: float) -> float:
 
 
 @_compiled
+def _move(
+    call: Any, table: int, state: _State, p: Floats, step: float, steps: int, threshold: float
+) -> tuple[_State, float, bool, int]:
+    """The next state, the first try's chance, whether the last diverged, and the gradients used."""
+    chance, cost = 0.0, 0
+    for tries, finer in enumerate(_FINER):
+        limit = _DIVERGED if finer == _FINER[-1] else _FAILED
+        end, last, rise, used = _follow(call, table, state, p, step / finer, steps * finer, limit)
+        cost += used
+        if rise == math.inf:
+            continue
+        chance, is_accepted = 0.0 if tries else math.exp(-max(rise, 0.0)), rise < threshold
+        # The move is reversible only if the way back would have needed the same tries.
+        for k in range(tries):
+            if is_accepted:
+                coarse = step / _FINER[k], steps * _FINER[k]
+                back = _follow(call, table, end, -last, coarse[0], coarse[1], _FAILED)
+                is_accepted, cost = back[2] == math.inf, cost + back[3]
+        return end if is_accepted else state, chance, False, cost
+    return state, chance, True, cost
+
+
+@_compiled
 def _advance(
     call: Any,
     table: int,
@@ -74,35 +97,21 @@ def _advance(
     points: Floats,
     statistics: Floats,
 ) -> _State:
-    """Fill `points` with draws, and `statistics`, which is zero, with their `_STATISTICS`."""
+    """Fill `points` with draws, and `statistics` with their `_STATISTICS`."""
     for k in range(len(points)):
-        row = statistics[k]
+        diverged = cost = longest = accepted = 0.0
         for _ in range(trajectories):
             duration = math.exp(rng.uniform(math.log(_DURATIONS[0]), math.log(_DURATIONS[1])))
             steps = min(int(duration / size + rng.random()), most)
-            step, p = (
-                size * rng.uniform(1 - _JITTER, 1 + _JITTER),
-                rng.standard_normal(len(state[0])),
-            )
-            row[2], row[3] = size, _kick(p, state[0], state[2], 0.0) - state[1]
-            end, _, rise, cost = _follow(call, table, state, p, step, steps, _FAILED)
-            row[1] += cost
-            row[4] = max(row[4], 2 * steps)
-            row[5] += math.exp(-max(rise, 0.0)) / trajectories
-            is_retried, threshold = rise == math.inf, rng.standard_exponential()
-            if is_retried:
-                finer = step / _FINER, steps * _FINER
-                end, p, rise, cost = _follow(call, table, state, p, finer[0], finer[1], _DIVERGED)
-                row[0] += rise == math.inf
-                row[1] += cost
-            if is_retried and rise < threshold:
-                # The move is reversible only if the way back would have been retried too.
-                back = _follow(call, table, end, -p, step, steps, _FAILED)
-                row[1] += back[3]
-                rise = rise if back[2] == math.inf else math.inf
-            if rise < threshold:
-                state = end
+            step = size * rng.uniform(1 - _JITTER, 1 + _JITTER)
+            p, threshold = rng.standard_normal(len(state[0])), rng.standard_exponential()
+            energy = _kick(p, state[0], state[2], 0.0) - state[1]
+            state, chance, is_divergent, used = _move(call, table, state, p, step, steps, threshold)
+            diverged, cost, accepted = diverged + is_divergent, cost + used, accepted + chance
+            longest = max(longest, 2.0 * steps)
         points[k] = state[0]
+        for j, value in enumerate((diverged, cost, size, energy, longest, accepted / trajectories)):
+            statistics[k, j] = value
     return state
 
 
@@ -113,7 +122,7 @@ def run_chain(
     check_start(density, start)
     rng, total = np.random.default_rng(seed), run.tune + run.draws
     points, statistics = np.empty((total, len(start))), np.zeros((total, len(_STATISTICS)))
-    state, size, done = (start, *density(start)), _FIRST_STEP, 0
+    state, size, done = (start, *density(start)), run.step, 0
     while done < total:
         part = slice(done, done + 1 if done < run.tune else min(total, done + _BATCH))
         state = _advance(

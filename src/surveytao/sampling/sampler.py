@@ -5,7 +5,8 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -27,7 +28,7 @@ PILOT = (
     (Run(50, 25, 4, 0.7, is_nuts=True), 4),
     (Run(8, 30, 4, 0.7), 10),
 )
-_TUNE, _FORK_HESSIANS, _FORK_TRAJECTORIES = 30, 6, 2
+_TUNE, _FORK_HESSIANS, _FORK_TRAJECTORIES = 20, 6, 2
 MAX_RESTARTS = 5
 _JITTER = 0.3
 _LAGGING = (
@@ -35,6 +36,10 @@ _LAGGING = (
 )
 _MAX_REMEMBERED = 1600
 _BATCH = 250
+
+
+def _steps(chains: list[Chain]) -> Floats:
+    return np.array([chain.statistics["step_size"].mean() for chain in chains])
 
 
 class Sampler:
@@ -58,7 +63,7 @@ class Sampler:
         with progress_bar("Warming up", total) as advance:
             for run, hessians in PILOT:
                 chains = self._advance(run, advance)
-                steps = np.array([chain.statistics["step_size"].mean() for chain in chains])
+                steps = _steps(chains)
                 is_lagging = steps < _LAGGING * steps.max()
                 self._recent = self._recent[
                     np.repeat(~is_lagging, len(self._recent) // len(chains))
@@ -92,12 +97,13 @@ class Sampler:
     ) -> list[Chain]:
         """Continue each chain, after a short tuning of its step size. Points are values of x."""
         depth = 6 if target_accept <= 0.8 else 8
-        run = Run(_TUNE, draws, depth, target_accept, trajectories=self._trajectories)
-        if is_quiet:
-            return self._advance(run, lambda: None)
+        tuning = Run(_TUNE, 1, depth, target_accept, trajectories=self._trajectories)
         label = f"Sampling {len(self._rngs)} chains of {draws} draws"
-        with progress_bar(label, len(self._rngs) * (run.tune + draws)) as advance:
-            return self._advance(run, advance)
+        total = len(self._rngs) * (_TUNE + 1 + draws)
+        with nullcontext(lambda: None) if is_quiet else progress_bar(label, total) as advance:
+            # One step for all, since a chain that tuned in a narrow place would crawl ever after.
+            step = float(np.median(_steps(self._advance(tuning, advance))))
+            return self._advance(replace(tuning, tune=0, draws=draws, step=step), advance)
 
     @contextmanager
     def _workers(self) -> Iterator[Executor]:

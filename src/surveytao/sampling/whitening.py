@@ -7,7 +7,7 @@ from surveytao.sampling.curvature import Arrow, inverse_root
 from surveytao.sampling.linear import LinearMap
 
 _NEGLIGIBLE_CORRELATION = 1e-4
-_MAX_WIDENING = 2.0
+_MAX_WIDENING, _MOST_WIDENED, _FEWEST_TO_WIDEN = 1.6, 100, 120
 _NEGLIGIBLE_MOVE = 4.0  # in variances, shared among the blocks
 
 
@@ -44,19 +44,26 @@ def _widen(root: Floats, points: Floats) -> Floats:
 
     A slope or a precision does so, because what it multiplies gives way. Others follow it.
     """
-    root, variances = root.copy(), np.square(root).sum(axis=1)
+    if len(points) < _FEWEST_TO_WIDEN or not root.size:
+        return root
+    wider, variances = root.copy(), np.square(root).sum(axis=1)
     # Only halfway, because the coordinate is no wider than before while the others hold still.
-    wanted = np.minimum(np.sqrt(points.var(axis=0) * variances), _MAX_WIDENING**2 * variances)
-    by_chance = 1 + 3 / np.sqrt(len(points))
-    for _ in range(len(root)):
+    wanted, axes = np.sqrt(points.var(axis=0) * variances), []
+    for _ in range(_MOST_WIDENED):
         j = (wanted / variances).argmax()
-        if (ratio := wanted[j] / variances[j]) < by_chance:
+        if (ratio := wanted[j] / variances[j]) < 1 + 3 / np.sqrt(len(points)):
             break
-        axis = root[j] / np.sqrt(variances[j])
-        moved = root @ axis
-        root += np.outer((np.sqrt(ratio) - 1) * moved, axis)
+        axes.append(wider[j] / np.sqrt(variances[j]))
+        moved = wider @ axes[-1]
+        wider += np.outer((np.sqrt(ratio) - 1) * moved, axes[-1])
         variances += (ratio - 1) * moved**2
-    return root
+    if not axes:
+        return root
+    # Chains that are still drifting would compound the widenings into one needle of a direction.
+    span = np.linalg.qr(np.transpose(axes))[0]
+    directions, factors, _ = np.linalg.svd(span.T @ np.linalg.solve(root, wider @ span))
+    directions = span @ directions
+    return root + root @ directions * (np.minimum(factors, _MAX_WIDENING) - 1) @ directions.T
 
 
 def _stretch(root: Floats, points: Floats) -> Floats:
