@@ -127,9 +127,11 @@ def prepare(panel: Panel) -> OpinionModel:
             "difficulty": difficulty,
             "phi": pt.zeros_like(alpha)[item_of].set(phi),
         }
+        kept["step_sd"] = sd["sd_evolve"] * pace
         for name, value in (kept | sd).items():
             pm.Deterministic(f"kept_{name}", value)
     groups = effects.groups | walks.groups("theta") | walks.groups("spread")
+    groups["pace"] = np.arange(len(walks.countries))
     report = _reporter(panel, cuts, effects.levels["bias"], walks)
     return OpinionModel(Target(model, groups), report, responses)
 
@@ -177,7 +179,7 @@ def _reporter(panel: Panel, cuts: pd.DataFrame, pairs: pd.DataFrame, walks: Walk
         alpha = kept["alpha"][:, cut_item]
         difficulty = kept["difficulty"][:, cut_item] + alpha * kept["likelihood_threshold"]
         unit, origin = alpha[:, anchor], difficulty[:, anchor]
-        theta = walks.fill(kept["own"], kept["sd_evolve"], rng) + kept["trend"][:, year]
+        theta = walks.fill(kept["own"], kept["step_sd"], rng) + kept["trend"][:, year]
         spread = walks.fill(kept["spread"], kept["sd_polarisation_evolve"], rng)
         return template.assign(
             opinion=(("draw", "country_year"), expit((theta - origin) / unit)),

@@ -8,6 +8,7 @@ from surveytao.sampling.linear import LinearMap
 
 _NEGLIGIBLE_CORRELATION = 1e-4
 _MAX_WIDENING, _MOST_WIDENED, _FEWEST_TO_WIDEN = 1.6, 100, 120
+_NEGLIGIBLE_LINK = 1e-4  # in a block's variances
 _NEGLIGIBLE_MOVE = 4.0  # in variances, shared among the blocks
 
 
@@ -31,6 +32,8 @@ def whiten(points: Floats, rows: Floats, arrow: Arrow) -> LinearMap:
     border_root = _stretch(_widen(inverse_root(schur), shared), shared)
     covariance, parts = border_root @ border_root.T, [(arrow.border, border_root)]
     for block, root, links, coupling in blocks:
+        is_felt = np.square(coupling).sum(axis=1) * np.diag(covariance)[links] > _NEGLIGIBLE_LINK
+        links, coupling = links[is_felt], coupling[is_felt]
         # The border moves a block in few directions, so it is cheaper to turn the block to those.
         moved, directions = np.linalg.eigh(coupling.T @ covariance[np.ix_(links, links)] @ coupling)
         is_moved = moved > _NEGLIGIBLE_MOVE / len(blocks)
