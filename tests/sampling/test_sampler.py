@@ -118,6 +118,14 @@ def test_a_stuck_chain_is_restarted_and_reported(density, caplog):
     assert "Restarting chain 3" in caplog.text
 
 
+def test_a_pilot_chain_that_is_caught_far_out_is_restarted(density):
+    sampler = Sampler(density, chains=4, seed=1, cores=2)
+    sampler._positions[1, :2] = 1e7, 9
+    sampler.warm_up()
+    assert {restart.split(":")[0] for restart in sampler.restarts} == {"chain 2"}
+    assert np.abs(sampler._positions[:, 0]).max() < 40
+
+
 def test_a_chain_that_always_sticks_fails_the_fit(density, monkeypatch):
     def stick(*_):
         raise StuckChainError("it stood still")

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from surveytao.arrays import Floats
+from surveytao.arrays import Bools, Floats
 from surveytao.errors import ConvergenceError
 from surveytao.progress import progress_bar
 from surveytao.sampling import adaptation, hmc, nuts
@@ -31,9 +31,7 @@ PILOT = (
 _TUNE, _FORK_HESSIANS, _FORK_TRAJECTORIES = 20, 6, 2
 MAX_RESTARTS = 5
 _JITTER = 0.3
-_LAGGING = (
-    0.1  # a pilot chain with this share of the longest step is caught, and would spoil the map
-)
+_FAR_BELOW = 100  # in log-density, besides one for each coordinate
 _MAX_REMEMBERED = 1600
 _BATCH = 250
 
@@ -63,14 +61,13 @@ class Sampler:
         with progress_bar("Warming up", total) as advance:
             for run, hessians in PILOT:
                 chains = self._advance(run, advance)
-                steps = _steps(chains)
-                is_lagging = steps < _LAGGING * steps.max()
+                is_lagging = self._lagging(chains)
                 self._recent = self._recent[
                     np.repeat(~is_lagging, len(self._recent) // len(chains))
                 ]
                 self.adapt(hessians)
                 for k in np.flatnonzero(is_lagging):
-                    self._positions[k] = self._restart(k, "its steps were far the shortest")
+                    self._positions[k] = self._restart(k, "it fell far behind the others")
 
     def fork(self, density: Density, chains: int, seed: Sequence[int]) -> "Sampler":
         """Chains on one core and slightly other data, begun from these and their draws."""
@@ -119,6 +116,15 @@ class Sampler:
     def _fresh_start(self, rng: np.random.Generator) -> Floats:
         z = self.coordinates.from_model(rng.choice(self._recent)[None])
         return self.coordinates.to_model(z + rng.uniform(-_JITTER, _JITTER, z.shape))[0]
+
+    def _lagging(self, chains: list[Chain]) -> Bools:
+        """Pilot chains that are caught far below the others. Their draws would spoil the map."""
+        log_density, steps = self.density.under(self.coordinates), _steps(chains)
+        heights = np.array(
+            [log_density(z)[0] for z in self.coordinates.from_model(self._positions)]
+        )
+        is_far_below = heights < heights.max() - self._positions.shape[1] - _FAR_BELOW
+        return is_far_below & (steps < steps.max() / 2)
 
     def _restart(self, k: int, cause: str) -> Floats:
         self.restarts.append(f"chain {k + 1}: {cause}")

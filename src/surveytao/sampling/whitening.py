@@ -8,8 +8,8 @@ from surveytao.sampling.linear import LinearMap
 
 _NEGLIGIBLE_CORRELATION = 1e-4
 _MAX_WIDENING, _MOST_WIDENED, _FEWEST_TO_WIDEN = 1.6, 100, 120
-_NEGLIGIBLE_LINK = 1e-4  # in a block's variances
-_NEGLIGIBLE_MOVE = 4.0  # in variances, shared among the blocks
+_NEGLIGIBLE_LINK = 1e-3  # in a block's variances
+_NEGLIGIBLE_MOVE = 12.0  # in variances, shared among the blocks
 
 
 def whiten(points: Floats, rows: Floats, arrow: Arrow) -> LinearMap:
