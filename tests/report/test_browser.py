@@ -85,6 +85,16 @@ def test_without_scripts_on_a_phone_and_in_print_it_is_whole(visit):
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
 
 
+def test_a_label_too_long_for_its_place_loses_letters_and_keeps_its_year(visit):
+    label = visit().locator("#found .listing span[title]").first
+    name = label.locator("bdi")
+    name.evaluate("name => name.textContent = 'Palestinian Territories '.repeat(3)")
+    whole, cut = label.bounding_box(), name.bounding_box()
+    assert name.evaluate("name => name.scrollWidth") > cut["width"]
+    assert label.text_content().endswith(" (2008)")
+    assert cut["x"] >= whole["x"] - 1 and whole["width"] - cut["width"] > 30
+
+
 def test_a_long_table_starts_short_and_can_be_searched(visit, study):
     terms = {"term": ["Côte", *(f"term {k}" for k in range(39))], "n": range(980, 1020)}
     write_result(study / "results/network/long", "unused", {"analysis": "new"}, terms=terms)

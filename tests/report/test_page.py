@@ -153,7 +153,10 @@ def test_models_of_every_shape_stand_side_by_side(study):
     (study / "config/surveys.csv").unlink()
     shutil.rmtree(study / "results/harmonised")
     configure(study, opinion={"gini": entries["gini"]})
-    assert "The data cover 1 country over 1 year (2000)." in pages.words(report(study))
+    alone = pages.words(report(study))
+    assert "The data cover 1 country over 1 year (2000)." in alone
+    assert "Over time" in text and "Over time" not in alone
+    assert len(pages.table(study, "opinion-gini-estimates")) == 1
 
 
 def test_a_study_without_a_model_reports_its_data_and_drops_older_files(study):

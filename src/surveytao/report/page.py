@@ -117,6 +117,7 @@ def _render(scrubber: Scrubber, **values: Any) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters |= {"kind": lambda block: type(block).__name__, "columns": _columns}
     environment.globals |= {"counted": wording.counted, "joined": wording.joined}
+    environment.globals |= {"name_and_year": wording.name_and_year}
     environment.globals |= {"folder": FOLDER, "files": values["files"]}
     script, style = ((_TEMPLATES / name).read_text("utf-8") for name in ("page.js", "page.css"))
     return environment.get_template("page.html").render(

@@ -62,6 +62,11 @@ def shortened(text: str, letters: int) -> str:
     return text if len(text) <= letters else text[: letters - 1] + "…"
 
 
+def name_and_year(label: str) -> tuple[str, str]:
+    """A label's closing " (2006)" apart, since a label too long for its place must keep it."""
+    return (label[:-7], label[-7:]) if re.search(r" \(\d{4}\)\Z", label) else (label, "")
+
+
 def joined(words: Iterable[object], most: int = 12) -> str:
     parts = list(map(named, words))
     parts = [*parts[:most], f"{len(parts) - most:,} more"] if len(parts) > most + 1 else parts

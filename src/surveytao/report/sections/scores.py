@@ -55,27 +55,30 @@ def add_scores(section: Section, model: Model, is_brief: bool) -> None:
             model.folder / "latest_scores",
         ),
         Table("latest", f"Latest {model.quantity}s, ranked", ranks.drop(columns=spare), most=0),
-        Heading("trends", "Over time"),
-        *map(Text, trends),
-        _picker(model, latest),
-        Figure(
-            "time_series",
-            "Every country's series",
-            f"Posterior means and 80% bands. Dots mark years with data.{some}",
-            None if is_brief else _small_multiples(model),
-            model.folder / "time_series",
-            is_folded=is_brief or latest["country"].nunique() > 30,
-        ),
-        Table(
-            "changes",
-            "Change from the first to the last observed year",
-            changes.drop(columns=spare),
-            "10% and 90% are the limits of the change's 80% interval.",
-            is_folded=True,
-            most=500,
-        ),
-        Table("estimates", "Estimates for every country and year", model.published, most=0),
     )
+    if model.estimates.duplicated(_KEYS).any():  # some country has two years
+        section.add(
+            Heading("trends", "Over time"),
+            *map(Text, trends),
+            _picker(model, latest),
+            Figure(
+                "time_series",
+                "Every country's series",
+                f"Posterior means and 80% bands. Dots mark years with data.{some}",
+                None if is_brief else _small_multiples(model),
+                model.folder / "time_series",
+                is_folded=is_brief or latest["country"].nunique() > 30,
+            ),
+            Table(
+                "changes",
+                "Change from the first to the last observed year",
+                changes.drop(columns=spare),
+                "10% and 90% are the limits of the change's 80% interval.",
+                is_folded=True,
+                most=500,
+            ),
+        )
+    section.add(Table("estimates", "Estimates for every country and year", model.published, most=0))
 
 
 def _extremes(model: Model, latest: pd.DataFrame) -> str:
