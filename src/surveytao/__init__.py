@@ -29,10 +29,11 @@ if TYPE_CHECKING:
     from surveytao.release.scheduling import schedule
     from surveytao.sem.api import compare_models, fit_sem, invariance
     from surveytao.sem.dimensions.api import efa, irt
-    from surveytao.study.api import init, run
+    from surveytao.study.api import run
     from surveytao.study.archiving import archive
     from surveytao.study.checking import check
     from surveytao.study.locks import BusyError
+    from surveytao.study.starting import init
     from surveytao.study.updating import update
     from surveytao.study.verifying import verify
 
@@ -90,7 +91,7 @@ _HOMES = {
     "compare_models": "sem.api",
     "efa": "sem.dimensions.api",
     "irt": "sem.dimensions.api",
-    "init": "study.api",
+    "init": "study.starting",
     "run": "study.api",
     "check": "study.checking",
     "archive": "study.archiving",

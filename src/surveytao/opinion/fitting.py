@@ -24,8 +24,8 @@ def load_panel(source: Path | pd.DataFrame, settings: Opinion) -> Any:
 
 def prepare(panel: Any, settings: Opinion) -> Any:
     """The `OpinionModel`. Only now is PyMC imported, so that bad input need not wait for it."""
-    sizes = (f"{size} {name.replace('_', '-')}" for name, size in panel.facts["data"].items())
-    log.info("Fitting %s to %s", settings.model, ", ".join(sizes))
+    sizes = (f"{name.replace('_', '-')}: {size}" for name, size in panel.facts["data"].items())
+    log.info("Fitting %s (%s)", settings.model, ", ".join(sizes))
     return import_module(settings.module).prepare(panel)
 
 

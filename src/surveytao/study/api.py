@@ -1,4 +1,4 @@
-"""Create a study, and run it through Snakemake."""
+"""Run a study through Snakemake."""
 
 import os
 import re
@@ -13,9 +13,6 @@ from surveytao.cores import cores_to_use
 from surveytao.errors import InputError, SurveytaoError, strict
 from surveytao.study import stamps
 from surveytao.study.layout import LOCAL_VARIABLE, REPORT, shipped
-from surveytao.study.starting import init
-
-__all__ = ["STDERR", "init", "require_folder", "run", "run_workflow", "shipped"]
 
 STDERR = 2
 _CORES = re.compile(r"(--cores=?|-c)\w*")

@@ -13,7 +13,7 @@ from surveytao.config.publishing import Watch
 from surveytao.cores import available_cores
 from surveytao.errors import InputError, listing
 from surveytao.harmonise.cache import checksums
-from surveytao.harmonise.search.api import DATA_SUFFIX, files_under
+from surveytao.harmonise.search.files import DATA_SUFFIX, files_under
 from surveytao.release import references, waves
 from surveytao.release.portable import is_generated
 from surveytao.release.waves import Arrival

@@ -14,12 +14,10 @@ from surveytao.digests import digest_code, digest_value
 from surveytao.errors import InputError, strict
 from surveytao.harmonise.lexicon import words
 from surveytao.harmonise.search.drafts import draft_cells, needs_data
-from surveytao.harmonise.search.files import DATA_SUFFIX, files_under, loose_files, study_files
+from surveytao.harmonise.search.files import loose_files, study_files
 from surveytao.harmonise.search.index import QuestionIndex, SurveyFile
 from surveytao.harmonise.search.ranking import rank
 from surveytao.tables.survey_files import LIBRARIES
-
-__all__ = ["COLUMNS", "DATA_SUFFIX", "files_under", "search"]
 
 log = logging.getLogger(__name__)
 
