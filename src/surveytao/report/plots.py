@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from surveytao.figures import theme
 from surveytao.report.charts import Chart, Mark, Panel
-from surveytao.report.wording import name_and_year, plain, shortened
+from surveytao.report.wording import plain, shortened
 
 _WIDTH, _PLOT_INCHES, _TOP, _FOOT = 10.0, 2.9, 0.6, 0.55
 _ROW_INCHES = {"rows": 0.18, "tight": 0.14}
@@ -61,8 +61,7 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
             _draw_mark(axes, mark)
     beside: Any = {"transform": axes.get_yaxis_transform(), "va": "center", "size": 7.5}
     for row, (label, value) in enumerate(panel.rows):
-        name, year = name_and_year(plain(label))
-        axes.text(-0.015, row, shortened(name, _LONGEST - len(year)) + year, ha="right", **beside)
+        axes.text(-0.015, row, shortened(plain(label), _LONGEST), ha="right", **beside)
         axes.text(1.015, row, value, color=theme.MUTED, **beside)
     for across, up, label in panel.labels:
         axes.annotate(
