@@ -36,14 +36,13 @@ def plain_ordinal(panel):
         def effect(name, index):
             return sd[f"sd_{name}"] * pm.Normal(f"raw_{name}", shape=int(index.max()) + 1)[index]
 
-        def walk(level, step, pace=1):
-            path = (pace * sd[f"sd_{step}"] * pm.Normal(f"raw_{step}", shape=(K, T))).cumsum(axis=1)
+        def walk(level, step):
+            path = (sd[f"sd_{step}"] * pm.Normal(f"raw_{step}", shape=(K, T))).cumsum(axis=1)
             mean = (path * is_seen).sum(axis=1) / is_seen.sum(axis=1)
             return path + (effect(level, np.arange(K)) - mean)[:, None]
 
         trend = (pm.Normal("drift", 0, 0.1) + SD_TREND * pm.Normal("trend", shape=T)).cumsum()
-        theta = walk("level", "evolve", pt.exp(effect("pace", np.arange(K)))[:, None])
-        theta += trend - (trend * is_seen).sum() / is_seen.sum()
+        theta = walk("level", "evolve") + trend - (trend * is_seen).sum() / is_seen.sum()
         spread = walk("polarisation", "polarisation_evolve")
         asked = np.bincount(q)
         top = asked.argmax()

@@ -34,7 +34,6 @@ from surveytao.sampling.target import Target
 SCALES = {
     "sd_level": 1.0,
     "sd_evolve": 0.12,
-    "sd_pace": 0.4,
     "sd_polarisation": 0.2,
     "sd_polarisation_evolve": 0.04,
     "sd_bias": 0.35,
@@ -85,8 +84,7 @@ def prepare(panel: Panel) -> OpinionModel:
         walks = Walks(sites)
         effects = _Effects(questions, walks.countries)
         sd = {name: pm.Gamma(name, SD_SHAPE, SD_SHAPE / mean) for name, mean in SCALES.items()}
-        pace = pt.exp(pm.Normal("pace", 0, sd["sd_pace"], dims="walk"))
-        own = walks.declare_centred("theta", sd["sd_level"], sd["sd_evolve"], pace)
+        own = walks.declare_centred("theta", sd["sd_level"], sd["sd_evolve"])
         spread = walks.declare_centred(
             "spread", sd["sd_polarisation"], sd["sd_polarisation_evolve"]
         )
@@ -127,11 +125,9 @@ def prepare(panel: Panel) -> OpinionModel:
             "difficulty": difficulty,
             "phi": pt.zeros_like(alpha)[item_of].set(phi),
         }
-        kept["step_sd"] = sd["sd_evolve"] * pace
         for name, value in (kept | sd).items():
             pm.Deterministic(f"kept_{name}", value)
     groups = effects.groups | walks.groups("theta") | walks.groups("spread")
-    groups["pace"] = np.arange(len(walks.countries))
     report = _reporter(panel, cuts, effects.levels["bias"], walks)
     return OpinionModel(Target(model, groups), report, responses)
 
@@ -179,7 +175,7 @@ def _reporter(panel: Panel, cuts: pd.DataFrame, pairs: pd.DataFrame, walks: Walk
         alpha = kept["alpha"][:, cut_item]
         difficulty = kept["difficulty"][:, cut_item] + alpha * kept["likelihood_threshold"]
         unit, origin = alpha[:, anchor], difficulty[:, anchor]
-        theta = walks.fill(kept["own"], kept["step_sd"], rng) + kept["trend"][:, year]
+        theta = walks.fill(kept["own"], kept["sd_evolve"], rng) + kept["trend"][:, year]
         spread = walks.fill(kept["spread"], kept["sd_polarisation_evolve"], rng)
         return template.assign(
             opinion=(("draw", "country_year"), expit((theta - origin) / unit)),

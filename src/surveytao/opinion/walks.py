@@ -53,16 +53,13 @@ class Walks:
         first = pm.Normal(f"{name}_level", mean, self._first_sd(sd, step_sd), dims="walk")
         return self._stairs.climb(first, self._steps(name, step_sd))
 
-    def declare_centred(self, name: str, sd: Any, step_sd: Any, pace: Any = None) -> Any:
+    def declare_centred(self, name: str, sd: Any, step_sd: Any) -> Any:
         """Walks whose means over their sites are Normal(0, sd), whatever year each begins in."""
-        level = pm.Normal(f"{name}_level", 0, sd, dims="walk")
-        return self.declare_around(name, level, step_sd, pace)
+        return self.declare_around(name, pm.Normal(f"{name}_level", 0, sd, dims="walk"), step_sd)
 
-    def declare_around(self, name: str, level: Any, step_sd: Any, pace: Any = None) -> Any:
-        """Walks whose means over their sites are `level`. `pace` multiplies each one's steps."""
+    def declare_around(self, name: str, level: Any, step_sd: Any) -> Any:
+        """Walks whose means over their sites are `level`."""
         path = self._stairs.climb(pt.zeros_like(level), self._steps(name, step_sd))
-        if pace is not None:
-            path *= pace[self._stairs.run]
         return path + (level - self._means(name, path))[self._stairs.run]
 
     def _means(self, name: str, path: Any) -> Any:
@@ -101,16 +98,11 @@ class Walks:
         }
 
     def fill(self, at_sites: Floats, step_sd: Floats, rng: np.random.Generator) -> Floats:
-        """Extend draws, one a row, to every year of `span` by Brownian bridges.
-
-        `step_sd` has a value for each draw, or a row of one for each country.
-        """
-        by_country = np.broadcast_to(step_sd.T, (len(self.countries), len(at_sites)))
+        """Extend draws, one a row, to every year of `span` by Brownian bridges."""
         filled = at_sites.T[self._following]
         for left in range(self._years_left.max(), 0, -1):
             years = np.flatnonzero(self._years_left == left)
             before, end = filled[years - 1], filled[years]
-            sd = by_country[self.country[self._following[years]]]
-            noise = rng.standard_normal(end.shape) * sd * np.sqrt(left / (left + 1))
+            noise = rng.standard_normal(end.shape) * step_sd * np.sqrt(left / (left + 1))
             filled[years] = before + (end - before) / (left + 1) + noise
         return filled.T

@@ -27,6 +27,7 @@ type Extras = Callable[[Mapping[str, Floats], np.random.Generator], Mapping[str,
 TARGET_ACCEPTS = (0.9, 0.95, 0.99)
 _UNSETTLED_RHAT = 1.1
 _MAX_UNSETTLED_RUNS = 2
+_UNSETTLED_CAP = 4_000  # chains that still disagree so much would need ten times as many draws
 _MAX_RUN_VALUES = 25_000_000
 _BYTES_FOR_DRAWS, _CAPS = 500e6, (5_000, 40_000)
 _BATCH = 250
@@ -73,6 +74,8 @@ def sample_until_converged(
             [value for value in TARGET_ACCEPTS if value > accept] if verdict.is_divergent else []
         )
         cap = settings.max_draws or kept.affordable()
+        if verdict.max_rhat > _UNSETTLED_RHAT and not settings.max_draws:
+            cap = min(cap, _UNSETTLED_CAP)
         has_room = kept.count < cap
         is_unsettled = (
             has_room and verdict.max_rhat > _UNSETTLED_RHAT and unsettled < _MAX_UNSETTLED_RUNS

@@ -8,7 +8,7 @@ import numpy as np
 from surveytao.arrays import Floats
 from surveytao.sampling.native import NativeDensity
 
-STUCK_WINDOW = 30
+STUCK_WINDOW = 20
 _STUCK_DISTANCE = 1e-4
 
 

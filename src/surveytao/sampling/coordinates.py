@@ -1,4 +1,4 @@
-"""The change of variables under which NUTS runs. It is fixed during a run, so draws are exact."""
+"""The change of variables under which chains run. It is fixed during a run, so draws are exact."""
 
 from typing import NamedTuple
 

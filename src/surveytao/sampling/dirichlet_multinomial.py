@@ -101,7 +101,8 @@ def ordered_dirichlet_multinomial_kernel(
     by_threshold, following = np.zeros(len(threshold)), 0.0
     for i in range(rows - 1, -1, -1):
         j, c = np.uint64(question[i]), np.uint64(cut[i])
-        by_logit = (following + by_above[i] - by_at[i]) * above[i] * (1 - above[i])
+        plain = above[i] - MIN_SHARE
+        by_logit = (following + by_above[i] - by_at[i]) * plain * (1 - plain)
         following = by_at[i] * is_later[i]
         by_location[j] += by_logit * slope[j]
         by_slope[j] += by_logit * (location[j] - threshold[c])

@@ -138,9 +138,11 @@ def run_chain(
         )
         for done in range(part.start + 1, part.stop + 1):
             on_draw()
-            check_moving(points[:done])
+            if run.tune:  # a chain that stalls among the kept draws is left for the gate to see
+                check_moving(points[:done])
         if done <= run.tune:  # Robbins-Monro
-            size *= math.exp((statistics[done - 1, -1] - run.target_accept) * 3 / (done + 2) ** 0.8)
+            miss = 0.2 * (statistics[done - 1, -1] - run.target_accept) / (1 - run.target_accept)
+            size *= math.exp(max(miss, -0.8) * 3 / (done + 2) ** 0.8)
             size = min(max(size, _LEAST_STEP), _MOST_STEP)
     named = dict(zip(_STATISTICS, statistics[run.tune :].T, strict=True))
     longest = named.pop("longest")

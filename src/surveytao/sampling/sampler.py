@@ -26,9 +26,9 @@ PILOT = (
     (Run(60, 10, 3, 0.7, is_nuts=True), 2),
     (Run(60, 15, 3, 0.7, is_nuts=True), 3),
     (Run(50, 25, 4, 0.7, is_nuts=True), 4),
-    (Run(8, 30, 4, 0.7), 10),
+    (Run(8, 30, 4, 0.7), 12),
 )
-_TUNE, _FORK_HESSIANS, _FORK_TRAJECTORIES = 20, 6, 2
+_TUNE, _FORK_HESSIANS, _FORK_TRAJECTORIES = 20, 14, 2
 MAX_RESTARTS = 5
 _JITTER = 0.3
 _FAR_BELOW = 100  # in log-density, besides one for each coordinate
@@ -50,7 +50,7 @@ class Sampler:
         self.density = density
         self.coordinates = adaptation.first_guess(density)
         self.restarts: list[str] = []
-        self._cores, self._trajectories = cores, Run.trajectories
+        self._cores, self._trajectories, self._step = cores, Run.trajectories, Run.step
         self._rngs = np.random.default_rng(seed).spawn(chains)
         self._recent = density.start[None]
         self._positions = np.array([self._fresh_start(rng) for rng in self._rngs])
@@ -67,7 +67,7 @@ class Sampler:
                 ]
                 self.adapt(hessians)
                 for k in np.flatnonzero(is_lagging):
-                    self._positions[k] = self._restart(k, "it fell far behind the others")
+                    self._positions[k] = self._restart(int(k), "it fell far behind the others")
 
     def fork(self, density: Density, chains: int, seed: Sequence[int]) -> "Sampler":
         """Chains on one core and slightly other data, begun from these and their draws."""
@@ -84,7 +84,7 @@ class Sampler:
         """Stop these chains and those of every fork."""
         self._is_cancelled.set()
 
-    def adapt(self, hessians: int = 14) -> None:
+    def adapt(self, hessians: int = 16) -> None:
         """Learn new coordinates from the latest run."""
         with self._workers() as pool:
             self.coordinates = adaptation.learn(self.density, self._recent, hessians, pool)
@@ -94,13 +94,13 @@ class Sampler:
     ) -> list[Chain]:
         """Continue each chain, after a short tuning of its step size. Points are values of x."""
         depth = 6 if target_accept <= 0.8 else 8
-        tuning = Run(_TUNE, 1, depth, target_accept, trajectories=self._trajectories)
+        tuning = Run(_TUNE, 1, depth, target_accept, False, self._trajectories, self._step)
         label = f"Sampling {len(self._rngs)} chains of {draws} draws"
         total = len(self._rngs) * (_TUNE + 1 + draws)
         with nullcontext(lambda: None) if is_quiet else progress_bar(label, total) as advance:
             # One step for all, since a chain that tuned in a narrow place would crawl ever after.
-            step = float(np.median(_steps(self._advance(tuning, advance))))
-            return self._advance(replace(tuning, tune=0, draws=draws, step=step), advance)
+            self._step = float(np.median(_steps(self._advance(tuning, advance))))
+            return self._advance(replace(tuning, tune=0, draws=draws, step=self._step), advance)
 
     @contextmanager
     def _workers(self) -> Iterator[Executor]:

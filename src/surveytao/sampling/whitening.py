@@ -7,7 +7,8 @@ from surveytao.sampling.curvature import Arrow, inverse_root
 from surveytao.sampling.linear import LinearMap
 
 _NEGLIGIBLE_CORRELATION = 1e-4
-_MAX_WIDENING, _MOST_WIDENED, _FEWEST_TO_WIDEN = 1.6, 100, 120
+_FEWEST_TO_TRUST = 120  # draws
+_MAX_NARROWING, _MAX_WIDENING, _MOST_WIDENED = 0.01, 1.6, 100
 _NEGLIGIBLE_LINK = 1e-3  # in a block's variances
 _NEGLIGIBLE_MOVE = 12.0  # in variances, shared among the blocks
 
@@ -29,7 +30,7 @@ def whiten(points: Floats, rows: Floats, arrow: Arrow) -> LinearMap:
         schur[np.ix_(links, links)] -= coupling @ coupling.T
         blocks.append((block, root, links, coupling))
     shared = points[:, arrow.border]
-    border_root = _stretch(_widen(inverse_root(schur), shared), shared)
+    border_root = _stretch(_widen(_narrow(inverse_root(schur), shared), shared), shared)
     covariance, parts = border_root @ border_root.T, [(arrow.border, border_root)]
     for block, root, links, coupling in blocks:
         is_felt = np.square(coupling).sum(axis=1) * np.diag(covariance)[links] > _NEGLIGIBLE_LINK
@@ -42,12 +43,20 @@ def whiten(points: Floats, rows: Floats, arrow: Arrow) -> LinearMap:
     return LinearMap.pack(points.mean(axis=0), [part for part in parts if part[1].size])
 
 
+def _narrow(root: Floats, points: Floats) -> Floats:
+    """Noise can leave a direction with no curvature. None may be clearly wider than the draws."""
+    if len(points) < _FEWEST_TO_TRUST:
+        return root
+    spread = np.linalg.solve(root, (points - points.mean(axis=0)).T).std(axis=1)
+    return root * np.clip(1.2 * spread, _MAX_NARROWING, 1)
+
+
 def _widen(root: Floats, points: Floats) -> Floats:
     """Widen each coordinate whose draws spread clearly further than the curvature says.
 
     A slope or a precision does so, because what it multiplies gives way. Others follow it.
     """
-    if len(points) < _FEWEST_TO_WIDEN or not root.size:
+    if len(points) < _FEWEST_TO_TRUST or not root.size:
         return root
     wider, variances = root.copy(), np.square(root).sum(axis=1)
     # Only halfway, because the coordinate is no wider than before while the others hold still.
