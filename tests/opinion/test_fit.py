@@ -17,7 +17,7 @@ def out(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def fit(small_counts, out):
-    return surveytao.fit(small_counts.replace("Peru", "=Peru $x^$"), out)
+    return surveytao.fit(small_counts.replace("Peru", "=Peru $x^$"), out=out)
 
 
 def test_estimates_span_each_countrys_years(fit, out):
@@ -96,7 +96,7 @@ def test_at_the_cap_the_posterior_is_kept_and_no_estimates_are(cli, small_counts
 def test_a_failed_fit_leaves_earlier_results_whole(fit, out, small_counts):
     before = {path: path.read_bytes() for path in out.iterdir()}
     with pytest.raises(surveytao.ConvergenceError, match="unconverged"):
-        surveytao.fit(small_counts, out, max_draws=40)
+        surveytao.fit(small_counts, out=out, max_draws=40)
     assert before == {path: path.read_bytes() for path in before}
     assert (out / "unconverged/posterior.nc").exists()
 
@@ -111,7 +111,7 @@ def test_divergences_raise_the_target_acceptance_and_then_fail(small_counts, tmp
 
     monkeypatch.setattr(convergence.Sampler, "draw", diverging)
     with pytest.raises(surveytao.ConvergenceError, match="draws diverged"):
-        surveytao.fit(small_counts, tmp_path, draws=100)
+        surveytao.fit(small_counts, out=tmp_path, draws=100)
     diagnostics = json.loads((tmp_path / "diagnostics.json").read_text())
     assert diagnostics["final_target_accept"] == 0.99
     assert diagnostics["discarded_draws"] >= 300
@@ -123,9 +123,17 @@ def test_divergences_raise_the_target_acceptance_and_then_fail(small_counts, tmp
 def test_panels_without_deltas_steps_or_later_cuts_run_through(small_counts, tmp_path, query):
     # This is about empty parameter vectors. Such data take minutes to pass the default gate.
     table = small_counts.query(query)
-    fit = surveytao.fit(table, tmp_path, max_rhat=1.2, min_ess=20, max_divergent_share=0.2)
+    fit = surveytao.fit(
+        table, out=tmp_path, model="dcpo", max_rhat=1.2, min_ess=20, max_divergent_share=0.2
+    )
     assert fit.estimates["observed"].sum() == len(table.drop_duplicates(["country", "year"]))
     assert fit.item_bias.empty or query == "year == 2000"
+
+
+def test_the_default_model_converges_on_a_single_year(small_counts):
+    fit = surveytao.fit(small_counts.query("year == 2000"))
+    assert fit.summary["model"] == "ordinal"
+    assert len(fit.table) == small_counts["country"].nunique()
 
 
 def test_democracy_agrees_with_stan(cli, shared, tmp_path):

@@ -28,7 +28,7 @@ def out(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def fit(out):
-    return surveytao.fit(COUNTS, out, model="ordinal", anchor=ANCHOR)
+    return surveytao.fit(COUNTS, out=out, model="ordinal", anchor=ANCHOR)
 
 
 def test_it_recovers_opinion_and_a_real_leap(fit):

@@ -23,5 +23,5 @@ def fit(counts: Path, out: Path, **options: Any) -> None:
     COUNTS has the columns country, year, item, r and n, where r = 1 is the lowest response.
     Sampling continues until it has converged; if it cannot, no estimates are written.
     """
-    surveytao.fit(counts, out, **options)
+    surveytao.fit(counts, out=out, **options)
     click.echo(f"Converged. The results are in {out}", err=True)

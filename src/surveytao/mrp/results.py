@@ -153,7 +153,7 @@ class MrpFit(Result):
         is_converged, aside = not self.verdict.failures, folder / "unconverged"
         folder = aside if not is_converged and (folder / "estimates.csv").exists() else folder
         diagnosis = diagnose_draws(self._draws, self._statistics, self._gate)
-        tables = {"diagnostics": diagnosis.table()} | (self.tables if is_converged else {})
+        tables = {"diagnostics": diagnosis.table} | (self.tables if is_converged else {})
         with staged(folder) as staging:
             write_posterior(self.posterior, staging / "posterior.nc")
             text = to_json(self.summary | diagnosis.summary)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from surveytao.config.opinion import Opinion
-from surveytao.cores import available_cores
+from surveytao.cores import cores_to_use
 from surveytao.errors import InputError
 from surveytao.opinion.adequacy_plots import draw_adequacy
 from surveytao.opinion.fitting import load_panel, sample_opinion
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 def fit(
     counts: str | Path | pd.DataFrame,
-    out: str | Path | None = None,
     *,
+    out: str | Path | None = None,
     cores: int | None = None,
     **settings: Any,
 ) -> Fit:
@@ -35,9 +35,9 @@ def fit(
         InputError: The counts or a setting are wrong.
         ConvergenceError: The gate was not passed. With `out`, the posterior is kept there.
     """
-    choices = Opinion.from_keywords(settings)
+    choices, cores = Opinion.from_keywords(settings), cores_to_use(cores)
     panel = _load(counts, choices, out)
-    result = Fit(sample_opinion(panel, choices, cores or available_cores()))
+    result = Fit(sample_opinion(panel, choices, cores))
     if out is None:
         result.require_convergence()
     else:
@@ -48,8 +48,8 @@ def fit(
 
 def crossvalidate(
     counts: str | Path | pd.DataFrame,
-    out: str | Path | None = None,
     *,
+    out: str | Path | None = None,
     folds: int = 10,
     hold_out: str = "questions",
     fold_seed: int | None = None,
@@ -59,10 +59,10 @@ def crossvalidate(
     """Score a model on held-out `questions` or `country_years`. Further keywords are `fit`'s."""
     scheme = {"folds": folds, "hold_out": hold_out, "fold_seed": fold_seed}
     choices = Opinion.from_keywords(settings | {"crossvalidate": scheme})
-    panel = _load(counts, choices, out)
+    cores, panel = cores_to_use(cores), _load(counts, choices, out)
     from surveytao.opinion.crossvalidation import crossvalidate_panel
 
-    result = crossvalidate_panel(panel, choices, cores or available_cores())
+    result = crossvalidate_panel(panel, choices, cores)
     if out is not None:
         result.write(Path(out))
     return result

@@ -1,13 +1,12 @@
 """Diagnose draws from any sampler."""
 
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import xarray as xr
 
 from surveytao.config.sampling import Gate
-from surveytao.errors import InputError
+from surveytao.errors import InputError, strict
 from surveytao.posterior.diagnosis import Diagnosis, diagnose_draws
 from surveytao.posterior.files import open_posterior, read_chains
 
@@ -22,19 +21,17 @@ _NUTPIE_STATISTICS = {"depth": "tree_depth", "maxdepth_reached": "reached_max_tr
 _OTHER_STAN_COLUMNS = ("accept_stat__", "stepsize__", "n_leapfrog__", "energy__")
 
 
+@strict
 def diagnose(
     chains: str | Path | pd.DataFrame | xr.Dataset | xr.DataTree,
     *,
     thin: int = 1,
     out: str | Path | None = None,
-    **unknown: Any,
 ) -> Diagnosis:
     """Diagnose an ArviZ posterior, or a table with `chain`, `draw` and a column per parameter.
 
     Either may be a file. Give `thin` if only every so many iterations were stored.
     """
-    if unknown:
-        raise InputError(f"diagnose has no option {min(unknown)!r}; it takes thin and out.")
     source = Path(chains) if isinstance(chains, str) else chains
     where = source if isinstance(source, Path) else "the draws"
     if isinstance(source, Path) and source.suffix.lower() in {".nc", ".nc4", ".netcdf", ".h5"}:
