@@ -98,7 +98,7 @@ def test_the_likelihood_is_that_of_the_documented_equations():
 
 def test_a_fit_recovers_simulated_truth(tmp_path):
     table, *truths = simulate(0)
-    result = fit(table, tmp_path, cores=1, **SETTINGS)
+    result = fit(table, out=tmp_path, cores=1, **SETTINGS)
     for each in recoveries(result, *truths):
         assert each["r"] > 0.95
         assert 0.7 < each["coverage80"] < 0.9
