@@ -45,7 +45,7 @@ class Coverage:
             self._unit: self._sites["observations"].sum() * self._has_items,
         }
         values = {noun(size, name): f"{size:,}" for name, size in sizes.items() if size}
-        return Facts(values | {"years": self._years})
+        return Facts(values | {noun(np.ptp(self._sites["year"]) + 1, "year"): self._years})
 
     @property
     def description(self) -> str:
