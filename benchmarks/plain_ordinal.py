@@ -5,7 +5,7 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 
-from surveytao.opinion.ordinal import MAX_BINARY_PHI, SCALES, SD_SHAPE, SD_TREND
+from surveytao.opinion.ordinal import MANY_RESPONSES, MAX_BINARY_PHI, SCALES, SD_SHAPE, SD_TREND
 from surveytao.sampling.dirichlet_multinomial import MIN_EVENNESS
 
 
@@ -61,6 +61,8 @@ def plain_ordinal(panel):
         slope = pt.exp(-spread[k, t] - style)
         phi = pt.exp(pm.Normal("log_phi", np.log(100), 1) + effect("phi", np.arange(Q)))
         phi = 1 / (1 / phi + (sizes == 2) / MAX_BINARY_PHI)
+        misfit = effect("misfit", np.arange(len(q))) * (sizes[q] >= MANY_RESPONSES)
+        total = phi[q] * pt.exp(-misfit) / noise**2
         taper = pm.Normal("taper", 0.5, 0.3)
 
         def above(cut):
@@ -68,7 +70,7 @@ def plain_ordinal(panel):
 
         higher = above(r - 1) + 1e-12
         at = pt.where(r == 1, 1, above(r - 2)) - above(r - 1) + 1e-12
-        scale = (phi[q] / noise**2)[j] * (4 * at * higher / (at + higher) + MIN_EVENNESS) ** -taper
+        scale = total[j] * (4 * at * higher / (at + higher) + MIN_EVENNESS) ** -taper
         pm.Potential(
             "likelihood",
             pt.special.betaln(at * scale + y, higher * scale + y_above)

@@ -27,6 +27,7 @@ from surveytao.opinion.panel import Panel
 from surveytao.opinion.walks import Staircases, Walks
 from surveytao.posterior.convergence import Report
 from surveytao.sampling.target import Target
+from surveytao.tables.counts import QUESTION
 
 # The prior mean of each standard deviation: round figures like those of real surveys. Their gamma
 # priors vanish at zero, because a few surveys cannot tell these effects apart, and would leave a
@@ -44,12 +45,15 @@ SCALES = {
     "sd_phi": 0.6,
     "sd_noise": 0.25,
     "sd_survey_noise": 0.3,
+    "sd_misfit": 0.5,
 }
 SD_SHAPE = 4.0
 # Fixed, because the data can hardly tell a common trend from the effects of survey waves.
 SD_TREND = 0.05
 # With two responses only the effects' priors would bound phi, which makes a funnel.
 MAX_BINARY_PHI = 200
+# From this many responses, a question's shape shows how well it fits whatever its effects are.
+MANY_RESPONSES = 5
 _SAMPLE = ["country", "year", "survey"]
 
 
@@ -110,12 +114,13 @@ def prepare(panel: Panel) -> OpinionModel:
         log_phi = pm.Normal("log_phi", np.log(100), 1)
         log_phi += effects.add("item_phi", sd["sd_phi"], ["item"])
         phi = 1 / (pt.exp(-log_phi) + pm.Data("least_noise", ~is_long / MAX_BINARY_PHI))
+        misfit = effects.add("misfit", sd["sd_misfit"], QUESTION, size >= MANY_RESPONSES)
         taper = pm.Normal("taper", 0.5, 0.3)
         responses.observe(
             distance / alpha[item_of],
             pt.exp(-spread[site] - style),
             _thresholds(cuts, pt.zeros_like(alpha)),
-            phi / noise**2,
+            phi * pt.exp(-misfit) / noise**2,
             taper,
         )
 

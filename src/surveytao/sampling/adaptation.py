@@ -40,7 +40,10 @@ def learn(density: Density, points: Floats, hessians: int, pool: Executor) -> Co
     def mean_curvature(coordinates: Coordinates, draws: Floats) -> Floats:
         log_density = density.under(coordinates)
         each = pool.map(lambda draw: curvature(log_density, draw, arrow), draws)
-        return sum(np.nan_to_num(one, False, 0, 0, 0) for one in each) / np.float64(len(draws))
+        total = np.zeros((len(arrow.colours), draws.shape[1]))
+        for one in each:
+            total += np.nan_to_num(one, copy=False, posinf=0, neginf=0)
+        return total / len(draws)
 
     plain = Coordinates.identity(points.shape[1])
     few = some(points, min(hessians, max(_POINTS_FOR_AXES, cheap)))
