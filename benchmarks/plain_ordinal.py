@@ -5,7 +5,14 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 
-from surveytao.opinion.ordinal import MANY_RESPONSES, MAX_BINARY_PHI, SCALES, SD_SHAPE, SD_TREND
+from surveytao.opinion.ordinal import (
+    MANY_RESPONSES,
+    MAX_BINARY_PHI,
+    MAX_QUESTION_PHI,
+    SCALES,
+    SD_SHAPE,
+    SD_TREND,
+)
 from surveytao.sampling.dirichlet_multinomial import MIN_EVENNESS
 
 
@@ -62,8 +69,8 @@ def plain_ordinal(panel):
         phi = pt.exp(pm.Normal("log_phi", np.log(100), 1) + effect("phi", np.arange(Q)))
         phi = 1 / (1 / phi + (sizes == 2) / MAX_BINARY_PHI)
         misfit = effect("misfit", np.arange(len(q))) * (sizes[q] >= MANY_RESPONSES)
-        total = phi[q] * pt.exp(-misfit) / noise**2
-        taper = pm.Normal("taper", 0.5, 0.3)
+        total = 1 / (pt.exp(misfit) * noise**2 / phi[q] + 1 / MAX_QUESTION_PHI)
+        taper = pm.Beta("taper", 2, 2)
 
         def above(cut):
             return pm.math.invlogit((location[j] - b[q[j], cut.clip(0)]) * slope[j])

@@ -17,7 +17,7 @@ from surveytao.opinion.ordered import OrderedResponses
 from surveytao.opinion.shares import Shares
 from surveytao.tables.counts import read_counts
 
-COUNTS, TRUTH = simulate(np.random.default_rng(3), leap=1.0)
+COUNTS, TRUTH = simulate(np.random.default_rng(3), samples=180, leap=1.0)
 CELL = ["country", "year", "item"]
 
 

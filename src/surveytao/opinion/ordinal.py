@@ -52,6 +52,8 @@ SD_SHAPE = 4.0
 SD_TREND = 0.05
 # With two responses only the effects' priors would bound phi, which makes a funnel.
 MAX_BINARY_PHI = 200
+# Data with no noise but sampling error would otherwise drive it beyond the likelihood's range.
+MAX_QUESTION_PHI = 50_000
 # From this many responses, a question's shape shows how well it fits whatever its effects are.
 MANY_RESPONSES = 5
 _SAMPLE = ["country", "year", "survey"]
@@ -115,12 +117,12 @@ def prepare(panel: Panel) -> OpinionModel:
         log_phi += effects.add("item_phi", sd["sd_phi"], ["item"])
         phi = 1 / (pt.exp(-log_phi) + pm.Data("least_noise", ~is_long / MAX_BINARY_PHI))
         misfit = effects.add("misfit", sd["sd_misfit"], QUESTION, size >= MANY_RESPONSES)
-        taper = pm.Normal("taper", 0.5, 0.3)
+        taper = pm.Beta("taper", 2, 2)
         responses.observe(
             distance / alpha[item_of],
             pt.exp(-spread[site] - style),
             _thresholds(cuts, pt.zeros_like(alpha)),
-            phi * pt.exp(-misfit) / noise**2,
+            1 / (pt.exp(misfit) * noise**2 / phi + 1 / MAX_QUESTION_PHI),
             taper,
         )
 
