@@ -1,6 +1,6 @@
 """`ordinal`: held-out scores beside `dcpo`'s, recovery of simulated truth, and a large panel.
 
-    python -m benchmarks.ordinal held-out DATA_FOLDER [--study democracy] [--fold-seed 2027]
+    python -m benchmarks.ordinal held-out DATA_FOLDER [--study democracy] [--fold-seed 2028]
     python -m benchmarks.ordinal recovery [--data-sets 10]
     python -m benchmarks.ordinal large
 
@@ -115,7 +115,7 @@ if __name__ == "__main__":
     parser.add_argument("--study", nargs="*", choices=STUDIES, default=list(STUDIES))
     parser.add_argument("--model", nargs="*", default=["dcpo", "ordinal"])
     parser.add_argument("--hold-out", nargs="*", default=["questions", "country_years"])
-    parser.add_argument("--fold-seed", type=int, default=2027)
+    parser.add_argument("--fold-seed", type=int, default=2028)
     parser.add_argument("--data-sets", type=int, default=10)
     arguments = parser.parse_args()
     parts[arguments.part](arguments)

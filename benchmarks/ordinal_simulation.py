@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from surveytao.opinion.ordinal import MANY_RESPONSES, MAX_BINARY_PHI
+from surveytao.opinion.ordinal import MAX_BINARY_PHI
 from surveytao.sampling.dirichlet_multinomial import concentration
 
 ANCHOR = "item0:2"
@@ -20,7 +20,6 @@ SD = {
     "survey_style": 0.08,
     "noise": 0.23,
     "survey_noise": 0.35,
-    "misfit": 0.3,
 }
 TAPER = 0.75
 
@@ -76,7 +75,6 @@ def simulate(rng, countries=12, years=12, items=5, samples=90, asked=3, leap=0.0
             location = a[q] * (theta[k, t] + noise * shock + wave[s, t, q] - bias[k, q])
             scale = np.exp(spread[k, t] + (style[k, q] + noise * own_style) * is_long)
             closeness = 1 / (1 / phi[q] + (not is_long) / MAX_BINARY_PHI) / noise**2
-            closeness *= np.exp(normal("misfit") * (len(b[q]) + 1 >= MANY_RESPONSES))
             counts = _answers(rng, n, expit((location - b[q]) / scale), closeness)
             question = f"survey{s}_{t}", f"unit{k}", 1950 + t, f"item{q}"
             rows += [(*question, r, count) for r, count in enumerate(counts, 1)]

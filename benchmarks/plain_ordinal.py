@@ -6,7 +6,6 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from surveytao.opinion.ordinal import (
-    MANY_RESPONSES,
     MAX_BINARY_PHI,
     MAX_QUESTION_PHI,
     SCALES,
@@ -68,8 +67,7 @@ def plain_ordinal(panel):
         slope = pt.exp(-spread[k, t] - style)
         phi = pt.exp(pm.Normal("log_phi", np.log(100), 1) + effect("phi", np.arange(Q)))
         phi = 1 / (1 / phi + (sizes == 2) / MAX_BINARY_PHI)
-        misfit = effect("misfit", np.arange(len(q))) * (sizes[q] >= MANY_RESPONSES)
-        total = 1 / (pt.exp(misfit) * noise**2 / phi[q] + 1 / MAX_QUESTION_PHI)
+        total = 1 / (noise**2 / phi[q] + 1 / MAX_QUESTION_PHI)
         taper = pm.Beta("taper", 2, 2)
 
         def above(cut):

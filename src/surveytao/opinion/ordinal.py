@@ -27,7 +27,6 @@ from surveytao.opinion.panel import Panel
 from surveytao.opinion.walks import Staircases, Walks
 from surveytao.posterior.convergence import Report
 from surveytao.sampling.target import Target
-from surveytao.tables.counts import QUESTION
 
 # The prior mean of each standard deviation: round figures like those of real surveys. Their gamma
 # priors vanish at zero, because a few surveys cannot tell these effects apart, and would leave a
@@ -45,7 +44,6 @@ SCALES = {
     "sd_phi": 0.6,
     "sd_noise": 0.25,
     "sd_survey_noise": 0.3,
-    "sd_misfit": 0.5,
 }
 SD_SHAPE = 4.0
 # Fixed, because the data can hardly tell a common trend from the effects of survey waves.
@@ -54,8 +52,6 @@ SD_TREND = 0.05
 MAX_BINARY_PHI = 200
 # Data with no noise but sampling error would otherwise drive it beyond the likelihood's range.
 MAX_QUESTION_PHI = 50_000
-# From this many responses, a question's shape shows how well it fits whatever its effects are.
-MANY_RESPONSES = 5
 _SAMPLE = ["country", "year", "survey"]
 
 
@@ -116,13 +112,12 @@ def prepare(panel: Panel) -> OpinionModel:
         log_phi = pm.Normal("log_phi", np.log(100), 1)
         log_phi += effects.add("item_phi", sd["sd_phi"], ["item"])
         phi = 1 / (pt.exp(-log_phi) + pm.Data("least_noise", ~is_long / MAX_BINARY_PHI))
-        misfit = effects.add("misfit", sd["sd_misfit"], QUESTION, size >= MANY_RESPONSES)
         taper = pm.Beta("taper", 2, 2)
         responses.observe(
             distance / alpha[item_of],
             pt.exp(-spread[site] - style),
             _thresholds(cuts, pt.zeros_like(alpha)),
-            1 / (pt.exp(misfit) * noise**2 / phi + 1 / MAX_QUESTION_PHI),
+            1 / (noise**2 / phi + 1 / MAX_QUESTION_PHI),
             taper,
         )
 

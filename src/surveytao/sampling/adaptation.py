@@ -10,9 +10,9 @@ from surveytao.sampling.coordinates import Coordinates
 from surveytao.sampling.curvature import curvature
 from surveytao.sampling.density import Density
 from surveytao.sampling.softplus import Softplus, best_knees
-from surveytao.sampling.whitening import whiten
+from surveytao.sampling.whitening import soften, whiten
 
-_POINTS_FOR_AXES = 4
+_POINTS_FOR_AXES, _GRADIENTS = 4, 200
 _CHEAP_VALUES = 10_000_000  # small models are the least normal, and can afford more Hessians
 
 
@@ -56,6 +56,9 @@ def learn(density: Density, points: Floats, hessians: int, pool: Executor) -> Co
     straight = straight._replace(softplus=Softplus(positive, knee))
 
     u = straight.from_model(points)
-    return straight._replace(
+    white = straight._replace(
         whitening=whiten(u, mean_curvature(straight, some(u, hessians)), arrow)
     )
+    log_density, z = density.under(white), white.whitening.invert(u[:: 1 + len(u) // _GRADIENTS])
+    in_z = np.array(list(pool.map(lambda point: log_density(point)[1], z)))
+    return white._replace(whitening=soften(white.whitening, np.nan_to_num(in_z)))

@@ -7,6 +7,7 @@ from surveytao.sampling.curvature import Arrow, inverse_root
 from surveytao.sampling.linear import LinearMap
 
 _NEGLIGIBLE_CORRELATION = 1e-4
+_STEEP = 1.25
 _FEWEST_TO_TRUST = 120  # draws
 _MAX_NARROWING, _MAX_WIDENING, _MOST_WIDENED = 0.01, 1.6, 100
 _NEGLIGIBLE_LINK = 1e-3  # in a block's variances
@@ -41,6 +42,17 @@ def whiten(points: Floats, rows: Floats, arrow: Arrow) -> LinearMap:
         shift = np.hstack([np.eye(is_moved.sum()), -(coupling @ directions[:, is_moved]).T])
         parts += [(np.r_[block[is_moved], arrow.border[links]], shift), (block, root @ directions)]
     return LinearMap.pack(points.mean(axis=0), [part for part in parts if part[1].size])
+
+
+def soften(linear: LinearMap, gradients: Floats) -> LinearMap:
+    """Narrow each coordinate whose `gradients` at draws are far steeper than a normal's.
+
+    One such coordinate would shorten every step.
+    """
+    steepness = gradients.std(axis=0) / _STEEP
+    steep = np.flatnonzero(steepness > 1 + 2 / np.sqrt(len(gradients)))
+    first = [(np.array([j]), np.array([[1 / steepness[j]]])) for j in steep]
+    return LinearMap.pack(linear.mean, first + linear.parts()) if first else linear
 
 
 def _narrow(root: Floats, points: Floats) -> Floats:
