@@ -13,6 +13,7 @@ import pytest
 
 import surveytao
 from surveytao.config.study import load_study
+from surveytao.study.plan import Plan
 from tests.report import pages, simulated_study
 
 SEM = {"fit_sem", "publish_sem"}
@@ -85,17 +86,18 @@ def test_the_default_study_recovers_its_truth(finished):
     assert len(list((finished / "results/ingested").glob("*.parquet"))) == 4
 
 
-def test_adjusting_the_online_sample_moves_the_estimates_toward_the_truth(finished):
+def test_adjusting_the_online_sample_moves_the_estimates_toward_the_truth(finished, monkeypatch):
     results = finished / "results"
     online = pd.read_csv(results / "mrp/online/estimates.csv")[["country", "year"]]
     truth = pd.read_csv(results / "simulated/truth.csv").merge(online)
-    unadjusted = surveytao.fit(results / "harmonised/counts.parquet", anchor="best4:2", min_years=3)
+    monkeypatch.chdir(finished)
+    # By dcpo, since ordinal reads much of a skewed survey's error as the effect of its wave.
+    fits = [
+        surveytao.fit(counts, model="dcpo", anchor="best4:2", min_years=3)
+        for counts in (results / "harmonised/counts.parquet", Plan().model_data("simulated"))
+    ]
     errors = [
-        truth.merge(table, on=["country", "year"]).eval("mean - opinion")
-        for table in (
-            unadjusted.estimates,
-            pd.read_csv(results / "opinion/simulated/estimates.csv"),
-        )
+        truth.merge(fit.estimates, on=["country", "year"]).eval("mean - opinion") for fit in fits
     ]
     assert len(errors[1]) == 18
     assert errors[0].mean() > 0.05
