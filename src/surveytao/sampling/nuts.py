@@ -1,4 +1,4 @@
-"""Run one chain of nutpie's NUTS on a compiled log-density."""
+"""Run one chain of nutpie's NUTS on a compiled log-density, for the pilot."""
 
 import ctypes
 from collections.abc import Callable
@@ -15,16 +15,6 @@ from surveytao.arrays import Floats
 from surveytao.sampling.chains import Chain, Run, StuckChainError, check_moving, check_start
 from surveytao.sampling.native import NativeDensity
 
-# nutpie's names for the statistics that are kept, and ArviZ's.
-_STATISTICS = {
-    "diverging": "diverging",
-    "depth": "tree_depth",
-    "maxdepth_reached": "reached_max_treedepth",
-    "n_steps": "n_steps",
-    "step_size": "step_size",
-    "energy": "energy",
-    "mean_tree_accept": "acceptance_rate",
-}
 _POLL_SECONDS = 0.1
 _RECORDER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_size_t, ctypes.c_size_t, *[ctypes.c_void_p] * 3)
 
@@ -106,5 +96,4 @@ def run_chain(
     if trace is None or failures:
         raise failures[0]
     table = pa.record_batch(trace.get_arrow_trace()[1][0]).slice(run.tune)
-    statistics = {ours: np.asarray(table[theirs]) for theirs, ours in _STATISTICS.items()}
-    return Chain(points[run.tune :], statistics)
+    return Chain(points[run.tune :], {"step_size": np.asarray(table["step_size"])})
