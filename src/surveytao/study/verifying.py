@@ -12,7 +12,7 @@ from surveytao.release.manifest import Manifest
 from surveytao.release.opening import Problem, open_stored
 
 if TYPE_CHECKING:
-    from surveytao.study.rebuilding import Rebuild
+    from surveytao.study.rerun_plan import RerunPlan
 
 _READ = (".csv", ".json", "counts.parquet")
 _SAME, _SAME_OPTIMUM = 1e-9, 1e-3
@@ -86,6 +86,7 @@ def verify(
             return Verification(stored.manifest, problems)
         from surveytao.study.api import resolved_folders
         from surveytao.study.rebuilding import Rebuild
+        from surveytao.study.rerun_plan import RerunPlan
 
         folders = resolved_folders(local)
         with tempfile.TemporaryDirectory(prefix="surveytao-") as scratch:
@@ -97,26 +98,26 @@ def verify(
                     stored.extract(name, unpacked / name)
             clean.mkdir(parents=True, exist_ok=True)
             with contextlib.chdir(clean):
-                rebuild = Rebuild(stored, unpacked, folders)
-                rebuild.run(cores, unpacked / "code" if archived_code else None)
-                return Verification(stored.manifest, [], list(_compare(rebuild, unpacked)))
+                plan = RerunPlan(stored, unpacked, folders)
+                Rebuild(plan, cores, unpacked / "code" if archived_code else None).run()
+                return Verification(stored.manifest, [], list(_compare(plan, unpacked)))
 
 
-def _compare(rebuild: "Rebuild", unpacked: Path) -> Iterator[Comparison]:
+def _compare(plan: "RerunPlan", unpacked: Path) -> Iterator[Comparison]:
     from surveytao.release import comparing
 
-    if rebuild.present:
-        yield _compare_counts(rebuild, unpacked)
-    for survey in rebuild.absent:
+    if plan.present:
+        yield _compare_counts(plan, unpacked)
+    for survey in plan.absent:
         yield Comparison(f"harmonised/{survey}", "not rerun", "its file is not here")
     for folder in sorted(unpacked.glob("results/opinion/*")):
-        if folder.relative_to(unpacked) not in rebuild.folders.values():
+        if folder.relative_to(unpacked) not in plan.folders.values():
             yield Comparison(f"opinion/{folder.name}", "differs", "the config has no such model")
     are_fits_identical = True
-    for label, folder in rebuild.folders.items():
+    for label, folder in plan.folders.items():
         name, own = folder.relative_to("results").as_posix(), unpacked / folder
-        if label in rebuild.skipped:
-            yield Comparison(name, "not rerun", rebuild.skipped[label])
+        if label in plan.skipped:
+            yield Comparison(name, "not rerun", plan.skipped[label])
         elif label.startswith(("opinion.", "mrp.")):
             for fit in sorted(path.parent for path in folder.rglob("diagnostics.json")):
                 name = fit.relative_to("results").as_posix()
@@ -129,18 +130,19 @@ def _compare(rebuild: "Rebuild", unpacked: Path) -> Iterator[Comparison]:
                 yield (found := Comparison(name, *comparing.compare_estimates(*both)))
                 are_fits_identical &= found.verdict == "identical"
         else:
-            is_exact = are_fits_identical or not rebuild.fits_of(label)
+            is_exact = are_fits_identical or not plan.fits_of(label)
             yield Comparison(name, *_compare_tables(own, folder, is_exact))
 
 
-def _compare_counts(rebuild: "Rebuild", unpacked: Path) -> Comparison:
+def _compare_counts(plan: "RerunPlan", unpacked: Path) -> Comparison:
     from surveytao.release.comparing import compare_tables
     from surveytao.study.layout import COUNTS
+    from surveytao.study.rebuilding import counts_in
 
-    shared = [s.row.survey for s in rebuild.present if s.row.redistribute != "none"]
+    shared = [s.row.survey for s in plan.present if s.row.redistribute != "none"]
     if not shared:
         return Comparison("harmonised", "not compared", "the archive lacks these counts")
-    archived, rerun = (rebuild.counts_in(path, shared) for path in (unpacked / COUNTS, COUNTS))
+    archived, rerun = (counts_in(path, shared) for path in (unpacked / COUNTS, COUNTS))
     detail = f"{len(rerun):,} counts from {len(shared)} files"
     return Comparison("harmonised", compare_tables(archived, rerun, _SAME), detail)
 

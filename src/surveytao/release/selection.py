@@ -1,0 +1,54 @@
+"""Results that are taken, once scrubbed, and the record of those that are left out."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from surveytao.digests import digest_file
+from surveytao.errors import SurveytaoError
+from surveytao.release.contents import Contents
+from surveytao.release.manifest import LeftOut
+from surveytao.scrubbing import Scrubber
+
+TEXT = (".csv", ".json", ".txt", ".html", ".graphml")
+_ASK = "Ask the authors, or rerun the study with all of its inputs"
+
+
+class Selection:
+    def __init__(self, scrubber: Scrubber) -> None:
+        self.contents: Contents = {}
+        self.left_out: list[LeftOut] = []
+        self._scrubber, self._held_figures = scrubber, set[str]()
+
+    def add(self, paths: Iterable[Path], reason: str = "") -> None:
+        """Take the files; or, given a reason, say that they are left out."""
+        for path in paths:
+            if reason:
+                self.leave_out(path.as_posix(), reason)
+                self._held_figures |= {digest_file(path)} if path.suffix == ".png" else set()
+            elif path.is_symlink() or not path.is_file():
+                raise SurveytaoError(f"{path} is missing, or is a link. Run the study again.")
+            elif path.suffix in TEXT:
+                self._add_text(path, path.read_bytes().decode())
+            elif self._scrubber.finds_in(path):
+                self.add([path], "It holds a secret, or a path of the machine that made it")
+            else:
+                self.contents[path.as_posix()] = path
+
+    def add_table(self, path: Path, table: pd.DataFrame) -> None:
+        """Take the table in place of the file."""
+        if path.suffix == ".csv":
+            self._add_text(path, table.to_csv(index=False, lineterminator="\n"))
+        else:
+            self.contents[path.as_posix()] = table.to_parquet(index=False)
+
+    def leave_out(self, what: str, reason: str) -> None:
+        self.left_out.append(LeftOut(path=what, reason=reason, remedy=_ASK))
+
+    def holds_back(self, figure: Path) -> bool:
+        """Whether this picture was left out under another name."""
+        return figure.suffix == ".png" and digest_file(figure) in self._held_figures
+
+    def _add_text(self, path: Path, text: str) -> None:
+        self.contents[path.as_posix()] = self._scrubber.text(text).encode()
