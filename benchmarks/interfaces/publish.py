@@ -44,7 +44,7 @@ def cases(folder, scale):
     yield verb("update, first release", size, "update")
     yield verb("update, nothing new", size, "update")
     yield function("update, nothing new", size, "assert not surveytao.update().is_new")
-    yield function("archive of a release", size, "surveytao.archive('1.zip', release=1)")
+    yield function("archive of a release", size, "surveytao.archive(out='1.zip', release=1)")
 
     # Most of the last survey's people, a century later.
     head, *rows = (folder / f"survey{surveys}.csv").read_text().splitlines(keepends=True)

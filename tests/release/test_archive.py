@@ -29,7 +29,7 @@ from tests.report.simulated_study import write_result
 @pytest.fixture
 def pack(study, tmp_path):
     def pack():
-        surveytao.archive(tmp_path / "out.zip", study)
+        surveytao.archive(study, out=tmp_path / "out.zip")
         return members(tmp_path / "out.zip")
 
     return pack
@@ -227,7 +227,7 @@ def test_a_failure_leaves_the_earlier_archive_and_other_files_alone(study, pack,
     assert members(tmp_path / "out.zip") == files
     zipfile.ZipFile(tmp_path / "raw.zip", "w").close()
     with pytest.raises(InputError, match="exists and is not an archive"):
-        surveytao.archive(tmp_path / "raw.zip", study)
+        surveytao.archive(study, out=tmp_path / "raw.zip")
 
 
 def test_users_text_stays_text(study, pack):

@@ -60,7 +60,7 @@ def server(serve, monkeypatch, waits):
 
 def deposit(server, to, **options):
     options |= {"collection": "lab", "contact": "a@example.org"} if to == "dataverse" else {}
-    return surveytao.deposit(SAMPLE, to, server=server.url, **options)
+    return surveytao.deposit(SAMPLE, to=to, server=server.url, **options)
 
 
 def routes(server):
@@ -178,7 +178,7 @@ def test_nothing_is_sent_unless_the_archive_is_whole_and_described(server, tmp_p
         for name, data in (members(SAMPLE) | {"respondents.csv": b"1"}).items():
             archive.writestr(name, data)
     with pytest.raises(InputError, match=r"respondents.csv \(added\)"):
-        surveytao.deposit(tmp_path / "a.zip", "zenodo", server=server.url)
+        surveytao.deposit(tmp_path / "a.zip", to="zenodo", server=server.url)
     with pytest.raises(InputError, match="needs a --collection"):
-        surveytao.deposit(SAMPLE, "dataverse", server=server.url)
+        surveytao.deposit(SAMPLE, to="dataverse", server=server.url)
     assert not server.requests

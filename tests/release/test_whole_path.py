@@ -137,7 +137,7 @@ def test_an_archive_unpacked_elsewhere_reruns_from_scratch_to_the_same_estimates
             steps.publish(name, posterior)
 
     monkeypatch.setattr(rebuilding, "run_workflow", run_jobs)
-    surveytao.archive(tmp_path / "a.zip", history[0], release=2)
+    surveytao.archive(history[0], out=tmp_path / "a.zip", release=2)
     zipfile.ZipFile(tmp_path / "a.zip").extractall(tmp_path / "elsewhere")
     result = cli("verify", tmp_path / "elsewhere", "--rerun", "--keep", tmp_path / "rerun")
     verdicts = pd.read_csv(io.StringIO(result.stdout)).set_index("result")["verdict"].to_dict()
@@ -153,10 +153,10 @@ def test_an_archive_unpacked_elsewhere_reruns_from_scratch_to_the_same_estimates
 
 
 def test_the_same_results_give_the_same_bytes(history, fitted, tmp_path, without_running):
-    surveytao.archive(tmp_path / "a.zip", history[0])
+    surveytao.archive(history[0], out=tmp_path / "a.zip")
     for path in fitted.rglob("*"):
         os.utime(path, (time.time() + 10**6,) * 2)
-    surveytao.archive(tmp_path / "b.zip", fitted)
+    surveytao.archive(fitted, out=tmp_path / "b.zip")
     assert (tmp_path / "a.zip").read_bytes() == (tmp_path / "b.zip").read_bytes()
 
 

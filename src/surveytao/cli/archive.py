@@ -20,7 +20,7 @@ def archive(out: Path, as_json: bool, **options: Any) -> None:
     """
     from surveytao.digests import digest_file
 
-    manifest = surveytao.archive(out, **options)
+    manifest = surveytao.archive(out=out, **options)
     if as_json:
         click.echo(json.dumps(manifest.to_dict(), indent=1))
     click.echo(

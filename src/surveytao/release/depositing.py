@@ -37,8 +37,8 @@ class Draft(NamedTuple):
 @strict
 def deposit(
     archive: str | Path,
-    to: str,
     *,
+    to: str,
     server: str | None = None,
     draft: str | None = None,
     authors: Iterable[str] = (),

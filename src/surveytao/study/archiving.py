@@ -30,9 +30,9 @@ RELEASES = Path("releases")
 
 @strict
 def archive(
-    out: str | Path,
     directory: str | Path = ".",
     *,
+    out: str | Path,
     release: int | None = None,
     local: str | Path | Iterable[str | Path] = (),
     cores: int | None = None,
