@@ -145,7 +145,8 @@ def test_a_wave_without_labels_waits_if_its_answers_are_mirrored_or_have_new_cod
     wave(2022, {1: 240, 2: 90, 3: 330, 4: 150, 77: 190, 9: 20})
     wave(2023, {1: 200, 2: 90, 3: 410, 4: 330, 9: 25})  # opinion has really moved
     result = surveytao.update(study)
-    assert result.added == ["web2023"]
+    assert (result.added, result.changes["moved_answers"]) == (["web2023"], {"web2023": ["q4"]})
+    assert "clearly moved: q4" in (result.folder / "CHANGES.md").read_text()
     assert "web's in reverse" in result.held[0].reasons[0]
     assert "q4 has new codes (77)" in result.held[1].reasons[0]
 
@@ -157,10 +158,31 @@ def test_a_wording_that_cannot_be_compared_never_passes_unnoticed(study, wave):
     assert "Is it still the same question?" in result.held[0].reasons[0]
     assert (result.added, result.changes["unchecked_wording"]) == (["web2022"], {"web2022": ["q4"]})
     assert "- web2022: q4" in (result.folder / "CHANGES.md").read_text()
+    assert not result.changes["moved_answers"]
 
     append(study / "config/config.yaml", "update: {unlabelled: hold, ignore: web2021*}\n")
     wave(2023, {1: 280, 2: 105, 3: 390, 4: 225, 9: 28}, v2=1)
     assert "confirm the wording of q4" in surveytao.update(study).held[0].reasons[0]
+
+
+@pytest.mark.parametrize(
+    ("variable", "top", "reason"),
+    [
+        ("v1", 'v1\n{}\n"{{""ImportId"":""QID1""}}"', "is labelled 'Do you trust the police'"),
+        ("Do you trust the courts", "{}", "Did you mean 'Do you trust the police'"),
+    ],
+)
+def test_a_csv_file_that_has_its_wording_is_compared_by_it(
+    study, wave, monkeypatch, variable, top, reason
+):
+    monkeypatch.chdir(study)
+    for year, whom in (2020, "courts"), (2021, "courts"), (2022, "police"):
+        Path(f"data/web{year}.csv").write_text(top.format(f"Do you trust the {whom}") + "\n1\n2\n")
+    edit(study / "config/items.csv", "v1", variable)
+    same, other = (
+        waves.likeness(Plan().surveys[0], Path(f"data/web{y}.csv")) for y in (2021, 2022)
+    )
+    assert not any(same) and reason in other.mismatches[0]
 
 
 def test_countries_may_be_renumbered_unless_a_condition_names_their_codes(study, monkeypatch):

@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 import pandas as pd
 import pyreadstat
@@ -45,6 +46,18 @@ def test_real_files_get_the_variables_that_their_codebooks_name(shared, tmp_path
     rows = sheet(tmp_path)[["country_column", "year_column", "weight"]]
     assert rows.loc["wvs1"].tolist() == ["V2", "V237", "V236"]
     assert rows.loc["lapop2019_ecuador"].tolist() == ["pais", "fecha", "wt"]
+
+
+def test_raw_files_stay_out_of_git_wherever_they_lie(write, tmp_path):
+    write(".gitignore", "*.log")
+    files = [write(name, "q1\n1\n") for name in ("raw [2020]/a.csv", "b.tsv")]
+    surveytao.init(tmp_path, data=files)
+    for name in "results/respondents.parquet", "raw [2020]/notes.md", "run.log":
+        write(name, "")
+    command = "git init -q && git ls-files --others --exclude-standard"
+    found = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, text=True)
+    kept = [name for name in found.stdout.splitlines() if not name.startswith("config/")]
+    assert kept == [".gitignore", "raw [2020]/notes.md"]
 
 
 def test_a_folder_without_surveys_starts_nothing(tmp_path):

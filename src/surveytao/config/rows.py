@@ -85,10 +85,13 @@ class Layout(FileFormat):
                 raise ValueError(f"the format {self.format} has no use for {name}")
         if self.format == "counts":
             return self
+        faults = []
         if (self.country is None) == (self.country_column is None):
-            raise ValueError("give either country or country_column")
+            faults.append("give either country or country_column")
         if (self.year and self.year_column) or not (self.year or self.year_column or self.years):
-            raise ValueError("give either year or year_column, or years by country")
+            faults.append("give either year or year_column, or years by country")
+        if faults:
+            raise ValueError("; and ".join(faults))
         return self
 
 

@@ -1,6 +1,7 @@
 """The columns of the surveys sheet that say where a file is, and where it comes from."""
 
 import re
+from collections.abc import Container
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, NamedTuple, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -81,6 +82,16 @@ def _identified(name: str) -> Address:
     if found := re.fullmatch(r"10\.17605/osf\.io/(\w+)", name.lower()):
         return Address("osf", _OSF, found[1])
     return Address("doi", record=name)
+
+
+def new_id(name: str, taken: Container[str]) -> str:
+    """A survey's id from its file's name. The ids that are `taken` are casefolded."""
+    stem = PurePosixPath(name.removesuffix(".gz")).stem
+    survey = stem = re.sub(r"[^A-Za-z0-9.-]+", "_", stem).strip("_.-")[:90] or "survey"
+    copies = 1
+    while survey.casefold() in taken:
+        survey = f"{stem}_{(copies := copies + 1)}"
+    return survey
 
 
 class Source(Settings):

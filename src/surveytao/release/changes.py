@@ -14,7 +14,7 @@ from surveytao.release.comparing import differences, read_estimates
 from surveytao.release.manifest import Manifest
 from surveytao.release.portable import SIMULATED, Portable
 from surveytao.release.references import Row, sheet_text
-from surveytao.release.waves import UNCHECKED
+from surveytao.release.waves import MOVED, UNCHECKED
 
 REVISIONS = [
     "model",
@@ -52,10 +52,7 @@ def find_changes(
     kept = _sums(manifest, "survey").keys() & _sums(previous, "survey").keys()
     surveys["recoded"] = sorted(s for s in kept if rows[s.casefold()] != old_rows[s.casefold()])
 
-    unchecked = defaultdict(list)
-    for row in portable.sheets.get("items", ()):
-        if UNCHECKED in row.get("notes", "") and row["survey"] in surveys["added"]:
-            unchecked[row["survey"]].append(row["item"])
+    new_items = [r for r in portable.sheets.get("items", ()) if r["survey"] in surveys["added"]]
 
     models, revisions = {}, []
     for name in portable.study.opinion:
@@ -80,13 +77,22 @@ def find_changes(
         "release": manifest.release,
         "previous": previous and previous.release,
         "surveys": surveys,
-        "unchecked_wording": unchecked,
+        "unchecked_wording": _noted(new_items, UNCHECKED),
+        "moved_answers": _noted(new_items, MOVED),
         "tables": _compare(_sums(previous, "other"), _sums(manifest, "other")),
         "settings": _compare(_flat(read_config(folder) if folder else {}), _flat(portable.values)),
         "is_software_changed": software[0].digest != software[-1].digest,
         "opinion": models,
     }
     return changes, table.astype({"year": "Int64", "dimension": "Int64"})
+
+
+def _noted(items: list[Row], note: str) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for row in items:
+        if note in row.get("notes", ""):
+            found[row["survey"]].append(row["item"])
+    return dict(found)
 
 
 def _compare(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, list[str]]:

@@ -68,11 +68,16 @@ def renumbered(
     counts: pd.DataFrame, new: str, previous: str, items: Iterable[str]
 ) -> Iterator[str]:
     """`items` are in a series of columns that has changed, so each may now be another question."""
-    for item, _, _ in _changed(counts, new, previous, items):
+    for item in moved(counts, new, previous, items):
         yield (
             f"The numbered columns around {item} are not {previous}'s, and its answers have moved. "
             "Is it still the same question?"
         )
+
+
+def moved(counts: pd.DataFrame, new: str, previous: str, items: Iterable[str]) -> list[str]:
+    """Opinion or wording may have moved them. The answers cannot tell which."""
+    return [item for item, _, _ in _changed(counts, new, previous, items)]
 
 
 def _changed(
@@ -86,8 +91,8 @@ def _changed(
         if shared.empty or before.shape[1] != after.shape[1]:
             continue
         old, now = before.loc[shared].to_numpy(), after.loc[shared].to_numpy()
-        gap, moved = _distance(old, now)
-        if moved > _LEAST_MOVED and gap > chdtri(old.size - len(old), _FALSE_ALARMS):
+        gap, share = _distance(old, now)
+        if share > _LEAST_MOVED and gap > chdtri(old.size - len(old), _FALSE_ALARMS):
             yield item, old, now
 
 

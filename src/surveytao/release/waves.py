@@ -1,12 +1,12 @@
 """Draft a new wave's rows from the previous wave's, and say where the two files disagree."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from surveytao.config.sheets import Survey
-from surveytao.errors import listing
+from surveytao.errors import listing, suggest
 from surveytao.release.references import Row
 from surveytao.tables.codes import is_number
 from surveytao.tables.counts import label_key
@@ -17,6 +17,8 @@ from surveytao.tables.text_table import column_key
 # What is true of one file, and says nothing of the next.
 _OF_ONE_FILE = "path url file version service sha256 overlaps keep_repeats notes"
 UNCHECKED = "The file has no label by which to compare this wording with the previous wave's."
+MOVED = "Its answers have clearly moved since then."
+_FEWEST_WORDS = 4  # of a column's name that is its question, as in a web form's CSV file
 
 
 class Arrival(NamedTuple):
@@ -61,15 +63,6 @@ def previous_wave(name: str, surveys: Sequence[Survey]) -> Survey | None:
     return earlier[-1] if earlier else next(iter(kin), None)
 
 
-def new_id(name: str, taken: Iterable[str]) -> str:
-    stem = PurePosixPath(name.removesuffix(".gz")).stem
-    survey = stem = re.sub(r"[^A-Za-z0-9.-]+", "_", stem).strip("_.-")[:90] or "survey"
-    taken, copies = set(map(str.casefold, taken)), 1
-    while survey.casefold() in taken:
-        survey = f"{stem}_{(copies := copies + 1)}"
-    return survey
-
-
 def draft(
     arrival: Arrival, survey: str, previous: Survey, rows: dict[str, list[Row]]
 ) -> tuple[dict[str, list[Row]], list[str]]:
@@ -94,6 +87,7 @@ def draft(
         doubts.append(f"Confirm that its country is {old.country}.")
     if old.setup or old.positions or old.format == "table":
         doubts.append("Confirm its layout, which the file does not record.")
+    rows = rows | {"items": [_noted(item, "") for item in rows.get("items", ())]}
     sheets = {name: [r | {"survey": survey} for r in own] for name, own in rows.items() if own}
     return sheets | {"surveys": [row | {"survey": survey}]}, doubts
 
@@ -109,7 +103,7 @@ def likeness(previous: Survey, path: Path) -> Likeness:
     if not row.has_respondents or row.setup or row.positions:
         return Likeness([], set(), set())
     old, new = (_dictionary(file, row.read_options) for file in (previous.path, path))
-    bare = {key for key, variable in new.items() if not variable.label}
+    bare = {key for key, variable in new.items() if not _has_wording(variable)}
     unlabelled = [item for item in previous.items if column_key(item.variable) in bare]
     altered = {programme(key) for key in old.keys() ^ new.keys()}
     return Likeness(
@@ -119,16 +113,21 @@ def likeness(previous: Survey, path: Path) -> Likeness:
     )
 
 
-def noting_unchecked(items: list[Row], names: set[str]) -> list[Row]:
+def _has_wording(variable: Variable) -> bool:
+    is_labelled = label_key(variable.label) not in ("", label_key(variable.name))
+    return is_labelled or len(variable.name.split()) >= _FEWEST_WORDS
+
+
+def noting_unchecked(items: list[Row], names: set[str], moved: set[str]) -> list[Row]:
     """The note is stored with the wave, so the release that first has it can say so."""
-    keys = set(map(str.casefold, names))
-    return [
-        row
-        | {"notes": f"{row.get('notes', '').replace(UNCHECKED, '').strip()} {UNCHECKED}".strip()}
-        if row["item"].casefold() in keys
-        else row
-        for row in items
-    ]
+    notes = {name.casefold(): UNCHECKED + f" {MOVED}" * (name in moved) for name in names}
+    return [_noted(row, notes.get(row["item"].casefold(), "")) for row in items]
+
+
+def _noted(row: Row, note: str) -> Row:
+    """With `note` in place of what was noted of an earlier wave."""
+    own = row.get("notes", "").replace(UNCHECKED, "").replace(MOVED, "").strip()
+    return row | {"notes": f"{own} {note}".strip()} if note or "notes" in row else row
 
 
 def _mismatches(previous: Survey, old: dict[str, Variable], new: dict[str, Variable]) -> list[str]:
@@ -145,7 +144,8 @@ def _mismatches(previous: Survey, old: dict[str, Variable], new: dict[str, Varia
         if (key := column_key(name)) not in old or is_number(name):
             continue  # a weight of 1, or a condition on the harmonised country or year
         if key not in new:
-            found.append(f"It has no variable {name}.")
+            hint = suggest(name, (new[key].name for key in new if key not in old))
+            found.append(f"It has no variable {name}.{hint}")
         else:
             # A wave may add countries or years, and each is looked up by its own label.
             # Aliases and conditions may name codes, which must then keep their meaning.

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from surveytao.config.sheets import SHEETS, WAVES, Sheets, Survey, sheet_cells
-from surveytao.config.source import Source
+from surveytao.config.source import Source, new_id
 from surveytao.digests import digest_file, digest_value
 from surveytao.errors import InputError, listing, suggest
 from surveytao.example.programmes import FILES
@@ -71,7 +71,7 @@ class Admission:
                 "that it follows under `like`, or list it under update.ignore."
             )
             return Held(arrival.origin, [reason])
-        name = waves.new_id(arrival.name, [*ids, *(s.row.survey for s in sheets.unused)])
+        name = new_id(arrival.name, {*ids, *(s.row.survey.casefold() for s in sheets.unused)})
         rows, reasons = waves.draft(arrival, name, previous, self._rows_of(previous))
         findings = self._current_findings()
         with tempfile.TemporaryDirectory(prefix=".staging-", dir=WAVES.parent) as staging:
@@ -96,8 +96,11 @@ class Admission:
             if reasons:
                 return _hold(arrival, name, previous, texts, reasons[:_MOST_REASONS])
             if likeness.unlabelled:
-                items_noted = waves.noting_unchecked(rows["items"], likeness.unlabelled)
-                _write(folder, _texts({"items": items_noted}))
+                assert trial.combined is not None
+                unchecked, counts = likeness.unlabelled, trial.combined.counts
+                moved = continuity.moved(counts, name, previous.row.survey, unchecked)
+                noted = waves.noting_unchecked(rows["items"], unchecked, set(moved))
+                _write(folder, _texts({"items": noted}))
             WAVES.mkdir(exist_ok=True)
             folder.rename(WAVES / name)
         log.info("Added %s as %s, like %s", arrival.origin, name, previous.row.survey)

@@ -50,7 +50,6 @@ def init(
     if target.exists() and any(target.iterdir()):
         raise InputError(f"{target} already holds files. Choose another folder.")
     notes = _draft(paths, target) if paths else _copy(example or "default", target)
-    keep_data_out_of_git(study)
     return NewStudy(str(study), [f"config/{path.name}" for path in sorted(target.iterdir())], notes)
 
 
@@ -64,6 +63,7 @@ def _copy(example: str, target: Path) -> dict[str, str]:
     target.mkdir(parents=True, exist_ok=True)
     for path in filter(Path.is_file, examples[example].iterdir()):
         shutil.copyfile(path, target / path.name)
+    keep_data_out_of_git(target.parent)
     return {}
 
 
@@ -77,4 +77,5 @@ def _draft(paths: list[str | Path], target: Path) -> dict[str, str]:
         write_csv(surveys, staging / "surveys.csv")
         (staging / "items.csv").write_text(",".join(COLUMNS) + "\n", encoding="utf-8")
         (staging / "config.yaml").write_text(_OWN_CONFIG, encoding="utf-8")
+    keep_data_out_of_git(target.parent, map(Path, surveys["path"]))
     return {row.survey: row.notes for row in surveys.itertuples() if row.notes}

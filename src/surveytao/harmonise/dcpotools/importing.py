@@ -101,8 +101,9 @@ def import_dcpotools(
         write_csv(report.refused, beside / REFUSED_FILE)
         if left_out := [entry for entry in questions if entry.reason and entry.converted]:
             _write(left_out, _ITEM_COLUMNS, beside / LEFT_OUT_FILE)
-    keep_data_out_of_git(study)
-    _tell_of_files([entry.converted[0] for entry in surveys], study)
+    rows = [entry.converted[0] for entry in surveys]
+    keep_data_out_of_git(study, (Path(row["path"]) for row in rows if row.get("path")))
+    _tell_of_files(rows, study)
     return report
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from surveytao.config.file_format import FileFormat
 from surveytao.config.rows import SurveyRow
 from surveytao.config.sheets import read_cells, sheet_files
-from surveytao.config.source import Source
+from surveytao.config.source import Source, new_id
 from surveytao.config.study import load_study
 from surveytao.harmonise.search.index import SurveyFile
 from surveytao.tables.survey_files import ReadOptions
@@ -46,11 +46,7 @@ def loose_files(paths: Sequence[str | Path], options: ReadOptions) -> list[Surve
     files: dict[str, SurveyFile] = {}
     setups = cache(_setups_in)
     for path in found.values():
-        name = Path(path.name.removesuffix(".gz")).stem
-        survey = stem = re.sub(r"[^A-Za-z0-9.-]+", "_", name).strip("_.-")[:90] or "survey"
-        copies = 1
-        while survey.casefold() in files:
-            survey = f"{stem}_{(copies := copies + 1)}"
+        survey = new_id(path.name, files)
         is_bare = not options.setup and _FIXED_WIDTH.fullmatch(path.name)
         setup = setups(path.parent).get(_bare_name(path)) if is_bare else options.setup
         files[survey.casefold()] = SurveyFile(survey, path, replace(options, setup=setup))

@@ -1,8 +1,11 @@
 """Readers of delimited text and workbooks, which find the separator, the sheet and the header."""
 
+import csv
 import datetime
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -24,6 +27,7 @@ from surveytao.tables.formats.reader import (
 MAX_LINES_ABOVE_HEADER = 50
 _SEPARATORS = ",;\t|"
 _ROWS_TO_ALIGN = 10
+_QUALTRICS_ID = '{"ImportId":'
 
 
 def column_key(name: object) -> str:
@@ -99,6 +103,27 @@ class DelimitedReader(TableReader):
             self.hint += " Fixed-width text needs a setup or positions."
         elif not is_typed:
             self.names = self._aligned(lines)
+        self._labels: list[str] = []
+        if not is_typed:
+            with self._open() as stream:
+                self._pass_header(stream)
+                self._labels = self._wording(stream)
+
+    def _pass_header(self, stream: IO[str]) -> None:
+        for _ in range(self._above + 1):
+            next_row(stream)
+
+    def _wording(self, stream: IO[str]) -> list[str]:
+        """Qualtrics follows the header with the questions, and then with a row of its own ids."""
+        with suppress(csv.Error, ValueError):
+            rows = csv.reader(iter(stream.readline, ""), delimiter=str(self.separator))
+            labels, ids = islice(rows, 2)
+            if len(labels) == len(self.names) and any(i.startswith(_QUALTRICS_ID) for i in ids):
+                return [label.strip() for label in labels]
+        return []
+
+    def declared(self, k: int) -> Declared:
+        return Declared(self.names[k], self._labels[k] if self._labels else "")
 
     def _aligned(self, lines: list[str]) -> list[str]:
         body = lines[self._above + 1 :][:_ROWS_TO_ALIGN]
@@ -113,11 +138,9 @@ class DelimitedReader(TableReader):
 
     def read(self, positions: Sequence[int]) -> pd.DataFrame:
         with self._open() as stream:
-            for _ in range(self._above + 1):
-                next_row(stream)
-            return read_delimited(
-                stream, str(self.separator), len(self.names), positions, self._above + 2
-            )
+            self._pass_header(stream)
+            first = self._above + (4 if self._labels and self._wording(stream) else 2)
+            return read_delimited(stream, str(self.separator), len(self.names), positions, first)
 
 
 def _split(lines: list[str]) -> dict[str, list[list[str]]]:
