@@ -11,6 +11,7 @@ from surveytao.config.network_input import OnFit
 from surveytao.config.study import load_study
 from surveytao.errors import ConvergenceError, InputError
 from surveytao.network.api import analyse_network
+from surveytao.network.ergm import chains
 from surveytao.network.ergm.chains import Sample
 from surveytao.network.ergm.estimation.sampling import Point
 from surveytao.network.reading.opinion import Opinion
@@ -107,10 +108,13 @@ def test_fits_match_exact_enumeration(ties, unknown, is_directed, terms):
     assert result.summary["log_likelihood"] == pytest.approx(-best.fun, abs=0.1)
 
 
-def test_simulations_have_the_enumerated_distribution():
+@pytest.mark.parametrize("start", [{"size": 4}, {"matrix": np.tri(4, k=-1)}])
+def test_simulations_have_the_enumerated_distribution(start, monkeypatch):
+    if "matrix" in start:  # picks ties as in a large network, from seven seats
+        monkeypatch.setattr(chains, "_CACHED_PAIRS", 0)
     terms, theta = ["edges", "mutual", "ttriple"], [-0.8, 1, 0.2]
     counts = count(every_graph(4, True), terms)
-    settings = {"size": 4, "directed": True, "coefficients": theta, "simulations": 4000}
+    settings = start | {"directed": True, "coefficients": theta, "simulations": 4000}
     result = analyse_network("simulate", formula=" + ".join(terms), **settings)
     draws, chances = result.tables["draws"][terms], softmax(counts @ theta)
     assert draws.mean().tolist() == pytest.approx(chances @ counts, rel=0.05)

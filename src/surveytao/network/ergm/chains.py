@@ -4,15 +4,18 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import block_diag, csr_array
 from scipy.special import expit
 
 from surveytao.arrays import Floats
 from surveytao.network.ergm import kernels
 from surveytao.network.ergm.faults import Clock
+from surveytao.network.ergm.graphs import Graphs
 from surveytao.network.ergm.model import Model
 from surveytao.network.work import in_parallel
 
 _BETWEEN_CHECKS = 2**16  # moves between looks at the clock
+_CACHED_PAIRS = 2**17  # up to so many, the processor's caches hold what a chain looks up
 
 
 class Exploded(Exception):
@@ -66,13 +69,16 @@ class Sampler:
         chances = (expit(model.log_odds(guide)) + 1e-12)[model.kind]
         tickets = np.ceil(2 * chances / chances.mean()).astype(np.int32)
         lottery = np.repeat(np.arange(count, dtype=np.int32), tickets)
-        families = {piece.family for piece in model.pieces}
-        closing = 0.5 * bool(families - {kernels.DEGREE, kernels.MUTUAL})
-        closing *= model.graphs.is_first is None  # two modes have no triangles to close
-        self._moves = lottery, tickets, closing, 0.15 * (is_directed and bool(families))
         self.observed = np.flatnonzero(model.is_tied).astype(np.int32)
         likely = len(self.observed) + int(model.is_unknown.sum())
         self._room = min(count + 1, 4 * likely + 100) if is_guarded else count + 1
+        families = {piece.family for piece in model.pieces}
+        closing = 0.5 * bool(families - {kernels.DEGREE, kernels.MUTUAL})
+        closing *= model.graphs.is_first is None  # two modes have no triangles to close
+        if closing and is_guarded and _is_unclustered(model.graphs):
+            closing /= 5
+        seats = min(int(1.05 * len(self.observed)) + 1, count) * (count > _CACHED_PAIRS)
+        self._moves = lottery, tickets, closing, 0.15 * (is_directed and bool(families)), seats
 
     def sample(
         self, theta: Floats, states: list[np.ndarray], records: int, interval: int
@@ -127,3 +133,12 @@ class Sampler:
         chains = in_parallel(run, states, self._rng.spawn(len(states)))
         draws = [draw for together in zip(*chains, strict=True) for draw in together][:count]
         return np.array([out[0, :-1] for out, _ in draws]), [state for _, state in draws]
+
+
+def _is_unclustered(graphs: Graphs) -> bool:
+    """Sparse, with few more triangles than by chance. Moves that close one then nearly all fail."""
+    if (density := graphs.ties.mean()) > 0.01:
+        return False
+    ties = block_diag([csr_array(x | x.T) for x in graphs.ties], "csr", float)
+    degrees = ties.sum(axis=1)
+    return bool((ties @ ties * ties).sum() < 5 * density * degrees @ (degrees - 1))

@@ -14,12 +14,13 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import intrinsic
 
 from surveytao.arrays import Floats
+from surveytao.network.ergm.instructions import count_bits, prefetch
 
 OUT, IN, BOTH, ANY = range(4)  # ANY holds every other node, and its degrees stay 0
 DEGREE, PARTNERS, MUTUAL, TRIAD, SQUARE = range(5)
+_STAGE = 2 * 4  # two moves, of four random numbers each
 
 # These allocate nothing. Without reference counts they compile and run several times faster.
 lean: Any = partial(numba.njit, error_model="numpy", **dict[str, Any](_nrt=False))
@@ -27,23 +28,16 @@ compiled = lean(cache=True, nogil=True)
 inner = lean(no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-def _type_count(context: Any, word: Any) -> Any:
-    return word(word), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
-
-
-_count: Any = intrinsic(_type_count)  # of the bits that are set
-
-
 @inner
 def _lowest(word: int) -> int:
-    return _count(~word & (word - 1))
+    return count_bits(~word & (word - 1))
 
 
 @inner
 def _shared(bits: Any, left: int, a: int, right: int, b: int) -> int:
     count = 0
     for w in range(bits.shape[2]):
-        count += _count(bits[left, a, w] & bits[right, b, w])
+        count += count_bits(bits[left, a, w] & bits[right, b, w])
     return count
 
 
@@ -81,7 +75,7 @@ def _change(
                     word &= bits[right, i, w] ^ ((code >> 1 & 1) - 1)
                     word &= bits[left, j, w] ^ ((code >> 2 & 1) - 1)
                     word &= bits[right, j, w] ^ ((code >> 3) - 1)
-                    gain += _count(word) * tables[p, code + 16 * is_pair]
+                    gain += count_bits(word) * tables[p, code + 16 * is_pair]
         elif family == SQUARE:  # paths j -> a -> b -> i
             for w in range(bits.shape[2]):
                 word = bits[left, j, w] & bits[ANY, i, w]
@@ -107,6 +101,8 @@ def _change(
                     if gains >> own & 1 and groups[p, a]:
                         near = scope ^ side if scope < BOTH else scope
                         back = other ^ 1 if other < BOTH else other
+                        if bits.shape[2] > 4 and not _shared(bits, back, k, near, a):
+                            continue  # in vector instructions, unlike the search below
                         for w in range(bits.shape[2]):
                             word = bits[back, k, w] & bits[near, a, w]
                             while word:
@@ -143,12 +139,35 @@ def _uniform(place: int) -> float:
 @inner
 def _neighbour(bits: Any, plane: int, node: int, rank: int) -> int:
     w = 0
-    while rank >= _count(bits[plane, node, w]):
-        rank, w = rank - _count(bits[plane, node, w]), w + 1
+    while rank >= count_bits(bits[plane, node, w]):
+        rank, w = rank - count_bits(bits[plane, node, w]), w + 1
     word = bits[plane, node, w]
     for _ in range(rank):
         word &= word - 1
     return 64 * w + _lowest(word)
+
+
+@inner
+def _look_ahead(pairs: Any, moves: Any, log_odds: Floats, state: Any, seed: int) -> None:
+    """A large network waits on memory. So each of a coming move's look-ups starts a stage early."""
+    ends, _, kind, starts, columns, values, _ = pairs
+    lottery, tickets, closing, returning, seats = moves
+    tied, place, _, _ = state
+    for stage in range(1, 5):
+        move, which = _uniform(seed + stage * _STAGE), _uniform(seed + stage * _STAGE + 1)
+        is_drawn = move > (1 + closing + returning) / 2
+        pool = lottery if is_drawn else tied
+        pick = int(which * (len(lottery) if is_drawn else seats))
+        if stage == 4:
+            prefetch(pool, pick)
+            continue
+        d = pool[pick]
+        if stage == 3:
+            prefetch(ends, 3 * d), prefetch(kind, d), prefetch(tickets, d), prefetch(place, d)
+        elif stage == 2:
+            prefetch(log_odds, kind[d]), prefetch(starts, kind[d])
+        else:
+            prefetch(columns, starts[kind[d]]), prefetch(values, starts[kind[d]])
 
 
 @compiled
@@ -158,24 +177,27 @@ def walk(
     """Metropolis-Hastings, with a row of `out` after each interval. Returns the number of ties.
 
     A move draws a pair by lottery, or drops a tie, or toggles a pair beside a tie: one that would
-    close a triangle, or return it. The walk stops early if the ties fill `tied`.
+    close a triangle, or return it. Ties are picked from at least `seats` places, some perhaps
+    empty, so that picks can be foreseen. The walk stops early if the ties fill `tied`.
     """
     all_bits, all_degrees, is_directed = graph
     ends, slot, kind, starts, columns, values, piece_columns = pairs
-    lottery, tickets, closing, returning = moves
+    lottery, tickets, closing, returning, seats = moves
     log_odds, worths = theta
     tied, place, totals, gains = state
     count, interval, seed = run
     for record in range(len(out)):
         for _ in range(interval):
+            if seats:
+                _look_ahead(pairs, moves, log_odds, state, seed)
             move, which, seed = _uniform(seed), _uniform(seed + 1), seed + 4
             is_beside = move < closing + returning
             if move > (1 + closing + returning) / 2:
                 d = lottery[int(which * len(lottery))]
-            elif count == 0:
-                continue
             else:
-                pick = int(which * 8 * count)
+                pick = int(which * 8 * max(count, seats))
+                if pick >= 8 * count:
+                    continue
                 d = tied[pick >> 3]
                 if is_beside:
                     layer, j, i = ends[d, 0], np.int64(ends[d, 1]), np.int64(ends[d, 2])
@@ -199,8 +221,9 @@ def walk(
             odds = log_odds[kind[d]]
             for p in range(len(gains)):
                 odds += worths[p] * gains[p]
-            odds = math.exp(odds) / with_it
-            odds *= with_it - 1 if is_beside else with_it + len(lottery) / tickets[d]
+            among = max(with_it, seats)
+            odds = math.exp(odds) / among
+            odds *= max(with_it - 1, seats) if is_beside else among + len(lottery) / tickets[d]
             chance = _uniform(seed - 1)
             is_taken = chance * odds < 1 if is_on else chance < odds
             if is_taken != is_on:
