@@ -47,6 +47,27 @@ def test_statistics_are_statnets():
     assert dict(zip(model.names, model.observed, strict=True)) == pytest.approx(expected, abs=1e-6)
 
 
+def test_terms_with_a_tail_and_a_head_start_from_the_first_mode():
+    nodes = pd.DataFrame({"id": range(5), "mode": [2, 1, 2, 1, 1], "x": [4, 1, 2, 2, 1]})
+    edges = pd.DataFrame({"source": [0, 1, 0, 4], "target": [1, 2, 3, 0]})
+    terms = "diff(x) + nodemix(x) + b1sociality + b2sociality"
+    settings = Ergm(formula=terms, edges=edges, nodes=nodes, bipartite="mode")
+    model = build(load(settings, parse_formula(terms, True)).graphs, terms)
+    assert dict(zip(model.names, model.observed, strict=True)) == {
+        "diff.t-h.x": -9, "mix.x.2.2": 0, "mix.x.1.4": 2, "mix.x.2.4": 1,
+        "b1sociality3": 1, "b1sociality4": 1, "b2sociality2": 1,
+    }  # fmt: skip
+
+
+def test_only_the_mode_that_a_term_is_about_needs_its_attribute():
+    settings = meetings()
+    settings["nodes"] = settings["nodes"].assign(age=lambda x: x["age"].mask(x["id"] == 31, 3))
+    result = analyse_network("bernoulli", formula="edges + b1cov(age)", simulations=0, **settings)
+    assert result.summary["pairs"] == 360
+    with pytest.raises(InputError, match=r"no node of b1 .* has cost\. Use it in the terms for b2"):
+        analyse_network("bernoulli", formula="edges + b1cov(cost)", **settings)
+
+
 def test_a_fit_is_statnets():
     result = analyse_network("ergm", formula=MODEL, simulations=10, **meetings())
     gaps = (result.table["estimate"] - [-3.676, 0.0493, 0.204, 0.176, 1.497]) / result.table["se"]
@@ -54,6 +75,8 @@ def test_a_fit_is_statnets():
     assert result.summary["log_likelihood"] == pytest.approx(-186.9, abs=0.5)
     degrees = result.tables["goodness_of_fit"].query("statistic == 'b2 degree'")
     assert (result.summary["pairs"], degrees["observed"].sum()) == (360, 12)
+    partners = result.tables["goodness_of_fit"].query("statistic == 'dyadwise partners'")
+    assert partners[["value", "observed"]].iloc[0].tolist() == ["1", 169]
 
 
 @pytest.mark.parametrize(

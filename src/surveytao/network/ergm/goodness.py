@@ -12,7 +12,7 @@ from surveytao.network.ergm.graphs import Graphs
 from surveytao.network.graph import Network
 from surveytao.network.structure.paths import choose_sources, measure_paths
 
-MODEL = "model"
+MODEL, _DYADWISE = "model", "dyadwise partners"
 _PATH_WORK, _ENOUGH = 1e6, 50
 
 
@@ -49,6 +49,8 @@ def structure(
         values: list[object] = list(range(counts.shape[1]))
         if name == "distance":
             counts, values = np.roll(counts, -1, axis=1), [*values[1:], "none"]
+        elif name == _DYADWISE:  # pairs with none are not counted
+            counts, values = counts[:, 1:], values[1:]
         parts.append(compare(name, values, counts[0], counts[1:]))
     return pd.concat(parts, ignore_index=True)
 
@@ -90,7 +92,7 @@ def _counts(graphs: Graphs, ends: np.ndarray, sources: Ints) -> dict[str, np.nda
             partners.append(_partners(network, is_first is not None))
         found = measure_paths(network, sources).counts
         steps[: len(found) + 1] += [len(sources) * (size - 1) - found.sum(), *found]
-    name = "shared partners" if is_first is None else "dyadwise partners"
+    name = "shared partners" if is_first is None else _DYADWISE
     counts[name] = np.bincount(np.concatenate([np.zeros(0, int), *partners]))
     counts["distance"] = np.trim_zeros(steps, "b") / (2 - graphs.is_directed)
     return counts

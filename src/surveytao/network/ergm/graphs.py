@@ -57,6 +57,12 @@ class Graphs:
         is_wanted = is_wanted if self.is_directed else np.triu(is_wanted)
         return np.column_stack([part.astype(np.int32) for part in np.nonzero(is_wanted)])
 
+    def oriented(self, i: np.ndarray, j: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs' tails and heads. Between two modes the tail is in the first, as in statnet."""
+        if self.is_first is None:
+            return i, j
+        return np.where(self.is_first[i], i, j), np.where(self.is_first[i], j, i)
+
     def network_of(self, ends: np.ndarray) -> Network:
         nodes = self.network.nodes
         return Network.from_pairs(nodes, ends[:, 1], ends[:, 2], None, self.is_directed)

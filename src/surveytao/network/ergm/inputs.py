@@ -63,8 +63,7 @@ def load(settings: OnPairsOfNodes, formula: Formula, is_weighted: bool = False) 
 
     mode = getattr(settings, "bipartite", None)
     is_first = modes.first_mode(network, mode) if mode else None
-    used = [column for column in network.nodes if column_key(column) in names]
-    gaps = modes.is_lacking(network.nodes[used], is_first)
+    gaps = modes.is_lacking(network.nodes, formula, is_first)
     if not (is_kept := ~gaps.any(axis=1).to_numpy()).all():
         lacking = listing(gaps.columns[gaps.any()])
         nodes = listing(network.ids[~is_kept], _MOST_NAMED)

@@ -7,9 +7,12 @@ import pandas as pd
 
 from surveytao.arrays import Bools
 from surveytao.errors import InputError, listing
+from surveytao.formula.syntax import Formula
 from surveytao.network.ergm.graphs import Graphs
+from surveytao.network.ergm.terms.arguments import words
 from surveytao.network.ergm.terms.levels import in_order
 from surveytao.network.graph import Network
+from surveytao.tables.text_table import column_key
 
 
 def first_mode(network: Network, name: str) -> Bools:
@@ -28,11 +31,24 @@ def first_mode(network: Network, name: str) -> Bools:
     return is_first
 
 
-def is_lacking(attributes: pd.DataFrame, is_first: Bools | None) -> pd.DataFrame:
-    """A node does not lack an attribute that belongs to the other mode."""
+def is_lacking(nodes: pd.DataFrame, formula: Formula, is_first: Bools | None) -> pd.DataFrame:
+    """By node and attribute of the formula. A b1 term asks nothing of the second mode."""
+
+    def asked(*without: str) -> np.ndarray:
+        names = set(map(column_key, words(formula.right, ("edgecov", "netcov", *without))))
+        return np.array([column_key(column) in names for column in nodes])
+
     if is_first is None:
-        return attributes.isna()
-    return attributes.isna() & attributes.notna().groupby(is_first).transform("any")
+        return nodes.isna() & asked()
+    gaps = nodes.isna() & np.where(is_first[:, None], asked("b2", "gwb2"), asked("b1", "gwb1"))
+    for mode, is_in, other in ("b1", is_first, "b2"), ("b2", ~is_first, "b1"):
+        if len(absent := gaps.columns[gaps[is_in].all()]):
+            raise InputError(
+                f"bipartite: no node of {mode} ({listing(nodes['id'][is_in], 3)}) has "
+                f"{listing(absent)}. Use it in the terms for {other}, such as {other}cov or "
+                f"{other}factor."
+            )
+    return gaps
 
 
 def between_modes(graphs: Graphs, is_first: Bools | None) -> Graphs:

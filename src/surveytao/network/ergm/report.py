@@ -162,7 +162,10 @@ def _prefers_clique(fit: Fit) -> bool:
     """Chains can stay for ever near the observed network when the model's weight is elsewhere."""
     model = fit.model
     # In a large network, tying the first nodes together shows that at far less cost than all.
-    is_added = ~model.is_tied & (model.ends[:, 1:].max(axis=1) < _CLIQUE)
+    is_early = np.arange(model.graphs.size) < _CLIQUE
+    if (mode := model.graphs.is_first) is not None:
+        is_early = np.where(mode, mode.cumsum(), (~mode).cumsum()) <= _CLIQUE // 2
+    is_added = ~model.is_tied & is_early[model.ends[:, 1]] & is_early[model.ends[:, 2]]
     is_added &= model.ends[:, 0] == model.ends[0, 0]
     gain = fit.theta @ (model.graph(np.flatnonzero(model.is_tied | is_added))[1] - model.observed)
     gain += model.offset[model.kind[is_added]].sum()

@@ -31,17 +31,20 @@ class Factor(NamedTuple):
     levels: list[str]
 
 
-def words(node: Node) -> Iterator[str]:
-    """The names and texts in a part of a formula, less those of functions and keywords."""
+def words(node: Node, without: tuple[str, ...] = ()) -> Iterator[str]:
+    """The names and texts in a part of a formula, less those of functions and keywords.
+
+    Terms whose names start as in `without` are passed over.
+    """
     match node:
         case Name(word) | Literal(str(word)):
             yield word
-        case Call(_, arguments, keywords):
+        case Call(name, arguments, keywords) if not name.startswith(without):
             for inner in (*arguments, *(value for _, value in keywords)):
-                yield from words(inner)
+                yield from words(inner, without)
         case Operation(_, operands):
             for inner in operands:
-                yield from words(inner)
+                yield from words(inner, without)
 
 
 class Arguments:

@@ -63,9 +63,11 @@ def nodefactor(given: Arguments) -> Term:
 def sociality(given: Arguments) -> Term:
     """Also sender and receiver. Statistics are named by the nodes' ids."""
     given.take("base nodes")
-    given.need(given.name != "sociality")
+    mode = given.mode()
+    given.need("sociality" not in given.name)
     ends, ids = _ends(given), list(map(str, given.graphs.network.ids))
-    chosen = given.chosen(ids, True, "nodes")
+    nodes = np.arange(len(ids)) if mode is None else np.flatnonzero(mode)
+    chosen = nodes[given.chosen([ids[k] for k in nodes], True, "nodes")].tolist()
     return Term(
         [given.name + "." * (not ids[k].isdigit()) + ids[k] for k in chosen],
         lambda _, i, j: [_cell(end, chosen, len(ids)) for end in ends(i, j)],
@@ -89,25 +91,29 @@ def nodematch(given: Arguments) -> Term:
 
 def nodemix(given: Arguments) -> Term:
     given.take("attr base levels levels2", 1)
-    if given.graphs.is_first is not None:
-        raise given.fault("between two modes, write b1factor(x):b2factor(y) in its place")
+    if (is_first := given.graphs.is_first) is not None and "levels" in given:
+        raise given.fault("between two modes, choose the mixes with levels2", "levels")
     label, codes, levels = given.factor()
     kept = given.chosen(levels, False) if "levels" in given else list(range(len(levels)))
     if len(kept) ** 2 > 2 * MAX_STATISTICS:
         raise given.fault(f"{label} has too many levels to mix: {len(kept):,}")
-    is_directed = given.graphs.is_directed
-    mixes = [(a, b) for k, b in enumerate(kept) for a in (kept if is_directed else kept[: k + 1])]
+    tails, heads, is_ordered = kept, kept, given.graphs.is_directed or is_first is not None
+    if is_first is not None:
+        tails, heads = (np.unique(codes[:, mode]).tolist() for mode in (is_first, ~is_first))
+    mixes = [(a, b) for k, b in enumerate(heads) for a in (tails if is_ordered else tails[: k + 1])]
     names = [f"{levels[a]}.{levels[b]}" for a, b in mixes]
     chosen = given.chosen(names, True, "levels2")
     table = np.full((len(levels) + 1,) * 2, len(mixes))
     for k, (a, b) in enumerate(mixes):
         table[a, b] = k
-    table = table if is_directed else np.minimum(table, table.T)
+    table = table if is_ordered else np.minimum(table, table.T)
     table[-1] = table[:, -1] = -1
-    return Term(
-        [f"mix.{label}.{names[k]}" for k in chosen],
-        lambda layer, i, j: [_cell(table[codes[layer, i], codes[layer, j]], chosen, len(mixes))],
-    )
+
+    def cells(layer: Ints, i: Ints, j: Ints) -> Any:
+        i, j = given.graphs.oriented(i, j)
+        return [_cell(table[codes[layer, i], codes[layer, j]], chosen, len(mixes))]
+
+    return Term([f"mix.{label}.{names[k]}" for k in chosen], cells)
 
 
 def absdiff(given: Arguments) -> Term:
@@ -138,10 +144,11 @@ def diff(given: Arguments) -> Term:
     (label, x), power = given.numeric(), given.counts("pow", default=1)[0]
     way = given.text("dir", "t-h", ["t-h", "h-t", "tail-head", "head-tail"])
     action = given.text("sign.action", "identity", list(_SIGN_ACTIONS))
-    if action != "abs":
+    if action != "abs" and given.graphs.is_first is None:
         given.need(True, "absdiff")
 
     def value(layer: Ints, i: Ints, j: Ints) -> Floats:
+        i, j = given.graphs.oriented(i, j)
         gap = _SIGN_ACTIONS[action]((x[layer, i] - x[layer, j]) * (1 if way[0] == "t" else -1))
         return gap**power if power else np.sign(gap)
 
@@ -163,6 +170,6 @@ COVARIATES: dict[str, Callable[[Arguments], Term]] = {
     **dict.fromkeys(
         ["nodefactor", "nodeifactor", "nodeofactor", "b1factor", "b2factor"], nodefactor
     ),
-    **dict.fromkeys(["sociality", "sender", "receiver"], sociality),
+    **dict.fromkeys(["sociality", "b1sociality", "b2sociality", "sender", "receiver"], sociality),
     **{term.__name__: term for term in (nodematch, nodemix, absdiff, absdiffcat, diff, edgecov)},
 }
