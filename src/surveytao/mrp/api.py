@@ -16,11 +16,14 @@ from surveytao.posterior.population import Population
 from surveytao.sampling.two_sided import first_rows
 from surveytao.tables.census import MAX_POPULATION, name_cells
 from surveytao.tables.numbers import refuse, within
+from surveytao.tables.result import spare_inputs
 from surveytao.tables.text_table import column_key
 from surveytao.tables.writing import staged
 
 if TYPE_CHECKING:
     from surveytao.mrp.results import MrpFit
+
+_WRITTEN = "estimates", "shares", "effects", "parameters", "diagnostics"
 
 
 def fit_mrp(
@@ -49,6 +52,7 @@ def fit_mrp(
         raise InputError("census: give a table of the population.")
     design = Design(load_problem(survey, margins, predictors, choices))
     if out is not None:
+        spare_inputs([survey, *margins, predictors], out, _WRITTEN)
         with staged(Path(out)):  # find out now, not after sampling, that it cannot be written
             pass
     # Imported only now, so that a fault in the tables is told at once.

@@ -6,8 +6,8 @@ from surveytao.mrp.results import MrpFit
 
 
 class DrawnMrpFit(MrpFit):
-    def write(self, folder: str | Path, is_simulated: bool = False) -> None:
+    def _draw(self, folder: Path, is_simulated: bool) -> None:
         from surveytao.mrp.plots import draw_estimates
 
-        super().write(folder)
-        draw_estimates(Path(folder), is_simulated=is_simulated)
+        if self.summary["converged"]:
+            draw_estimates(folder, is_simulated=is_simulated)

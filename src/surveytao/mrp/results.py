@@ -1,6 +1,5 @@
 """The tables and files of an MRP."""
 
-import shutil
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,21 +19,22 @@ from surveytao.posterior.diagnosis import diagnose_draws
 from surveytao.posterior.files import write_posterior
 from surveytao.posterior.gate import advice, judge, rank_table
 from surveytao.posterior.summaries import summarise
-from surveytao.tables.result import Result
-from surveytao.tables.writing import staged, to_json, write_csv
+from surveytao.tables.result import GatedResult
 
 DIGITS = 7
 _ROWS_AT_ONCE = 1_000_000
 _FIGURES = ["mean", "sd", "q10", "q90"]
 
 
-class MrpFit(Result):
+class MrpFit(GatedResult):
     """A post-stratified model. Its tables raise `ConvergenceError` unless it passed the gate.
 
     Attributes:
         posterior: The ArviZ tree, with `posterior` and `sample_stats`.
         notes: What was dropped, unmatched or set to zero, and how weights were treated.
     """
+
+    _optional, _digits = ("shares",), DIGITS
 
     def __init__(self, design: Design, posterior: xr.DataTree) -> None:
         self.posterior, self.problem = posterior, design.problem
@@ -144,29 +144,15 @@ class MrpFit(Result):
         tables = {n: getattr(self, n) for n in ("estimates", "shares", "effects", "parameters")}
         return {name: table for name, table in tables.items() if table is not None}
 
-    def write(self, folder: str | Path, is_simulated: bool = False) -> None:
-        """All but the figure. If the fit did not converge, write no estimates, and raise.
-
-        Such a fit never replaces earlier estimates; it goes to a folder beside them.
-        """
-        folder = Path(folder)
-        is_converged, aside = not self.verdict.failures, folder / "unconverged"
-        folder = aside if not is_converged and (folder / "estimates.csv").exists() else folder
+    def _stored(self) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
         diagnosis = diagnose_draws(self._draws, self._statistics, self._gate)
-        tables = {"diagnostics": diagnosis.table} | (self.tables if is_converged else {})
-        with staged(folder) as staging:
-            write_posterior(self.posterior, staging / "posterior.nc")
-            text = to_json(self.summary | diagnosis.summary)
-            (staging / "diagnostics.json").write_text(text, encoding="utf-8")
-            for name, table in tables.items():
-                write_csv(table, staging / f"{name}.csv", DIGITS)
-            if is_converged:
-                self._write_draws(staging / "draws.parquet")
-        self.require_convergence(folder)
-        if "shares" not in tables:
-            (folder / "shares.csv").unlink(missing_ok=True)
-        if (aside / "diagnostics.json").exists():
-            shutil.rmtree(aside)
+        tables = self.tables if self.summary["converged"] else {}
+        return tables | diagnosis.tables, self.summary | diagnosis.summary
+
+    def _write_more(self, folder: Path, is_simulated: bool) -> None:
+        write_posterior(self.posterior, folder / "posterior.nc")
+        if self.summary["converged"]:
+            self._write_draws(folder / "draws.parquet")
 
     def _write_draws(self, path: Path) -> None:
         """Long draws. One `draw` id is one joint draw of all groups."""

@@ -24,7 +24,6 @@ from surveytao.posterior.files import write_posterior
 from surveytao.posterior.gate import advice
 from surveytao.posterior.summaries import summarise
 from surveytao.tables.result import Result
-from surveytao.tables.writing import staged, to_json
 
 _ROWS_PER_GROUP = 1_000_000
 _CHECKS = "predictions", "questions", "item_fit"
@@ -148,25 +147,25 @@ class Fit(Result):
         self.require_convergence()
         return Adequacy(self.posterior) if "observed_data" in self.posterior.children else None
 
-    def write(self, folder: str | Path, is_simulated: bool = False) -> None:
-        """Write all but the figures: only the posterior and diagnostics, unless it converged."""
-        folder, facts = Path(folder), self.summary
+    def _stored(self) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+        facts = self.summary
         tables = self.tables if facts["converged"] else self.diagnosis.tables
         if facts["converged"] and self.adequacy:
             facts = facts | {"in_sample": self.adequacy.summary}
-        earlier = _tables_in(folder)
-        with staged(folder) as staging:
-            write_posterior(self.posterior, staging / "posterior.nc")
-            text = to_json(facts | {"tables": list(tables)})
-            (staging / self._summary_file).write_text(text, encoding="utf-8")
-            for name, table in tables.items():
-                self._write_table(table, staging / f"{name}.csv")
-            if facts["converged"]:
-                self._write_draws(staging / "draws.parquet")
-        # Another model's tables would pass for this one's.
-        for path in folder.glob("*.csv"):
-            if path.stem in earlier and path.stem not in tables:
-                path.unlink()
+        return tables, facts | {"tables": list(tables)}
+
+    def _earlier(self, folder: Path) -> list[Path]:
+        """Each model has tables of its own, which its summary lists."""
+        try:
+            stems = json.loads((folder / self._summary_file).read_bytes())["tables"]
+        except (OSError, ValueError, LookupError):
+            return []
+        return [path for path in folder.glob("*.csv") if path.stem in stems]
+
+    def _write_more(self, folder: Path, is_simulated: bool) -> None:
+        write_posterior(self.posterior, folder / "posterior.nc")
+        if self.summary["converged"]:
+            self._write_draws(folder / "draws.parquet")
 
     def _write_draws(self, path: Path) -> None:
         """Long draws. One `draw` id is one joint draw of all countries and years."""
@@ -195,10 +194,3 @@ class Fit(Result):
         with pq.ParquetWriter(path, rows(slice(0)).schema, **options) as writer:
             for first in range(0, len(year), step):
                 writer.write_table(rows(slice(first, first + step)))
-
-
-def _tables_in(folder: Path) -> list[str]:
-    try:
-        return json.loads((folder / "diagnostics.json").read_bytes())["tables"]
-    except (OSError, ValueError, LookupError):
-        return []

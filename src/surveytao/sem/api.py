@@ -54,9 +54,7 @@ def fit_sem(
         )
     is_theta = bool(sample.categories) and "residuals" in equal
     result = SemResult(specification, specification.fit(Ties(frozenset(equal)), is_theta))
-    if out is not None:
-        result.write(out)
-    return result
+    return result.deliver(out, data, cov)
 
 
 def invariance(
@@ -72,6 +70,4 @@ def invariance(
 
     choices, syntax = Invariance.from_keywords(settings), read_model(model)
     result = analyse(syntax, *inputs.read_table(data, syntax, choices.sem), choices)
-    if out is not None:
-        result.write(out)
-    return result
+    return result.deliver(out, data)

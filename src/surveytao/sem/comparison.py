@@ -53,9 +53,7 @@ def compare_models(
     table = pd.DataFrame(rows).filter(["model", "df", "aic", "bic", "chisq"])
     table = table.assign(**{f"{key}_diff": [np.nan, value] for key, value in found.items()})
     result = Comparison({"models": table.assign(test=["", name])}, found | {"test": name})
-    if out is not None:
-        result.write(out)
-    return result
+    return result.deliver(out)
 
 
 def _require_nested(free: Fit, restricted: Fit, is_same_size: bool) -> None:

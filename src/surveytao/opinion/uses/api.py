@@ -11,7 +11,6 @@ from typing import Any
 import pandas as pd
 
 from surveytao.config.uses import Correlation, Regression, Sensitivity, Use
-from surveytao.errors import InputError
 from surveytao.opinion.uses.correlating import run_correlation
 from surveytao.opinion.uses.folders import fit_folders
 from surveytao.opinion.uses.joining import Table
@@ -66,14 +65,7 @@ def _run(
 ) -> Analysis:
     frames = {name: value for name, value in given.items() if isinstance(value, pd.DataFrame)}
     settings = kind.from_keywords({k: v for k, v in given.items() if k not in frames})
-    result = analyse(fit_folders(folders), settings, frames)
-    if out is not None:
-        written = {Path(out, f"{name}.csv").resolve() for name in result.tables}
-        for path in settings.files:
-            if path.resolve() in written:
-                raise InputError(f"{path}: the results would replace it. Choose another folder.")
-        result.write(out)
-    return result
+    return analyse(fit_folders(folders), settings, frames).deliver(out, *settings.files)
 
 
 def analyse(folders: Folders, settings: Use, frames: Mapping[str, Table] = {}) -> Analysis:

@@ -19,6 +19,8 @@ _MOVERS = 3
 
 
 class Agreement(Analysis):
+    _optional = ("coefficients",)
+
     @property
     def table(self) -> pd.DataFrame:
         """A row for each fit or, given a regression, for each fit and term."""

@@ -21,7 +21,7 @@ def efa(data: Data, *, out: str | Path | None = None, **settings: Any) -> Dimens
     """
     from surveytao.sem.dimensions.factoring import explore_factors
 
-    return _deliver(explore_factors(data, Efa.from_keywords(settings)), out)
+    return _logged(explore_factors(data, Efa.from_keywords(settings))).deliver(out, data)
 
 
 def irt(data: Data, *, out: str | Path | None = None, **settings: Any) -> Dimensions:
@@ -34,15 +34,13 @@ def irt(data: Data, *, out: str | Path | None = None, **settings: Any) -> Dimens
     """
     from surveytao.sem.dimensions.scaling import scale_items
 
-    return _deliver(scale_items(data, Irt.from_keywords(settings)), out)
+    return _logged(scale_items(data, Irt.from_keywords(settings))).deliver(out, data)
 
 
-def _deliver(result: Dimensions, out: str | Path | None) -> Dimensions:
+def _logged(result: Dimensions) -> Dimensions:
     for note in result.summary["notes"]:
         log.info("%s", note)
     for trouble in result.summary["trouble"]:
         log.warning("%s", trouble)
     log.info("%s", result.summary["verdict"])
-    if out is not None:
-        result.write(out)
     return result
