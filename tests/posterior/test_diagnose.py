@@ -56,10 +56,15 @@ def test_a_tables_divergences_count(healthy, column):
             "chain": rows // 1000,
             "draw": rows % 1000,
             "x": healthy[..., 0].ravel(),
+            "depth": healthy[..., 1].ravel(),
+            "treedepth__": 3,
+            "stepsize__": 0.1,
             column: rows < 50,
         }
     )
-    assert surveytao.diagnose(table).verdict.failures == ["50 of 4000 draws diverged"]
+    found = surveytao.diagnose(table)
+    assert found.verdict.failures == ["50 of 4000 draws diverged"]
+    assert set(found.table.parameter) == {"x", "depth"} and found.summary["max_tree_depth"] == 3
 
 
 def test_chance_geweke_failures_are_set_apart_from_a_real_one():

@@ -11,14 +11,19 @@ from surveytao.posterior.diagnosis import Diagnosis, diagnose_draws
 from surveytao.posterior.files import open_posterior, read_chains
 
 MIN_DRAWS = 10
+# The sampler's statistics as ArviZ, Stan and nutpie name them, and as ArviZ would.
 _STATISTICS = {
     "diverging": "diverging",
-    "divergent__": "diverging",
     "tree_depth": "tree_depth",
+    "divergent__": "diverging",
     "treedepth__": "tree_depth",
+    "accept_stat__": "acceptance_rate",
+    "stepsize__": "step_size",
+    "n_leapfrog__": "n_steps",
+    "energy__": "energy",
+    "depth": "tree_depth",
+    "maxdepth_reached": "reached_max_treedepth",
 }
-_NUTPIE_STATISTICS = {"depth": "tree_depth", "maxdepth_reached": "reached_max_treedepth"}
-_OTHER_STAN_COLUMNS = ("accept_stat__", "stepsize__", "n_leapfrog__", "energy__")
 
 
 @strict
@@ -40,15 +45,15 @@ def diagnose(
     if isinstance(source, xr.DataTree):
         if "sample_stats" in source.children:
             statistics = source["sample_stats"].to_dataset()
-            for name in _NUTPIE_STATISTICS.keys() & statistics.data_vars.keys():
-                statistics[_NUTPIE_STATISTICS[name]] = statistics[name]
         posterior = source.children.get("posterior", source).to_dataset()
     else:
         posterior = source if isinstance(source, xr.Dataset) else read_chains(source)
-    # A table of draws keeps the sampler's statistics among its columns.
-    for name in _STATISTICS.keys() & posterior.data_vars.keys():
-        statistics[_STATISTICS[name]] = posterior[name]
-    posterior = posterior.drop_vars([*_STATISTICS, *_OTHER_STAN_COLUMNS], errors="ignore")
+    # A table of draws keeps the statistics among its columns, where depth may be a parameter.
+    columns = [name for name in _STATISTICS if name in posterior and name != "depth"]
+    statistics, posterior = statistics.assign(posterior[columns]), posterior.drop_vars(columns)
+    statistics = statistics.assign(
+        {ours: statistics[name] for name, ours in _STATISTICS.items() if name in statistics}
+    )
     if not any({"chain", "draw"} <= set(values.dims) for values in posterior.data_vars.values()):
         raise InputError(f"{where}: no variable has the dimensions chain and draw.")
     if posterior.sizes["draw"] < MIN_DRAWS or thin < 1:
