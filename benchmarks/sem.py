@@ -34,6 +34,7 @@ R_SCRIPT = """
 suppressMessages(library(lavaan))
 job <- jsonlite::fromJSON("job.json"); d <- read.csv("data.csv")
 if (!is.null(job$options$bootstrap)) job$options$se <- "bootstrap"
+if (!is.null(n <- job$options$bollen_stine)) job$options <- list(test="bollen.stine", bootstrap=n)
 fit <- function(...) do.call("sem", c(list(job$model, data = d, ...), job$options))
 single <- function() { f <- fit(); parameterEstimates(f, standardized = TRUE); fitMeasures(f) }
 sequence <- function() {
@@ -136,6 +137,7 @@ def run(arguments: argparse.Namespace, folder: Path) -> None:
     if arguments.only in (None, "bootstrap"):
         case = factor_model(3, 3), simulate_countries(2, 150, 3, 3), {"bootstrap": 1000}
         compare("bootstrap of 1,000, 9 items", "single", case, 1)
+        compare("Bollen-Stine test of 1,000", "single", (*case[:2], {"bollen_stine": 1000}), 1)
     if arguments.only in (None, "command"):
         (folder / "model.txt").write_text(factor_model(3, 3))
         (folder / "command.R").write_text(R_COMMAND)

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from surveytao import ConvergenceError, InputError, fit_sem
-from surveytao.sem.inference.bootstrap import resample
+from surveytao.sem.inference.bootstrap import BollenStine, conforming, resample
+from surveytao.sem.ordinal_moments import ordinal_moments
 from tests.sem.simulated_surveys import simulate_causes, simulate_clusters
 
 DATA = simulate_causes().assign(psu=np.arange(600) * 7 % 61)
@@ -78,3 +79,45 @@ def test_resamples_that_lack_a_category_are_counted():
 def test_covariances_cannot_be_resampled():
     with pytest.raises(InputError, match="needs the respondents' rows"):
         fit_sem("a ~ b", cov=pd.DataFrame(np.eye(2), columns=["a", "b"]), n=50, bootstrap=20)
+
+
+def test_what_lies_on_a_bound_has_an_error_and_what_is_undefined_is_counted():
+    model = "trust ~ a*age + b*female\na > 0.012\nb == 0.1\nk := log(0.0125 - a)"
+    result = fit_sem(model, DATA, bootstrap=20)
+    se = result.parameters.set_index("label").se
+    assert "binds" in result.trouble[0].message and se["a"] > 1e-4 and se["b"] == 0
+    assert "k has no value in" in result.trouble[1].message
+
+
+@pytest.mark.parametrize(
+    ("estimator", "first", "p"),
+    [("ML", [12.64816, 5.21124, 11.1731], 8 / 21), ("GLS", [11.87151, 5.03119, 11.05359], 9 / 21)],
+)
+def test_bollen_stine_statistics_are_lavaans_on_the_same_resamples(estimator, first, p):
+    """lavaan 0.7-2, on standardised columns and with fixed.x = FALSE."""
+    model = "f =~ q1 + q2 + q3 + q4\ntrust ~ f\nf ~ age"
+    result = fit_sem(model, DATA, bollen_stine=20, estimator=estimator)
+    statistics = BollenStine(result.require_estimates(), 20, 1).statistics
+    np.testing.assert_allclose(statistics[:3], first, atol=1e-4)
+    assert result.fit["pvalue.bollen.stine"] == p
+    assert "The Bollen-Stine test does not reject" in result.verdict
+
+
+def test_the_model_holds_exactly_in_the_rows_that_bollen_stine_resamples():
+    data = DATA.assign(q4=DATA.q4.where(DATA.country == "A"))
+    model, settings = "f =~ q1 + q2 + q3 + q4 + trust", {"group": "country", "weight": "w"}
+    fit = fit_sem(model, data, equal="loadings,intercepts", **settings).require_estimates()
+    sample = conforming(fit)
+    for group in sample.groups:
+        data = data.astype(dict.fromkeys(sample.names, float))
+        data.loc[group.index, sample.names] = group.rows
+    again = fit_sem(model, data, equal="loadings,intercepts", **settings)
+    assert again.fit["chisq"] < 1e-6 < 1 < fit.discrepancy
+    with pytest.raises(InputError, match="complete rows of continuous items"):
+        fit_sem(model, DATA, bollen_stine=20, missing="fiml")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_covariate_that_a_resample_makes_constant_is_refused_quietly():
+    with pytest.raises(InputError, match="covariates are collinear"):
+        ordinal_moments(DATA[["voted"]].to_numpy(float), [2], covariates=np.zeros((600, 1)))

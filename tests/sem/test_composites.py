@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from surveytao import fit_sem
+from surveytao import InputError, fit_sem
 from tests.sem.simulated_surveys import simulate_causes
 
 DATA = simulate_causes()
@@ -36,3 +36,16 @@ def test_fit(settings, expected):
 
 def test_weights_may_be_equal_across_groups():
     assert fit_sem(MODEL, DATA, group="country", equal="composite.weights").fit["df"] == 22
+
+
+def test_a_growth_model_gives_a_composite_no_mean_of_its_own():
+    model = "c <~ female + age\ni =~ 1*q1 + 1*q2 + 1*q3\ns =~ 0*q1 + 1*q2 + 2*q3\ni + s ~ c"
+    means = fit_sem(model, DATA, growth=True).parameters.query("op == '~1'").set_index("lhs")
+    assert means.free[["i", "s", "c"]].tolist() == [True, True, False]
+
+
+def test_a_composite_that_cannot_be_fitted_is_explained():
+    with pytest.raises(InputError, match="line 2: c explains nothing"):
+        fit_sem("f =~ q1 + q3 + q4\nc <~ female + age", DATA)
+    with pytest.raises(InputError, match="2SLS takes no composites"):
+        fit_sem(MODEL, DATA, estimator="2SLS")

@@ -67,6 +67,7 @@ def show(result: Any, warnings: list[str], as_json: bool, summary: bool) -> None
 @click.option("--information", metavar="KIND", help="expected or observed.")
 @click.option("--likelihood", metavar="KIND", help="normal, or wishart for N - 1.")
 @click.option("--bootstrap", type=int, metavar="N", help="Errors and intervals from N resamples.")
+@click.option("--bollen-stine", type=int, metavar="N", help="A test of fit from N resamples.")
 @click.option("--seed", type=int, help="For those resamples.")
 @click.option("--scores", type=PATH, metavar="FILE", help="Write each row's factor scores as CSV.")
 @estimation_options

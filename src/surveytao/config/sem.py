@@ -29,7 +29,7 @@ _FROM_LAVAAN = {
     "sample_cov": "cov",
     "sample_nobs": "n",
     "se": "the estimator, or bootstrap with the number of resamples",
-    "test": "the estimator",
+    "test": "the estimator, or bollen_stine with the number of resamples",
 }
 
 
@@ -129,6 +129,8 @@ class Sem(_Estimation):
     """`wishart` makes ML use N - 1, as LISREL and AMOS do."""
     bootstrap: int | None = Field(default=None, ge=20, le=100_000)
     """Take errors and percentile intervals from so many resamples of the rows, or of clusters."""
+    bollen_stine: int | None = Field(default=None, ge=20, le=100_000)
+    """Test exact fit on so many resamples of the rows, once they are made to fit the model."""
     seed: int = Field(default=1, ge=0)
     """For those resamples."""
 

@@ -49,7 +49,7 @@ def ordinal_moments(
     `covariates`, which must be complete, make these the statistics of regressions on them.
     """
     x = data[:, :0] if covariates is None else covariates
-    centre, spread = x.mean(0), x.std(0)
+    centre, spread = x.mean(0), np.where(np.ptp(x, 0) > 0, x.std(0), 1)  # a constant is refused
     standard = np.ascontiguousarray(((x - centre) / spread).T)
     step_one, families, correlation = _estimate(data, categories, weights, names, standard)
     is_continuous = step_one.categories == 0

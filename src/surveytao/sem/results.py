@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from surveytao.config.sem import Sem
 from surveytao.errors import ConvergenceError, InputError
 from surveytao.sem.inference import score_tests
 from surveytao.sem.inference.estimates import estimate_table, explained_variance
@@ -18,7 +19,7 @@ from surveytao.sem.inference.residuals import residual_table
 from surveytao.sem.inference.scores import ScoreMethod, factor_scores
 from surveytao.sem.inference.trouble import Trouble, find_trouble
 from surveytao.sem.specification import Specification
-from surveytao.sem.summary import STRAY_CODES, describe, verdict
+from surveytao.sem.summary import BOLLEN_STINE, STRAY_CODES, describe, verdict
 from surveytao.sem.writing import MeasurementResult
 
 if TYPE_CHECKING:
@@ -57,12 +58,23 @@ class SemResult(MeasurementResult):
                 message = f"The instruments for {row.lhs} are weak (F = {row.first_stage_f:.1f})."
                 self.trouble.append(Trouble("doubtful", message))
         self._resamples: Resamples | None = None
-        if self.has_estimates and (count := specification.settings.bootstrap):
-            from surveytao.sem.inference import bootstrap  # its progress bar is slow to import
+        self._resampled_fit: dict[str, float] = {}
+        settings = specification.settings
+        if self.has_estimates and (settings.bootstrap or settings.bollen_stine):
+            self._resample(fit, settings)
 
-            self._resamples = bootstrap.Resamples(fit, count, specification.settings.seed)
+    def _resample(self, fit: Fit, settings: Sem) -> None:
+        from surveytao.sem.inference import bootstrap  # its progress bar is slow to import
+
+        if settings.bootstrap:
+            self._resamples = bootstrap.Resamples(fit, settings.bootstrap, settings.seed)
             self.notes.append(self._resamples.note)
             self.trouble += self._resamples.trouble
+        if settings.bollen_stine and fit.df:
+            test = bootstrap.BollenStine(fit, settings.bollen_stine, settings.seed)
+            self._resampled_fit[BOLLEN_STINE] = test.pvalue
+            self.notes.append(test.note)
+            self.trouble += test.trouble
 
     def require_estimates(self) -> Fit:
         if not self.has_estimates:
@@ -84,7 +96,7 @@ class SemResult(MeasurementResult):
         """Fit indices under lavaan's names. A model without estimates has only `npar` and `df`."""
         if not self.has_estimates:
             return {"npar": self._fit.npar, "df": self._fit.df}
-        return fit_indices(self._fit, self._specification.baseline)
+        return fit_indices(self._fit, self._specification.baseline) | self._resampled_fit
 
     @cached_property
     def parameters(self) -> pd.DataFrame:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 # The limits of a good and of a tolerable value.
 CUT_OFFS = {"cfi": (0.95, 0.9), "tli": (0.95, 0.9), "rmsea": (0.05, 0.08), "srmr": (0.05, 0.08)}
 STRAY_CODES = "Some answers look like non-response codes, which would distort this: see the notes."
+BOLLEN_STINE = "pvalue.bollen.stine"
 _WIDTH = 96
 _SECTIONS = {
     "=~": "Loadings",
@@ -66,10 +67,13 @@ def verdict(result: "SemResult") -> str:
     word = ("well", "tolerably", "poorly")[max(grades)]
     reasons = "; ".join(misses) or "CFI, TLI, RMSEA and SRMR all meet the usual cut-offs"
     chisq, p = preferred(fit, "chisq")[0], preferred(fit, "pvalue")[0]
+    name = "chi-square"
+    if BOLLEN_STINE in fit:
+        name, chisq, p = "Bollen-Stine", fit["chisq"], fit[BOLLEN_STINE]
     test = "rejects" if p < 0.05 else "does not reject"
     caution = " Mind the warnings." * bool(result.trouble)
     return (
-        f"The model fits {word}: {reasons}. The chi-square test {test} exact fit "
+        f"The model fits {word}: {reasons}. The {name} test {test} exact fit "
         f"({chisq:.3f} on {fit['df']} df, {p_text(p)}).{caution}"
     )
 
@@ -124,6 +128,7 @@ def _fit_table(fit: Mapping[str, float]) -> pd.DataFrame:
         "chisq": "Chi-square",
         "df": "  degrees of freedom",
         "pvalue": "  p",
+        BOLLEN_STINE: "  Bollen-Stine p",
         "baseline.chisq": "Baseline chi-square",
         "baseline.df": "  degrees of freedom",
         **{name: name.upper() for name in ("cfi", "tli", "ifi", "rmsea")},

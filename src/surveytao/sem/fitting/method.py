@@ -75,6 +75,10 @@ def choose_method(settings: Sem, syntax: Syntax, is_ordinal: bool, has_rows: boo
             not has_rows and (settings.group or settings.cluster or missing != "listwise")
         ),
         "The bootstrap needs the respondents' rows.": settings.bootstrap and not has_rows,
+        "The Bollen-Stine test needs complete rows of continuous items, on one level.": (
+            settings.bollen_stine
+            and (not has_rows or is_ordinal or missing != "listwise" or levels > 1)
+        ),
         "The Wishart likelihood is for plain ML on complete rows.": (
             settings.likelihood == "wishart"
             and (name != "ML" or missing != "listwise" or levels > 1)
@@ -82,6 +86,8 @@ def choose_method(settings: Sem, syntax: Syntax, is_ordinal: bool, has_rows: boo
         "The choice of information is for ML and MLR.": settings.information == "observed"
         and not is_likelihood,
         "2SLS fits one group at a time.": name == "2SLS" and settings.group,
+        "2SLS takes no composites. Use ML.": name == "2SLS"
+        and any(term.op == "<~" for term in syntax.terms),
     }
     for message, applies in refusals.items():
         if applies:

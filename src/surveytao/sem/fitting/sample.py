@@ -15,6 +15,7 @@ from surveytao.sem.model.syntax import Syntax
 from surveytao.sem.rows import note_stray_codes, rank_categories, read_weights
 
 MAX_GROUPS, MAX_VARIABLES = 1000, 300
+_FIRST_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,10 @@ def split_rows(
 
 
 def _varies(rows: Floats) -> Bools:
-    return np.fmax.reduce(rows) > np.fmin.reduce(rows)
+    for part in rows[:_FIRST_ROWS], rows:  # the first rows nearly always settle it
+        if (varies := np.fmax.reduce(part) > np.fmin.reduce(part)).all():
+            break
+    return varies
 
 
 def _group_codes(table: pd.DataFrame, is_kept: Bools, settings: Sem) -> tuple[Ints, list[str]]:

@@ -217,6 +217,7 @@ def _doubts(fit: Fit) -> list[Trouble]:
             found.append(Trouble("doubtful", message, (g,)))
     for k in np.flatnonzero(fit.layout.at_bounds(fit.point.values)):
         bound = fit.layout.constraints[k]
-        message = f"{bound.lhs} {bound.op} {bound.rhs} binds, and errors take it for an equality."
+        message = f"{bound.lhs} {bound.op} {bound.rhs} binds. Errors take it for an equality"
+        message += ", unless they are bootstrapped."
         found.append(Trouble("doubtful", message))
     return found

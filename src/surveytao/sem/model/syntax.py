@@ -122,6 +122,14 @@ def _check_latents(syntax: Syntax) -> None:
                 f"{min(found)} is a weighted sum of its items, so nothing else can explain it or "
                 "covary with it. Name its items there instead.",
             )
+    causes = {t.lhs if t.op == "=~" else t.rhs for t in syntax.terms if t.op in ("=~", "<~", "~")}
+    for term in syntax.terms:
+        if term.op == "<~" and term.lhs not in causes and not term.modifiers:
+            raise syntax.fault(
+                term.line,
+                f"{term.lhs} explains nothing, so the data say nothing of its weights. Add a "
+                f"regression, such as y ~ {term.lhs}.",
+            )
 
 
 def _is_heading(tokens: list[Token]) -> bool:

@@ -140,7 +140,8 @@ def _usual(
         else:
             yield Parameter(name, "~1", "", is_given=defaults.fixed_x and name in covariates)
     for name in roles.factors if defaults.has_means else ():
-        yield Parameter(name, "~1", "") if defaults.growth else convention(name, "~1", "", 0)
+        is_free = defaults.growth and name not in roles.composites  # whose items give its mean
+        yield Parameter(name, "~1", "") if is_free else convention(name, "~1", "", 0)
 
 
 def _modify(row: Parameter, term: Term, syntax: Syntax, group: int, groups: int) -> None:
