@@ -268,7 +268,7 @@ def test_a_bad_sheet_keeps_failing_without_a_traceback(study):
         code, _, output = run(study, *target)
         assert code == 1
         assert "nothing accounts for code -2" in output
-        assert "The rule harmonise failed." in output
+        assert "The rule harmonise failed." in output and "specific profile" not in output
         assert "Traceback" not in output and "Exception" not in output
     assert (study / "results/harmonised/counts.csv").exists()
 

@@ -5,6 +5,7 @@ Only the console is trimmed. The log in .snakemake/log stays whole.
 
 import logging
 import re
+from typing import Any
 
 from surveytao.errors import listing, suggest
 from surveytao.garbage import collect_less
@@ -15,17 +16,20 @@ _REPEATS = re.compile(
     r"returned non-zero exit status 1\b|^Exiting because a job execution failed"
     r"|At least one job did not complete successfully|^Shutting down|^Job failed, going on"
 )
+_entries: dict[int, list[str]] = {}  # by job, since the record of a failure lacks its wildcards
 
 
 def trim(record: logging.LogRecord) -> logging.LogRecord | bool:
     """A filter for the console's handler."""
     facts, message = vars(record), record.getMessage()
     event, rule = facts.get("event"), facts.get("rule_name")
-    if event == "job_info" and rule != "all":
-        names = (value for key, value in facts["wildcards"].items() if key != "digest")
+    if event == "job_info" and facts["output"]:  # a rule without any only names a target
+        names = [value for key, value in facts["wildcards"].items() if key != "digest"]
+        _entries[facts["jobid"]] = names
         return _line(record, " ".join([f"rule {rule}:", *names]))
     if event == "job_error":
-        return _line(record, f"The rule {rule} failed.")
+        names = _entries.get(facts["jobid"], [])
+        return _line(record, f"The rule {rule} failed{f' for {listing(names)}' * bool(names)}.")
     if message.startswith("Nothing to be done"):
         return _line(record, "Nothing to be done: the results are up to date.")
     if unknown := re.search(r"No rule to produce (.*) \(if you use", message):
@@ -49,9 +53,16 @@ def _attach(record: logging.LogRecord) -> bool:
     return True
 
 
+def _print(*words: Any, **options: Any) -> None:
+    """Snakemake prints the path of our own profile, and no option stops it."""
+    if not (words and str(words[0]).startswith("Using workflow specific profile")):
+        print(*words, **options)
+
+
 if __name__ == "__main__":
     collect_less()
-    from snakemake.cli import main
+    from snakemake import cli
 
     logging.getLogger("snakemake.logging").addFilter(_attach)
-    main()
+    vars(cli)["print"] = _print
+    cli.main()
