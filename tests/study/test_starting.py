@@ -39,6 +39,7 @@ def test_the_draft_fills_in_only_what_is_beyond_doubt(write, tmp_path):
     ]
     # The rows are not complete yet, and can be searched.
     assert surveytao.search("news", directory=tmp_path)["variable"].tolist() == ["q1"]
+    assert surveytao.search("news", [tmp_path / "data"])["variable"].tolist() == ["q1"]
 
 
 def test_real_files_get_the_variables_that_their_codebooks_name(shared, tmp_path):
@@ -64,6 +65,8 @@ def test_a_folder_without_surveys_starts_nothing(tmp_path):
     with pytest.raises(InputError, match="There is no survey file in"):
         surveytao.init(tmp_path / "study", data=tmp_path)
     assert not (tmp_path / "study").exists()
+    with pytest.raises(InputError, match="is a file"):
+        surveytao.init(__file__)
 
 
 @pytest.fixture

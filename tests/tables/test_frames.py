@@ -24,6 +24,15 @@ def test_a_data_frame_is_tabulated_as_its_file_is(tmp_path):
     assert direct.query("country == 'Peru'")["n"].tolist() == [1.5, 0.5]
 
 
+def test_columns_of_odd_types_are_read_by_their_values():
+    odd = PEOPLE.assign(w=pd.arrays.SparseArray(PEOPLE["w"]), wave=pd.Period("2001"), unused=1j)
+    place = {"country_column": "Country", "year_column": "wave", "weight": "w"}
+    pd.testing.assert_frame_equal(
+        surveytao.tabulate(odd, "q", [1, 2], nonresponse="refused", **place),
+        surveytao.tabulate(PEOPLE, "q", [1, 2], nonresponse="refused", **PLACE),
+    )
+
+
 def test_its_faults_name_no_temporary_file():
     with pytest.raises(InputError, match=r"^the data frame.*refused"):
         surveytao.tabulate(PEOPLE, "q", [1, 2], **PLACE)
@@ -33,7 +42,7 @@ def test_its_faults_name_no_temporary_file():
 
 def test_sheets_may_be_data_frames(tmp_path):
     a = pd.DataFrame([{"survey": "s", "item": "i", "variable": "q", "values": "1..4"}])
-    coders = surveytao.compare_coders(a, a.assign(values="4..1"), out=tmp_path)
+    coders = surveytao.compare_coders(a, a.assign(values=[[4, 3, 2, 1]]), out=tmp_path)
     assert coders.table["differs"].tolist() == ["direction"]
     assert {path.name for path in tmp_path.iterdir()} == {"disputes.csv", "summary.json"}
     cell = {"country": "Peru", "year": 2001, "item": "i"}

@@ -42,10 +42,10 @@ def test_respondents_without_the_wanted_answers_stay(read, write, essay):
 @pytest.mark.parametrize("wording", ["Do you trust, or not?", "Trust" + "\nthe news" * 150])
 def test_a_qualtrics_export_has_its_questions_for_labels(read, tmp_path, wording):
     ids = [f'{{"ImportId":"{name}"}}' for name in ("_recordId", "QID4")]
-    rows = [["ResponseId", "Q1"], ["Response ID", wording], ids, ["R_1", "4"], ["R_2", "2"]]
+    rows = [["ResponseId", "Q1"], ["Response ID", wording], [], ids, ["R_1", "4"], ["R_2", "2"]]
     with (path := tmp_path / "a.csv").open("w", newline="") as stream:
         csv.writer(stream).writerows(rows)
-    assert read(path, "q1").table["q1"].to_dict() == {4: "4", 5: "2"}
+    assert read(path, "q1").table["q1"].to_dict() == {5: "4", 6: "2"}
     assert [v.label for v in read_dictionary(path, ReadOptions())] == rows[1]
 
 

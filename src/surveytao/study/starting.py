@@ -47,6 +47,8 @@ def init(
     paths = [data] if isinstance(data, str | Path) else list(data)
     if example and paths:
         raise InputError("Give either an example or data of your own.")
+    for file in filter(Path.is_file, (study, target)):
+        raise InputError(f"{file} is a file. Choose another folder.")
     if target.exists() and any(target.iterdir()):
         raise InputError(f"{target} already holds files. Choose another folder.")
     notes = _draft(paths, target) if paths else _copy(example or "default", target)

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -27,11 +27,24 @@ def as_file(source: Source, name: str, kind: Literal["csv", "parquet"]) -> Itera
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"table.{kind}")
         if kind == "csv":
+            for column in table.select_dtypes("object", exclude="str"):
+                table[column] = pd.Series(list(map(_as_cell, table[column])), table.index, object)
             table.to_csv(path, index=False, float_format="%.15g")
         else:
-            mixed = table.select_dtypes(["object", "category"], exclude="str")
-            table.astype(dict.fromkeys(mixed, "str")).to_parquet(path, index=False)
+            kinds = {name: _storable(kind) for name, kind in table.dtypes.items()}
+            table.astype(kinds).to_parquet(path, index=False)
         try:
             yield path
         except InputError as fault:
             raise InputError(str(fault).replace(str(path), name)) from None
+
+
+def _as_cell(value: object) -> object:
+    """A list, such as of codes, is written as in a sheet."""
+    return "; ".join(map(str, value)) if isinstance(value, list | tuple | range) else value
+
+
+def _storable(kind: Any) -> Any:
+    """A column of an odd type, which may not even be used, must not sink the table."""
+    kind = kind.subtype if isinstance(kind, pd.SparseDtype) else kind
+    return kind if kind.kind in "biufMm" else "str"

@@ -32,7 +32,8 @@ def refuse(column: pd.Series, is_bad: pd.Series, cause: str) -> NoReturn:
         if isinstance(value, float)
         else repr(str(value)[:60])
     )
-    more = f" {len(bad) - 1} more rows have this fault." if len(bad) > 1 else ""
+    others = "row has" if len(bad) == 2 else "rows have"
+    more = f" {len(bad) - 1} more {others} this fault." * (len(bad) > 1)
     raise InputError(
         f"{column.attrs.get('source', 'the table')}, row {bad.index[0]}: "
         f"{column.name} is {shown}; {cause}.{more}"

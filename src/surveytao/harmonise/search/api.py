@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
@@ -29,7 +29,7 @@ MAX_QUERY_WORDS = 100
 @strict
 def search(
     query: str,
-    *paths: str | Path,
+    *paths: str | Path | Iterable[str | Path],
     directory: str | Path = ".",
     item: str | None = None,
     limit: int = 50,
@@ -51,7 +51,8 @@ def search(
             "A setup file needs its data file. In a study, use the sheet's setup column."
         )
     options = FileFormat.parse({"encoding": encoding, "setup": setup}).read_options
-    files = loose_files(paths, options) if paths else study_files(Path(directory), encoding)
+    named = [p for each in paths for p in ([each] if isinstance(each, str | Path) else each)]
+    files = loose_files(named, options) if paths else study_files(Path(directory), encoding)
     if not paths:
         try:
             return _search(_cache_file(Path(directory)), files, query, item, limit)

@@ -3,7 +3,7 @@
 import csv
 import datetime
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -103,27 +103,25 @@ class DelimitedReader(TableReader):
             self.hint += " Fixed-width text needs a setup or positions."
         elif not is_typed:
             self.names = self._aligned(lines)
-        self._labels: list[str] = []
-        if not is_typed:
-            with self._open() as stream:
-                self._pass_header(stream)
-                self._labels = self._wording(stream)
+        self._labels, self._rows_of_labels = ([], 0) if is_typed else self._wording()
 
-    def _pass_header(self, stream: IO[str]) -> None:
+    def _wording(self) -> tuple[list[str], int]:
+        """Qualtrics follows the header with the questions, and then with a row of its own ids."""
+        with self._open() as stream, suppress(csv.Error, ValueError):
+            rows = enumerate(self._under_header(stream), 1)
+            (_, labels), (taken, ids) = islice((r for r in rows if "".join(r[1]).strip()), 2)
+            if any(cell.startswith(_QUALTRICS_ID) for cell in ids):
+                return [label.strip() for label in labels], taken
+        return [], 0
+
+    def _under_header(self, stream: IO[str]) -> Iterator[list[str]]:
+        """The rows that follow, read only as they are asked for."""
         for _ in range(self._above + 1):
             next_row(stream)
-
-    def _wording(self, stream: IO[str]) -> list[str]:
-        """Qualtrics follows the header with the questions, and then with a row of its own ids."""
-        with suppress(csv.Error, ValueError):
-            rows = csv.reader(iter(stream.readline, ""), delimiter=str(self.separator))
-            labels, ids = islice(rows, 2)
-            if len(labels) == len(self.names) and any(i.startswith(_QUALTRICS_ID) for i in ids):
-                return [label.strip() for label in labels]
-        return []
+        return csv.reader(iter(stream.readline, ""), delimiter=str(self.separator))
 
     def declared(self, k: int) -> Declared:
-        return Declared(self.names[k], self._labels[k] if self._labels else "")
+        return Declared(self.names[k], "".join(self._labels[k : k + 1]))
 
     def _aligned(self, lines: list[str]) -> list[str]:
         body = lines[self._above + 1 :][:_ROWS_TO_ALIGN]
@@ -138,8 +136,8 @@ class DelimitedReader(TableReader):
 
     def read(self, positions: Sequence[int]) -> pd.DataFrame:
         with self._open() as stream:
-            self._pass_header(stream)
-            first = self._above + (4 if self._labels and self._wording(stream) else 2)
+            labels = list(islice(self._under_header(stream), self._rows_of_labels))
+            first = self._above + len(labels) + 2
             return read_delimited(stream, str(self.separator), len(self.names), positions, first)
 
 
