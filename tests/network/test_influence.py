@@ -255,6 +255,8 @@ def test_uncertain_opinion_widens_the_intervals(fit, analysis, options):
         ("lnam", {"effects": "trade"}, "no network trade"),
         ("lnam", {"outcome": "opinion"}, r"Give a fit \(--fit\)"),
         ("friedkin", {}, "two or more waves"),
+        ("friedkin", {"panel": as_panel(x1=[[1, 2], [1, 2]])}, "No node's x1 changes"),
+        ("friedkin", {"panel": as_panel(x1=[[np.nan]]), "influence": 0.5}, "has a value of x1"),
         ("selection", {}, "two or more waves"),
         ("selection", {"panel": pd.DataFrame({"id": [1, 1], "wave": 1})}, "row 2: id is '1'"),
         ("selection", {"panel": pd.DataFrame({"id": [1]})}, "year, period or wave"),

@@ -60,6 +60,8 @@ def estimate(
     y = variables.grid(outcome, waves if len(waves) else start[:1])
     is_seen = ~np.isnan(y[0])
     entry, nodes = is_seen.argmax(axis=1), np.flatnonzero(is_seen.any(axis=1))
+    if not len(nodes):
+        raise InputError(f"No node has a value of {outcome}.")
     if len(absent := population.ids[~is_seen.any(axis=1)]):
         population.note(f"{len(absent):,} have no {outcome}, and are left out: {listing(absent)}.")
     if entry.any():
@@ -69,6 +71,11 @@ def estimate(
     if settings.influence is not None:
         method = "given"
         fitted = pooling.Fitted([_TERM], np.full((1, 1), settings.influence), np.zeros((1, 1)))
+    elif not (abs(y - first[..., None]) > 0).any():
+        raise InputError(
+            f"No node's {outcome} changes between waves, so the weight cannot be estimated. "
+            "Set it yourself (--influence)."
+        )
     else:
         if settings.settled:
             method, fit = "settled", partial(_from_two_ends, y[:, :, -1])
