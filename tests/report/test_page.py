@@ -123,7 +123,9 @@ def test_a_loose_gate_and_poor_predictions_are_not_passed(study):
 
 def test_models_of_every_shape_stand_side_by_side(study):
     truth, fits = true_opinion(UNITS, 9), study / "results/opinion"
-    write_opinion(study, "groups", truth, model="dgirt", tables=["items"], reverse=["=SUM(1)"])
+    tables = ["items", "group_estimates"]
+    write_opinion(study, "groups", truth, model="dgirt", tables=tables, reverse=["=SUM(1)"])
+    (fits / "groups/group_estimates.csv").write_text("sex,share,mean\nmale,0.48,0.6\n")
     facts = json.loads((fits / "groups/diagnostics.json").read_bytes())
     del facts["in_sample"]
     (fits / "groups/diagnostics.json").write_text(json.dumps(facts))
@@ -143,6 +145,7 @@ def test_models_of_every_shape_stand_side_by_side(study):
     assert "Dimension 2: The latest scores are highest in =CMD()" in text
     assert "The latest estimate is that of 東京都 (45.0 in 2000)." in text
     assert "The data are those of main." in text
+    assert list(pages.table(study, "opinion-groups-group_estimates")) == ["sex", "mean"]
     assert pages.table(study, "models-models")["r"][:3].round(1).tolist() == [1, 1, -1]
     ours, theirs = (
         pages.table(study, f"opinion-{name}-internal_validation_points")["share"]

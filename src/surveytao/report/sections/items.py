@@ -80,6 +80,8 @@ def add_items(section: Section, model: Model) -> None:
             section.add(Figure("item_curves", title, source=source, is_folded=True))
     for stem in model.facts.get("tables", ["parameters"]):
         if stem not in _NOT_PARAMETERS:
-            table, title = model.table(stem), _TITLES.get(stem, heading(stem))
+            # dgirt's `share` is a group's size, which restates a census table or a survey.
+            table = model.table(stem).drop(columns="share", errors="ignore")
+            title = _TITLES.get(stem, heading(stem))
             most = 100 * (len(table) <= 100)
             section.add(Table(stem, title, table, is_folded=has_items, most=most))
