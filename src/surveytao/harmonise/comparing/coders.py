@@ -78,10 +78,7 @@ def compare_coders(a: Source, b: Source, *, out: str | Path | None = None) -> Co
     summary["agreement"] = tally["agreed"] / tally["matched"] if tally["matched"] else math.nan
     summary["fields"] = {name: _agreement(name, pairs) for name, pairs in ratings.items()}
     table = pd.DataFrame(disputes, columns=_COLUMNS).astype({"row_a": "Int64", "row_b": "Int64"})
-    comparison = CoderComparison({"disputes": table}, summary)
-    if out:
-        comparison.write(out)
-    return comparison
+    return CoderComparison({"disputes": table}, summary).deliver(out, a, b)
 
 
 def cohens_kappa(pairs: Sequence[tuple[Hashable, Hashable]]) -> float:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from surveytao.config.study import Study, load_study
 from surveytao.countries.registry import Registry
-from surveytao.errors import InputError, strict
+from surveytao.errors import strict
 from surveytao.harmonise.comparing.computed import (
     AGREES,
     DIFFERS,
@@ -20,7 +20,7 @@ from surveytao.harmonise.comparing.computed import (
 from surveytao.harmonise.comparing.entered import read_entered
 from surveytao.tables.counts import read_counts
 from surveytao.tables.frames import Source, as_file
-from surveytao.tables.result import Result
+from surveytao.tables.result import Result, spare_inputs
 
 STEM = "comparison"
 
@@ -90,9 +90,8 @@ def compare_marginals(
     terms = Terms.parse(
         {"rule": rule, "denominator": denominator, "tolerance": tolerance, "aliases": aliases}
     )
-    for source in entered, counts:
-        if out and isinstance(source, str | Path) and _is_output(Path(source), Path(out)):
-            raise InputError(f"{source}: the results would replace it. Choose another folder.")
+    if out:
+        spare_inputs([entered, counts], out, [STEM])
     study = load_study(Path(directory)) if directory else Study()
     registry = Registry(study.countries.aliases | terms.aliases, [*study.countries.units, *units])
     with as_file(entered, "the entered table", "csv") as path:
@@ -103,10 +102,6 @@ def compare_marginals(
     if out:
         comparison.write(out, study.simulate)
     return comparison
-
-
-def _is_output(source: Path, out: Path) -> bool:
-    return source.resolve() == (out / f"{STEM}.csv").resolve()
 
 
 def _with_countries(table: pd.DataFrame, registry: Registry) -> pd.DataFrame:
