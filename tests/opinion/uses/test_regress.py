@@ -195,3 +195,11 @@ def test_a_damaged_fit_is_explained(noisy, name, damage, message):
     damage(noisy / name)
     with pytest.raises(InputError, match=message):
         regress(noisy, None, "opinion ~ year")
+
+
+def test_a_panel_may_be_indexed_by_country_and_year(exact, panel):
+    tables = (
+        regress(exact, data, "y ~ opinion").table
+        for data in (panel, panel.set_index(["country", "year"]))
+    )
+    pd.testing.assert_frame_equal(*tables)

@@ -181,6 +181,10 @@ class CountryYears:
 def _read(table: Table, columns: list[str], settings: Use) -> SurveyData:
     if not isinstance(table, pd.DataFrame):
         return read_survey(table, columns, ReadOptions(None, settings.encoding, settings.member))
+    if table.empty:
+        raise InputError("The data: there are no rows.")
+    # A panel is often indexed by its country and year.
+    table = table.reset_index([name for name in table.index.names if name and name not in table])
     keys = list(map(column_key, table))
     for name in columns:
         if (count := keys.count(column_key(name))) != 1:
