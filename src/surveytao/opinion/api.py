@@ -1,6 +1,5 @@
 """Fit or cross-validate an opinion model on a table of counts, without a study."""
 
-import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +16,17 @@ from surveytao.tables.writing import staged
 
 if TYPE_CHECKING:
     from surveytao.opinion.crossvalidation import CrossValidated
+
+
+class DrawnFit(Fit):
+    """A fit with its figures. A study draws apart, so that a new look republishes nothing."""
+
+    def _draw(self, folder: Path, is_simulated: bool) -> None:
+        if self.summary["converged"]:
+            title = "Estimates" if self.summary["model"] == "indicator" else "Public opinion"
+            draw_figures(folder, title, is_simulated)
+        else:
+            draw_traces(folder)
 
 
 def fit(
@@ -37,12 +47,11 @@ def fit(
     """
     choices, cores = Opinion.from_keywords(settings), cores_to_use(cores)
     panel = _load(counts, choices, out)
-    result = Fit(sample_opinion(panel, choices, cores))
+    result = DrawnFit(sample_opinion(panel, choices, cores))
     if out is None:
         result.require_convergence()
     else:
-        publish(result, Path(out))
-        draw_figures(Path(out), "Estimates" if choices.model == "indicator" else "Public opinion")
+        result.write(out)
     return result
 
 
@@ -80,20 +89,8 @@ def _load(counts: str | Path | pd.DataFrame, settings: Opinion, out: str | Path 
 
 
 def publish(result: Fit, out: Path) -> None:
-    """Write a fit's files to `out`. If it did not converge, draw its traces and raise.
-
-    An unconverged fit never replaces earlier estimates; it goes to a folder beside them.
-    """
-    aside = out / "unconverged"
-    if result.summary["converged"]:
-        result.write(out)
-        if (aside / "diagnostics.json").exists():
-            shutil.rmtree(aside)
-    else:
-        folder = aside if (out / "estimates.csv").exists() else out
-        result.write(folder)
-        draw_traces(folder)
-        result.require_convergence(folder)
+    """Write all but the figures. A fit that did not converge gets its traces, and raises."""
+    (result if result.summary["converged"] else DrawnFit(result.posterior)).write(out)
 
 
 def draw_figures(folder: Path, title: str, is_simulated: bool = False) -> None:

@@ -23,7 +23,7 @@ from surveytao.posterior.diagnosis import diagnose_draws
 from surveytao.posterior.files import write_posterior
 from surveytao.posterior.gate import advice
 from surveytao.posterior.summaries import summarise
-from surveytao.tables.result import Result
+from surveytao.tables.result import GatedResult
 
 _ROWS_PER_GROUP = 1_000_000
 _CHECKS = "predictions", "questions", "item_fit"
@@ -31,7 +31,7 @@ _USUAL_DIMENSIONS = "country_year", "item", "item_cut", "country_item"
 _FIGURES = ["mean", "sd", "q10", "q90"]
 
 
-class Fit(Result):
+class Fit(GatedResult):
     """A fitted opinion model. Its tables raise `ConvergenceError` unless it passed the gate.
 
     Attributes:
@@ -40,7 +40,7 @@ class Fit(Result):
         summary: The contents of diagnostics.json.
     """
 
-    _summary_file, _unprinted = "diagnostics.json", ("diagnostics", *_CHECKS[:2])
+    _unprinted = "diagnostics", *_CHECKS[:2]
 
     def __init__(self, posterior: xr.DataTree) -> None:
         self.posterior = posterior
