@@ -2,6 +2,8 @@
 
     python -m benchmarks.ordinal held-out DATA_FOLDER [--study democracy] [--fold-seed 2028]
     python -m benchmarks.ordinal recovery [--data-sets 10]
+    python -m benchmarks.ordinal calibration [--data-sets 10]
+    python -m benchmarks.ordinal gradient
     python -m benchmarks.ordinal large
 
 benchmarks.opinion measures its speed against plain PyMC.
@@ -18,11 +20,12 @@ from scipy.special import logit
 
 import surveytao
 from benchmarks.opinion import STUDIES, run_surveytao
-from benchmarks.ordinal_simulation import ANCHOR, simulate
+from benchmarks.ordinal_simulation import ANCHOR, coverage, simulate, simulate_from_priors
 from surveytao.config.opinion import CrossValidation, Opinion
 from surveytao.cores import available_cores
 from surveytao.opinion.crossvalidation import Folds
-from surveytao.opinion.fitting import load_panel, prepare
+from surveytao.opinion.fitting import load_panel, prepare, sample_opinion
+from surveytao.opinion.results import Fit
 from surveytao.sampling.density import Density
 from surveytao.sampling.sampler import Sampler
 
@@ -81,6 +84,20 @@ def recovery(options):
     print(pd.DataFrame(scores).groupby("leap").agg(["mean", "sem"]).T.round(3))
 
 
+def calibration(options):
+    """Every parameter is drawn from its prior, so a correct sampler covers at the nominal rate."""
+    scores = []
+    for seed in range(options.data_sets):
+        counts, truth = simulate_from_priors(np.random.default_rng(seed))
+        settings = Opinion.from_keywords({"anchor": ANCHOR, "seed": seed, "max_draws": 4000})
+        # Unconverged fits count too: leaving them out would flatter the sampler.
+        fit = Fit(sample_opinion(load_panel(counts, settings), settings, 1))
+        facts = {name: fit.summary[name] for name in ("converged", "draws", "cpu_seconds")}
+        scores.append(coverage(fit, truth) | facts)
+        print(seed, facts, *fit.summary["failures"], flush=True)
+    print(pd.DataFrame(scores).agg(["mean", "sem"]).T.round(3))
+
+
 def gradient(options):
     """The time of a gradient, with its change of variables, at the usual size and ten times it."""
     for countries in 110, 1100:
@@ -108,7 +125,10 @@ def large(options):
 
 
 if __name__ == "__main__":
-    parts = {"held-out": held_out, "recovery": recovery, "gradient": gradient, "large": large}
+    parts = {
+        part.__name__.replace("_", "-"): part
+        for part in (held_out, recovery, calibration, gradient, large)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path, nargs="?")

@@ -1,10 +1,14 @@
-"""Counts simulated from `ordinal`, with standard deviations like those of the real data."""
+"""Counts simulated from `ordinal`, with standard deviations like real data's or from the priors."""
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 from scipy.special import expit
 
-from surveytao.opinion.ordinal import MAX_BINARY_PHI
+from benchmarks.plain_ordinal import plain_ordinal
+from surveytao.config.opinion import Opinion
+from surveytao.opinion.ordinal import MAX_BINARY_PHI, SCALES
+from surveytao.opinion.panel import load_panel
 from surveytao.sampling.dirichlet_multinomial import concentration
 
 ANCHOR = "item0:2"
@@ -24,10 +28,10 @@ SD = {
 TAPER = 0.75
 
 
-def _answers(rng, people, above, phi):
+def answers(rng, people, above, phi, taper=TAPER):
     counts = []
-    for at, higher in zip(-np.diff([1, *above]), above, strict=True):
-        scale = concentration(phi, TAPER, at, higher)
+    for at, higher in zip(np.maximum(-np.diff([1, *above]), 1e-12), above, strict=True):
+        scale = concentration(phi, taper, at, higher)
         counts.append(rng.binomial(people - sum(counts), rng.beta(at * scale, higher * scale)))
     return [*counts, people - sum(counts)]
 
@@ -75,7 +79,7 @@ def simulate(rng, countries=12, years=12, items=5, samples=90, asked=3, leap=0.0
             location = a[q] * (theta[k, t] + noise * shock + wave[s, t, q] - bias[k, q])
             scale = np.exp(spread[k, t] + (style[k, q] + noise * own_style) * is_long)
             closeness = 1 / (1 / phi[q] + (not is_long) / MAX_BINARY_PHI) / noise**2
-            counts = _answers(rng, n, expit((location - b[q]) / scale), closeness)
+            counts = answers(rng, n, expit((location - b[q]) / scale), closeness)
             question = f"survey{s}_{t}", f"unit{k}", 1950 + t, f"item{q}"
             rows += [(*question, r, count) for r, count in enumerate(counts, 1)]
     names = [f"unit{k}" for k in range(countries)], 1950 + np.arange(years)
@@ -89,3 +93,25 @@ def simulate(rng, countries=12, years=12, items=5, samples=90, asked=3, leap=0.0
             truth, pd.MultiIndex.from_product(names, names=["country", "year"])
         ).reset_index(),
     )
+
+
+def simulate_from_priors(rng, **design):
+    """Counts from the plain transcription's priors, and the truth of each reported variable."""
+    panel = load_panel(simulate(rng, **design)[0], Opinion(anchor=ANCHOR))
+    model, counts = plain_ordinal(panel), panel.shares.counts
+    names = [*(variable.name for variable in model.deterministics), "taper", *SCALES]
+    values = pm.draw([model[name] for name in names], random_seed=rng, mode="FAST_COMPILE")
+    truth, by_question = dict(zip(names, values, strict=True)), counts.groupby("question")["n"]
+    shares = np.split(truth.pop("above"), (by_question.size() - 1).cumsum().to_numpy()[:-1])
+    each = zip(by_question.sum().astype(int), shares, truth.pop("total"), strict=True)
+    n = np.concatenate([answers(rng, *question, truth["taper"]) for question in each])
+    return counts[["survey", "country", "year", "item", "r"]].assign(n=n), truth
+
+
+def coverage(fit, truth):
+    """The share of each variable's 80% intervals that hold the truth."""
+    shares = {}
+    for name, values in truth.items():
+        low, high = fit.posterior["posterior"][name].quantile([0.1, 0.9], ["chain", "draw"]).values
+        shares[name] = np.mean(((low <= values) & (values <= high))[high - low > 1e-6])
+    return shares

@@ -16,7 +16,7 @@ from surveytao.sampling.dirichlet_multinomial import MIN_EVENNESS
 
 
 def plain_ordinal(panel):
-    """The deterministics are the quantities that `surveytao fit` reports."""
+    """The deterministics are what `surveytao fit` reports, and what a simulation needs."""
     rows = panel.shares.counts
     questions, j = rows.drop_duplicates("question"), rows["question"].to_numpy()
     k, countries = pd.factorize(questions["country"], sort=True)
@@ -67,13 +67,13 @@ def plain_ordinal(panel):
         slope = pt.exp(-spread[k, t] - style)
         phi = pt.exp(pm.Normal("log_phi", np.log(100), 1) + effect("phi", np.arange(Q)))
         phi = 1 / (1 / phi + (sizes == 2) / MAX_BINARY_PHI)
-        total = 1 / (noise**2 / phi[q] + 1 / MAX_QUESTION_PHI)
+        total = pm.Deterministic("total", 1 / (noise**2 / phi[q] + 1 / MAX_QUESTION_PHI))
         taper = pm.Beta("taper", 2, 2)
 
         def above(cut):
             return pm.math.invlogit((location[j] - b[q[j], cut.clip(0)]) * slope[j])
 
-        higher = above(r - 1) + 1e-12
+        higher = pm.Deterministic("above", above(r - 1) + 1e-12)
         at = pt.where(r == 1, 1, above(r - 2)) - above(r - 1) + 1e-12
         scale = total[j] * (4 * at * higher / (at + higher) + MIN_EVENNESS) ** -taper
         pm.Potential(

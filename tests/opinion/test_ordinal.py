@@ -9,7 +9,7 @@ import pytest
 from scipy.special import expit, logit
 
 import surveytao
-from benchmarks.ordinal_simulation import ANCHOR, simulate
+from benchmarks.ordinal_simulation import ANCHOR, coverage, simulate, simulate_from_priors
 from surveytao.config.opinion import CrossValidation, Opinion
 from surveytao.opinion.crossvalidation import Folds, assign_folds
 from surveytao.opinion.fitting import load_panel, prepare
@@ -31,10 +31,25 @@ def fit(out):
     return surveytao.fit(COUNTS, out=out, model="ordinal", anchor=ANCHOR)
 
 
+def covered(fit, truth):
+    """Opinion's coverage about its mean, whose one error would hit or miss all intervals alike."""
+    draws, truth = logit(fit.posterior["posterior"]["opinion"].to_numpy()), logit(truth)
+    low, high = np.quantile(draws - draws.mean(axis=2, keepdims=True), [0.1, 0.9], axis=(0, 1))
+    return np.mean((low < truth - truth.mean()) & (truth - truth.mean() < high))
+
+
+def test_intervals_cover_a_truth_drawn_from_the_plain_models_priors():
+    counts, truth = simulate_from_priors(np.random.default_rng(0), countries=30, samples=150)
+    fit = surveytao.fit(counts, anchor=ANCHOR)
+    shares = coverage(fit, truth)
+    assert 0.65 < covered(fit, truth["opinion"]) < 0.95
+    assert 0.65 < np.mean([shares["polarisation"], shares["delta"]]) < 0.95
+
+
 def test_it_recovers_opinion_and_a_real_leap(fit):
     both = fit.estimates.merge(TRUTH)
     assert both["mean"].corr(both["truth"]) > 0.9
-    assert 0.65 < both["truth"].between(both["q10"], both["q90"]).mean() < 0.95
+    assert 0.65 < covered(fit, both["truth"].to_numpy()) < 0.95
     moved = both[both["country"].isin([f"unit{k}" for k in range(4)])]
     means = (
         logit(moved[["mean", "truth"]]).groupby([moved["year"] >= 1956, moved["country"]]).mean()

@@ -24,6 +24,7 @@ from surveytao.errors import InputError
 from surveytao.opinion.cumulative import CumulativeCounts
 from surveytao.opinion.model import Draws, OpinionModel, item_coords, labelled, position, zero_then
 from surveytao.opinion.panel import CELL, Panel
+from surveytao.opinion.starts import LEAST_RISE, rough_fit, start_at
 from surveytao.opinion.walks import Staircases, Walks
 from surveytao.posterior.convergence import Report
 from surveytao.sampling.beta_binomial import cumulative_beta_binomial
@@ -159,6 +160,20 @@ def _declare(
     }
     for name, value in published.items():
         pm.Deterministic(name, value)
+
+    places, levels = rough_fit(rows.assign(share=rows["y"] / rows["n"]))
+    places = places.reindex(pd.MultiIndex.from_frame(cuts)).bfill()  # DCPO leaves some out
+    origin, logit = (
+        places[is_anchor].item(),
+        (1 + places.iloc[row_cut].var(ddof=0)) ** -0.5,
+    )  # in units
+    start_at(
+        first=logit * (places[is_first] - origin),
+        rise=logit * places.diff()[~is_start].clip(LEAST_RISE),
+        theta_level=logit * (levels.reindex(walks.countries, fill_value=0) - origin),
+        dispersion=np.full(len(items), 0.7 * logit**2),
+        polarisation_level=np.full(len(walks.countries), 0.1 * logit**2),
+    )
 
 
 def _reporter(cuts: pd.DataFrame, pairs: pd.DataFrame, walks: Walks) -> Report:

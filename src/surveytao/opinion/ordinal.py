@@ -21,9 +21,11 @@ import xarray as xr
 from scipy.special import expit
 
 from surveytao.arrays import Ints
+from surveytao.opinion.effects import Effects
 from surveytao.opinion.model import Draws, OpinionModel, item_coords, labelled, position, zero_then
-from surveytao.opinion.ordered import OrderedResponses
 from surveytao.opinion.panel import Panel
+from surveytao.opinion.sketch import SketchedResponses
+from surveytao.opinion.starts import LEAST_RISE, rough_fit, start_at
 from surveytao.opinion.walks import Staircases, Walks
 from surveytao.posterior.convergence import Report
 from surveytao.sampling.target import Target
@@ -55,36 +57,17 @@ MAX_QUESTION_PHI = 50_000
 _SAMPLE = ["country", "year", "survey"]
 
 
-class _Effects:
-    """Declares varying effects over the questions, and notes which country each belongs to."""
-
-    def __init__(self, questions: pd.DataFrame, countries: pd.Index) -> None:
-        self._questions, self._countries = questions, countries
-        self.groups: dict[str, Ints] = {}
-        self.levels: dict[str, pd.DataFrame] = {}
-
-    def add(self, name: str, sd: Any, keys: list[str], among: Any = slice(None)) -> Any:
-        """One for each combination of `keys`. Returns each question's, or 0 outside `among`."""
-        levels = self._questions[among][keys].drop_duplicates().sort_values(keys, ignore_index=True)
-        self.levels[name] = levels
-        if "country" in keys:
-            self.groups[name] = self._countries.get_indexer(levels["country"])
-        pm.modelcontext(None).add_coords({f"{name}_index": range(len(levels))})
-        values = pm.Normal(name, 0, sd, dims=f"{name}_index")
-        return zero_then(values)[pm.Data(f"{name}_of", position(levels, self._questions) + 1)]
-
-
 def prepare(panel: Panel) -> OpinionModel:
-    responses, sites = OrderedResponses(panel.shares), panel.sites
+    responses, sites = SketchedResponses(panel.shares), panel.sites
     questions, cuts = responses.questions, responses.cuts
-    size = questions["item"].map(cuts.groupby("item").size() + 1).to_numpy()
-    is_long = size > 2  # with two responses, a style could not be told from a bias
-    is_shared = questions.groupby(["survey", "item"])["country"].transform("nunique") > 1
     item = pd.Index(cuts["item"].unique()).get_indexer(questions["item"])
+    size = cuts.groupby("item", sort=False).size().to_numpy() + 1
+    is_long = size[item] > 2  # with two responses, a style could not be told from a bias
+    is_shared = questions.groupby(["survey", "item"])["country"].transform("nunique") > 1
 
     with pm.Model(check_bounds=False) as model:
         walks = Walks(sites)
-        effects = _Effects(questions, walks.countries)
+        effects = Effects(questions, walks.countries)
         sd = {name: pm.Gamma(name, SD_SHAPE, SD_SHAPE / mean) for name, mean in SCALES.items()}
         own = walks.declare_centred("theta", sd["sd_level"], sd["sd_evolve"])
         spread = walks.declare_centred(
@@ -101,7 +84,6 @@ def prepare(panel: Panel) -> OpinionModel:
         # All in units of opinion, so that what the data pin down is a plain sum.
         distance = (own + trend[year])[site] - difficulty[item_of]
         distance += noise * effects.add("shock", sd["sd_shock"], _SAMPLE)
-        distance -= effects.add("bias", sd["sd_bias"], ["country", "item"])
         # One effect in two parts, so that the waves of national surveys stay out of the border.
         distance += effects.add("wave", sd["sd_wave"], ["survey", "item"], is_shared)
         distance += effects.add(
@@ -110,23 +92,24 @@ def prepare(panel: Panel) -> OpinionModel:
         style = effects.add("style", sd["sd_style"], ["country", "item"], is_long)
         style += noise * effects.add("survey_style", sd["sd_survey_style"], _SAMPLE, is_long)
         log_phi = pm.Normal("log_phi", np.log(100), 1)
-        log_phi += effects.add("item_phi", sd["sd_phi"], ["item"])
-        phi = 1 / (pt.exp(-log_phi) + pm.Data("least_noise", ~is_long / MAX_BINARY_PHI))
+        log_phi += pm.Normal("item_phi", 0, sd["sd_phi"], dims="item")
+        phi = 1 / (pt.exp(-log_phi) + pm.Data("least_noise", (size == 2) / MAX_BINARY_PHI))
         taper = pm.Beta("taper", 2, 2)
-        responses.observe(
-            distance / alpha[item_of],
-            pt.exp(-spread[site] - style),
-            _thresholds(cuts, pt.zeros_like(alpha)),
-            1 / (noise**2 / phi + 1 / MAX_QUESTION_PHI),
-            taper,
-        )
+        slope, threshold = pt.exp(-spread[site] - style), _thresholds(cuts, pt.zeros_like(alpha))
+        closeness, unit = 1 / (noise**2 / phi[item_of] + 1 / MAX_QUESTION_PHI), alpha[item_of]
+        location, precision = responses.locate(slope, threshold, closeness)
+        gap, pair = distance - unit * location, ["country", "item"]
+        bias, own_bias = effects.add_last("bias", sd["sd_bias"], pair, gap, precision / unit**2)
+        responses.observe((distance - own_bias) / unit, slope, threshold, closeness, taper)
 
-        kept = {"own": own, "spread": spread, "trend": trend, "alpha": alpha, "bias": model["bias"]}
-        kept |= {
-            "taper": taper,
-            "difficulty": difficulty,
-            "phi": pt.zeros_like(alpha)[item_of].set(phi),
-        }
+        places, levels = rough_fit(panel.shares.table)
+        start_at(
+            difficulty=places.groupby("item").mean(),
+            rise=places.groupby("item").diff().dropna().clip(LEAST_RISE),
+            theta_level=levels[walks.countries],
+        )
+        kept = {"own": own, "spread": spread, "trend": trend, "alpha": alpha, "bias": bias}
+        kept |= {"taper": taper, "difficulty": difficulty, "phi": phi}
         for name, value in (kept | sd).items():
             pm.Deterministic(f"kept_{name}", value)
     groups = effects.groups | walks.groups("theta") | walks.groups("spread")

@@ -21,7 +21,7 @@ MIN_SHARE = 1e-12  # added to every expected share, so that none rounds to zero
 MIN_EVENNESS = 0.01  # which bounds the concentration of a split that nobody is expected to reach
 
 
-def concentration(phi: Floats, taper: Floats, at: Floats, above: Floats) -> Floats:
+def concentration(phi: Floats | float, taper: Floats | float, at: Floats, above: Floats) -> Floats:
     return phi * (4 * at * above / (at + above) + MIN_EVENNESS) ** -taper
 
 
@@ -49,25 +49,33 @@ def _splits(
     at: Floats, above: Floats, phi: Floats, taper: float, y: Floats, y_above: Floats
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     """Each split's log-density, and its slopes in `at`, `above`, log phi and the taper."""
-    both, evenness = at + above, 4 * at * above / (at + above) + MIN_EVENNESS
+    # Each loop touches few arrays, or it would not vectorise; nor do numba's array expressions.
+    both, reached, evenness = np.empty(len(y)), np.empty(len(y)), np.empty(len(y))
     by_taper, scale = np.empty(len(y)), np.empty(len(y))
+    for i in range(len(y)):
+        both[i] = at[i] + above[i]
+        evenness[i] = 4 * at[i] * above[i] / both[i] + MIN_EVENNESS
     for i in range(len(y)):
         by_taper[i] = -log(evenness[i])
         scale[i] = phi[i] * exp(taper * by_taper[i])
+    for i in range(len(y)):
+        reached[i] = y[i] + y_above[i]
     value, p_at, by_at = _rising(at, scale, y)
     g_above, p_above, by_above = _rising(above, scale, y_above)
-    g_both, p_both, by_both = _rising(both, scale, y + y_above)
+    g_both, p_both, by_both = _rising(both, scale, reached)
+    by_log_phi, common = scale, evenness
     for i in range(len(y)):
         value[i] += g_above[i] - g_both[i] + log(p_at[i] * p_above[i] / p_both[i])
-    by_log_phi = at * by_at + above * by_above - both * by_both
-    common = 4 * taper * by_log_phi / (evenness * both**2)
-    return (
-        value,
-        by_at - by_both - common * above**2,
-        by_above - by_both - common * at**2,
-        by_log_phi,
-        by_taper * by_log_phi,
-    )
+    for i in range(len(y)):
+        by_log_phi[i] = at[i] * by_at[i] + above[i] * by_above[i] - both[i] * by_both[i]
+    for i in range(len(y)):
+        common[i] = 4 * taper * by_log_phi[i] / (evenness[i] * both[i] ** 2)
+        by_taper[i] *= by_log_phi[i]
+    for i in range(len(y)):
+        by_at[i] -= by_both[i] + common[i] * above[i] ** 2
+    for i in range(len(y)):
+        by_above[i] -= by_both[i] + common[i] * at[i] ** 2
+    return value, by_at, by_above, by_log_phi, by_taper
 
 
 @compiled

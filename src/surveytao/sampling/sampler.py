@@ -24,20 +24,34 @@ log = logging.getLogger(__name__)
 # Far from the posterior's bulk NUTS is the surer, and shallow trees shed energy the soonest.
 PILOT = (
     (Run(60, 10, 3, 0.7, is_nuts=True), 2),
-    (Run(60, 15, 3, 0.7, is_nuts=True), 3),
-    (Run(50, 25, 4, 0.7, is_nuts=True), 4),
+    (Run(50, 15, 3, 0.7, is_nuts=True), 3),
+    (_UNTIL_SETTLED := Run(50, 25, 4, 0.7, is_nuts=True), 4),
     (Run(8, 30, 4, 0.7), 12),
 )
 _TUNE, _FORK_HESSIANS, _FORK_TRAJECTORIES = 20, 14, 2
 MAX_RESTARTS = 5
 _JITTER = 0.3
 _FAR_BELOW = 100  # in log-density, besides one for each coordinate
+_SETTLED = 0.2  # a run's change in log-density, for each coordinate
 _MAX_REMEMBERED = 1600
 _BATCH = 250
 
 
 def _steps(chains: list[Chain]) -> Floats:
     return np.array([chain.statistics["step_size"].mean() for chain in chains])
+
+
+def _lagging(heights: Floats, steps: Floats, size: int) -> Bools:
+    """Pilot chains that are caught far below the others. Their draws would spoil the map."""
+    return (heights < heights.max() - size - _FAR_BELOW) & (steps < steps.max() / 2)
+
+
+def _first_start(density: Density, rng: np.random.Generator) -> Floats:
+    """Effects are jittered in their own sds, or a walk's steps would add up to a wild path."""
+    jitter = rng.uniform(-_JITTER, _JITTER, len(density.start))
+    for first, end, log_sd in density.effects:
+        jitter[first:end] *= min(1, np.exp(density.start[log_sd]))
+    return density.start + jitter
 
 
 class Sampler:
@@ -53,15 +67,25 @@ class Sampler:
         self._cores, self._trajectories, self._step = cores, Run.trajectories, Run.step
         self._rngs = np.random.default_rng(seed).spawn(chains)
         self._recent = density.start[None]
-        self._positions = np.array([self._fresh_start(rng) for rng in self._rngs])
+        self._positions = np.array([_first_start(density, rng) for rng in self._rngs])
         self._is_cancelled = threading.Event()
 
     def warm_up(self) -> None:
         total = len(self._rngs) * sum(run.tune + run.draws for run, _ in PILOT)
+        size = len(self.density.start)
         with progress_bar("Warming up", total) as advance:
+            is_settled = False
             for run, hessians in PILOT:
+                if run is _UNTIL_SETTLED and is_settled:
+                    for _ in range(len(self._rngs) * (run.tune + run.draws)):
+                        advance()
+                    continue
+                before = self._heights()
                 chains = self._advance(run, advance)
-                is_lagging = self._lagging(chains)
+                heights = self._heights()
+                # A small model never counts as settled: it is the least normal, and quick to run.
+                is_settled = np.abs(heights - before).max() + _FAR_BELOW < _SETTLED * size
+                is_lagging = _lagging(heights, _steps(chains), size)
                 self._recent = self._recent[
                     np.repeat(~is_lagging, len(self._recent) // len(chains))
                 ]
@@ -117,14 +141,9 @@ class Sampler:
         z = self.coordinates.from_model(rng.choice(self._recent)[None])
         return self.coordinates.to_model(z + rng.uniform(-_JITTER, _JITTER, z.shape))[0]
 
-    def _lagging(self, chains: list[Chain]) -> Bools:
-        """Pilot chains that are caught far below the others. Their draws would spoil the map."""
-        log_density, steps = self.density.under(self.coordinates), _steps(chains)
-        heights = np.array(
-            [log_density(z)[0] for z in self.coordinates.from_model(self._positions)]
-        )
-        is_far_below = heights < heights.max() - self._positions.shape[1] - _FAR_BELOW
-        return is_far_below & (steps < steps.max() / 2)
+    def _heights(self) -> Floats:
+        log_density = self.density.under(self.coordinates)
+        return np.array([log_density(z)[0] for z in self.coordinates.from_model(self._positions)])
 
     def _restart(self, k: int, cause: str) -> Floats:
         self.restarts.append(f"chain {k + 1}: {cause}")
