@@ -114,12 +114,14 @@ def test_folds_are_equal_and_hold_out_whole_units(hold_out):
 def test_a_fold_does_not_see_what_it_holds_out(small_counts, model):
     """Reversing the held-out answers changes the score, but not the density that is sampled."""
     settings = Opinion(model=model, anchor="trust4:2")
-    is_test = (small_counts["year"] == 2005) & (small_counts["item"] == "trust4")
+    # A whole pair, whose bias nothing else would tell.
+    rule = f"item == 'trust4' and country == '{small_counts['country'].iloc[0]}'"
+    is_test = small_counts.eval(rule)
     spoilt = small_counts.assign(r=small_counts["r"].mask(is_test, 5 - small_counts["r"]))
     blanked = []
     for counts in small_counts, spoilt:
         panel = load_panel(counts, settings)
-        is_held_out = panel.shares.cells.eval("year == 2005 and item == 'trust4'").to_numpy()
+        is_held_out = panel.shares.cells.eval(rule).to_numpy()
         built = prepare(panel, settings)
         data = {v.name: v.get_value() for v in built.target.model.data_vars}
         blanked.append(data | built.predictor.without(is_held_out))

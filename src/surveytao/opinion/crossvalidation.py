@@ -128,7 +128,7 @@ class Folds:
             if np.mean([chain.statistics["diverging"] for chain in chains]) > MAX_DIVERGENT:
                 accept = 1 - (1 - accept) / 3
                 continue
-            more = [self._predict(chain.points, is_test, rng) for chain in chains]
+            more = [self._predict(density, chain.points, is_test, rng) for chain in chains]
             both = np.concatenate([both, np.stack(more, axis=1)], axis=2)
             rhat = rank_diagnostics(np.ascontiguousarray(np.moveaxis(both[0], 2, 0))).rhat
             log.debug(
@@ -153,11 +153,13 @@ class Folds:
             fold=fold, predicted=np.median(expected, axis=0), q10=low, q90=high, baseline=baseline
         )
 
-    def _predict(self, points: Floats, is_test: Bools, rng: np.random.Generator) -> Floats:
+    def _predict(
+        self, density: Density, points: Floats, is_test: Bools, rng: np.random.Generator
+    ) -> Floats:
         batches = []
         for first in range(0, len(points), _BATCH):
             with self._expanding:  # a PyTensor function keeps its inputs in itself
-                draws = self._sampler.density.expand(points[first : first + _BATCH])
+                draws = density.expand(points[first : first + _BATCH])
             batches.append(np.array(self._predictor.predict(draws, rng))[..., is_test])
         return np.concatenate(batches, axis=1)
 

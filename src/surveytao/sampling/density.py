@@ -103,17 +103,22 @@ class Density:
         kept = model.deterministics or model.free_RVs
         graphs = graph_replace(model.replace_rvs_by_values(kept), from_x, strict=False)
         points = pt.dmatrix("points")
-        batched = vectorize_graph(graphs, {x: points})
+        # The data are arguments, or `with_data` would leave the deterministics reading the old.
+        given = {data: data.type() for data in model.data_vars}
+        batched = vectorize_graph(graph_replace(graphs, given, strict=False), {x: points})
+        self._given = {data.name: data.get_value(borrow=True) for data in given}
         self._names = [variable.name for variable in kept]
-        self._expand = pytensor.function([points], batched, mode="FAST_COMPILE")
+        self._expand = pytensor.function(
+            [points, *given.values()], batched, mode="FAST_COMPILE", on_unused_input="ignore"
+        )
 
     def with_data(self, values: Mapping[str, np.ndarray]) -> "Density":
         """The same compiled model, with other values for some `pm.Data` of its likelihood."""
         other = copy.copy(self)
-        other._data = self._data.copy()
+        other._data, other._given = self._data.copy(), self._given.copy()
         for name, array in values.items():
             k = self._data_names.index(name)
-            other._data[k] = np.asarray(array, self._data[k].dtype)
+            other._data[k] = other._given[name] = np.asarray(array, self._data[k].dtype)
         return other
 
     def under(self, coordinates: Coordinates) -> NativeDensity:
@@ -122,4 +127,4 @@ class Density:
 
     def expand(self, points: Floats) -> dict[str, Floats]:
         """The model's deterministics at each point, or its free variables if it has none."""
-        return dict(zip(self._names, self._expand(points), strict=True))
+        return dict(zip(self._names, self._expand(points, *self._given.values()), strict=True))
