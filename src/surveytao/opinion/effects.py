@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
@@ -16,9 +17,13 @@ class Effects:
     def __init__(self, questions: pd.DataFrame, countries: pd.Index) -> None:
         self._questions, self._countries = questions, countries
         self.groups: dict[str, Ints] = {}
-        self.levels: dict[str, pd.DataFrame] = {}
 
-    def add(self, name: str, sd: Any, keys: list[str], among: Any = slice(None)) -> Any:
+    def levels(self, keys: list[str], among: Any = True) -> pd.DataFrame:
+        """The combinations of `keys`, in the order of their effects."""
+        questions = self._questions[np.broadcast_to(among, len(self._questions))]
+        return questions[keys].drop_duplicates().sort_values(keys, ignore_index=True)
+
+    def add(self, name: str, sd: Any, keys: list[str], among: Any = True) -> Any:
         """One for each combination of `keys`. Returns each question's, or 0 outside `among`."""
         level = self._index(name, keys, among)
         values = pm.Normal(name, 0, sd, dims=f"{name}_index")
@@ -33,7 +38,7 @@ class Effects:
         gaps. So the fit is kept as slopes and precisions move, and they meet no funnel.
         Returns the effects, and each question's.
         """
-        level = pm.Data(f"{name}_of", self._index(name, keys, slice(None)))
+        level = pm.Data(f"{name}_of", self._index(name, keys, True))
         z = pm.Flat(name, dims=f"{name}_index")
         width = 1 / pt.sqrt(pt.zeros_like(z)[level].inc(precision) + 1 / sd**2)
         values = width * (z + width * pt.zeros_like(z)[level].inc(precision * gap))
@@ -41,9 +46,8 @@ class Effects:
         return values, values[level]
 
     def _index(self, name: str, keys: list[str], among: Any) -> Ints:
-        levels = self._questions[among][keys].drop_duplicates().sort_values(keys, ignore_index=True)
-        self.levels[name] = levels
+        levels = self.levels(keys, among)
         if "country" in keys:
             self.groups[name] = self._countries.get_indexer(levels["country"])
         pm.modelcontext(None).add_coords({f"{name}_index": range(len(levels))})
-        return position(levels, self._questions)
+        return np.where(among, position(levels, self._questions), -1)

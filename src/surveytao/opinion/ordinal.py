@@ -54,7 +54,7 @@ SD_TREND = 0.05
 MAX_BINARY_PHI = 200
 # Data with no noise but sampling error would otherwise drive it beyond the likelihood's range.
 MAX_QUESTION_PHI = 50_000
-_SAMPLE = ["country", "year", "survey"]
+_SAMPLE, _PAIR = ["country", "year", "survey"], ["country", "item"]
 
 
 def prepare(panel: Panel) -> OpinionModel:
@@ -89,7 +89,7 @@ def prepare(panel: Panel) -> OpinionModel:
         distance += effects.add(
             "own_wave", sd["sd_wave"], ["country", "survey", "item"], ~is_shared
         )
-        style = effects.add("style", sd["sd_style"], ["country", "item"], is_long)
+        style = effects.add("style", sd["sd_style"], _PAIR, is_long)
         style += noise * effects.add("survey_style", sd["sd_survey_style"], _SAMPLE, is_long)
         log_phi = pm.Normal("log_phi", np.log(100), 1)
         log_phi += pm.Normal("item_phi", 0, sd["sd_phi"], dims="item")
@@ -98,8 +98,8 @@ def prepare(panel: Panel) -> OpinionModel:
         slope, threshold = pt.exp(-spread[site] - style), _thresholds(cuts, pt.zeros_like(alpha))
         closeness, unit = 1 / (noise**2 / phi[item_of] + 1 / MAX_QUESTION_PHI), alpha[item_of]
         location, precision = responses.locate(slope, threshold, closeness)
-        gap, pair = distance - unit * location, ["country", "item"]
-        bias, own_bias = effects.add_last("bias", sd["sd_bias"], pair, gap, precision / unit**2)
+        gap = distance - unit * location
+        bias, own_bias = effects.add_last("bias", sd["sd_bias"], _PAIR, gap, precision / unit**2)
         responses.observe((distance - own_bias) / unit, slope, threshold, closeness, taper)
 
         places, levels = rough_fit(panel.shares.table)
@@ -113,7 +113,7 @@ def prepare(panel: Panel) -> OpinionModel:
         for name, value in (kept | sd).items():
             pm.Deterministic(f"kept_{name}", value)
     groups = effects.groups | walks.groups("theta") | walks.groups("spread")
-    report = _reporter(panel, cuts, effects.levels["bias"], walks)
+    report = _reporter(panel, cuts, effects.levels(_PAIR), walks)
     return OpinionModel(Target(model, groups), report, responses)
 
 

@@ -1,4 +1,4 @@
-"""The change of variables for `ordinal`'s biases, and the approximation that guides it."""
+"""`ordinal`'s effects, and the approximations that guide its sampler."""
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,20 @@ def effects_model(sd, gap, precision):
     mapped = model.replace_rvs_by_values([values])[0]
     function = model.compile_fn([model.logp(), mapped], mode="FAST_COMPILE")
     return lambda z: function({"bias": z})
+
+
+def test_a_question_outside_an_effect_gets_none_though_it_shares_the_keys():
+    with pm.Model() as model:
+        effects = Effects(QUESTIONS, pd.Index(list("abc")))
+        own = effects.add("style", 1.0, ["country"], np.array([1, 0, 1, 0, 0, 1], bool))
+    assert own.eval({model["style"]: [5.0, 7.0]}, mode="FAST_COMPILE").tolist() == [
+        5,
+        0,
+        5,
+        0,
+        0,
+        7,
+    ]
 
 
 @pytest.mark.parametrize("sd", [0.05, 2.0])
