@@ -171,8 +171,8 @@ def _declare(
         first=logit * (places[is_first] - origin),
         rise=logit * places.diff()[~is_start].clip(LEAST_RISE),
         theta_level=logit * (levels.reindex(walks.countries, fill_value=0) - origin),
-        dispersion=np.full(len(items), 0.7 * logit**2),
-        polarisation_level=np.full(len(walks.countries), 0.1 * logit**2),
+        dispersion=np.full(len(items), 0.3 * logit**2),
+        polarisation_level=np.full(len(walks.countries), 0.7 * (logit / 1.7) ** 2),
     )
 
 

@@ -16,8 +16,8 @@ from surveytao.arrays import Floats
 from surveytao.sampling.chains import Chain, Run, check_moving, check_start
 from surveytao.sampling.native import NativeDensity
 
-# Log-uniform. Short ones renew the energy, which scales need, and long ones cross wide ridges.
-_DURATIONS = 1.2, 4.5
+# Log-uniform. A quarter turn forgets both place and energy; a longer one crosses a wide ridge.
+_DURATIONS = 1.3, 2.7
 _OUTER_KICK = 0.215  # of a two-stage step: 0.193 is the most accurate and 0.25 the most stable
 _LEAST_STEP, _MOST_STEP, _JITTER = 1e-4, 1.2, 0.15
 _FAILED, _DIVERGED = 10.0, 1000.0  # ranges of the energy along a trajectory
