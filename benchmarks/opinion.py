@@ -17,6 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import arviz as az
+import numpy as np
 import nutpie
 import pandas as pd
 import xarray as xr
@@ -71,6 +72,22 @@ def quality(tree, names=REPORTED):
     }
 
 
+def moments(tree, names):
+    """Each quantity's mean and sd, for comparing the engines' posteriors."""
+    draws = [tree["posterior"][name].to_numpy() for name in names]
+    flat = np.hstack([each.reshape(each.shape[0] * each.shape[1], -1) for each in draws])
+    return {
+        "means": flat.mean(axis=0, dtype=float).tolist(),
+        "sds": flat.std(axis=0, dtype=float).tolist(),
+    }
+
+
+def largest_gap(ours, plain):
+    """In posterior standard deviations."""
+    gap, sd = np.abs(np.subtract(ours["means"], plain["means"])), np.array(ours["sds"])
+    return (gap[sd > 1e-6] / sd[sd > 1e-6]).max()
+
+
 def run_surveytao(counts, settings, seed):
     """Counts the whole command: start-up, pilot, warm-up, diagnostics, files and figures."""
     options = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
@@ -96,9 +113,8 @@ def run_surveytao(counts, settings, seed):
             "seconds": time.perf_counter() - began,
             "peak_mb": usage.ru_maxrss / 1024,
         }
-        return cost | quality(
-            xr.open_datatree(Path(out, "posterior.nc")), PLAIN[settings["model"]][1]
-        )
+        tree, names = xr.open_datatree(Path(out, "posterior.nc")), PLAIN[settings["model"]][1]
+        return cost | quality(tree, names) | moments(tree, names)
 
 
 def run_plain(counts, settings, seed, chains):
@@ -109,7 +125,7 @@ def run_plain(counts, settings, seed, chains):
     began, cpu = time.perf_counter(), time.process_time()
     tree = nutpie.sample(compiled, chains=chains, seed=seed)
     cost = {"cpu_seconds": time.process_time() - cpu, "seconds": time.perf_counter() - began}
-    return cost | quality(tree, names)
+    return cost | quality(tree, names) | moments(tree, names)
 
 
 def main():
@@ -141,7 +157,12 @@ def main():
     runs["ess_per_cpu_second"] = runs["min_ess_bulk"] / runs["cpu_seconds"]
     baseline = runs[runs["engine"] == "plain"].groupby("study")["ess_per_cpu_second"].mean()
     runs["ratio"] = runs["ess_per_cpu_second"] / runs["study"].map(baseline)
-    print(runs.round(3).to_string(index=False))
+    plain = runs[runs["engine"] == "plain"].drop_duplicates("study").set_index("study")
+    runs["largest_gap"] = [
+        largest_gap(run, plain.loc[run["study"]]) if run["study"] in plain.index else None
+        for _, run in runs.iterrows()
+    ]
+    print(runs.drop(columns=["means", "sds"]).round(3).to_string(index=False))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """`ordinal`: held-out scores beside `dcpo`'s, recovery of simulated truth, and a large panel.
 
-    python -m benchmarks.ordinal held-out DATA_FOLDER [--study democracy] [--fold-seed 2028]
+    python -m benchmarks.ordinal held-out DATA_FOLDER [--study democracy] [--fold-seed 2029]
     python -m benchmarks.ordinal recovery [--data-sets 10]
     python -m benchmarks.ordinal calibration [--data-sets 10]
     python -m benchmarks.ordinal gradient
@@ -121,7 +121,8 @@ def large(options):
     print(len(counts.drop_duplicates(["country", "year", "item"])), "country-year-items")
     with tempfile.TemporaryDirectory() as folder:
         counts.to_csv(path := Path(folder, "counts.csv"), index=False)
-        print(run_surveytao(path, {"model": "ordinal", "anchor": ANCHOR}, 1))
+        run = run_surveytao(path, {"model": "ordinal", "anchor": ANCHOR}, 1)
+        print(pd.Series(run).drop(["means", "sds"]))
 
 
 if __name__ == "__main__":
@@ -135,7 +136,7 @@ if __name__ == "__main__":
     parser.add_argument("--study", nargs="*", choices=STUDIES, default=list(STUDIES))
     parser.add_argument("--model", nargs="*", default=["dcpo", "ordinal"])
     parser.add_argument("--hold-out", nargs="*", default=["questions", "country_years"])
-    parser.add_argument("--fold-seed", type=int, default=2028)
+    parser.add_argument("--fold-seed", type=int, default=2029)
     parser.add_argument("--data-sets", type=int, default=10)
     arguments = parser.parse_args()
     parts[arguments.part](arguments)

@@ -11,7 +11,7 @@ from surveytao.sampling.shrinking import Axes, Shrinking
 _FIRST_SHARE = 0.8
 # Following costs time, so an effect may misplace this much variance when its sd moves as usual.
 _UNFOLLOWED = 0.6
-_LEAST_VARIANCE_OF_LOG_SD = 1e-3
+_LARGE_EFFECT = 1000
 # An effect that rests on its prior, and whose sd wanders, follows no other: it would be dragged
 # into the wall of its own funnel.
 _LOOSE_SHARE, _LOOSE_MOVE = 0.3, 0.3**2
@@ -52,8 +52,10 @@ def principal_axes(
         to_reference[first:end] = np.exp(-2 * reference[k]) - np.exp(-2 * at[:, log_sd]).mean()
     precisions = [rows[: len(block), block] for block in arrow.blocks]
     precisions.append(rows[arrow.width :, arrow.border])
-    usual_move = np.maximum(log_sds.var(axis=0), _LEAST_VARIANCE_OF_LOG_SD)
-    allowed = _UNFOLLOWED / usual_move / np.maximum(effects[:, 1] - effects[:, 0], 1)
+    sizes = np.maximum(effects[:, 1] - effects[:, 0], 1)
+    # A short run understates how far a log sd moves, which is about 1 / sqrt(size) at the least.
+    usual_move = np.maximum(log_sds.var(axis=0), 1 / np.maximum(sizes, _LARGE_EFFECT))
+    allowed = _UNFOLLOWED / usual_move / sizes
 
     groups = []
     for place, is_kept, group, owns in _groups(arrow, positive, effects):

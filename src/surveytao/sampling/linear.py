@@ -7,6 +7,7 @@ import numpy as np
 from surveytao.arrays import Floats, Ints
 from surveytao.sampling.special import compiled
 from surveytao.sampling.tiles import (
+    AHEAD,
     SLACK,
     Shorts,
     add_rows,
@@ -89,7 +90,7 @@ def forward(
         for j in range(columns):
             c = np.uint64(at + j)
             given[j] = x[np.uint64(index[c])] * units[c, 0]
-        dot_rows(values, start, rows, columns, given, 0, result, 0)
+        dot_rows(values, start, rows, columns, given, 0, result, 0, AHEAD)
         for i in range(rows):
             c = np.uint64(at + i)
             x[np.uint64(index[c])] = result[i] * units[c, 1]
@@ -113,7 +114,7 @@ def backward(
             c = np.uint64(at + i)
             given[i] = gradient[np.uint64(index[c])] * units[c, 1]
             gradient[np.uint64(index[c])] = 0.0
-        add_rows(values, start, rows, columns, given, 0, total, 0)
+        add_rows(values, start, rows, columns, given, 0, total, 0, -AHEAD)
         for j in range(columns):
             c = np.uint64(at + j)
             gradient[np.uint64(index[c])] += total[j] * units[c, 0]

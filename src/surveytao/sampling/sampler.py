@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from surveytao.arrays import Bools, Floats
+from surveytao.arrays import Floats
 from surveytao.errors import ConvergenceError
 from surveytao.progress import progress_bar
 from surveytao.sampling import adaptation, hmc, nuts
@@ -22,10 +22,11 @@ log = logging.getLogger(__name__)
 
 # Short runs, each in coordinates learnt from the one before, and the Hessians to average after it.
 # Far from the posterior's bulk NUTS is the surer, and shallow trees shed energy the soonest.
+_UNTIL_SETTLED = Run(50, 25, 4, 0.7, is_nuts=True)  # left out if the chains already are
 PILOT = (
     (Run(60, 10, 3, 0.7, is_nuts=True), 2),
     (Run(50, 15, 3, 0.7, is_nuts=True), 3),
-    (_UNTIL_SETTLED := Run(50, 25, 4, 0.7, is_nuts=True), 4),
+    (_UNTIL_SETTLED, 4),
     (Run(8, 30, 4, 0.7), 12),
 )
 _TUNE, _FORK_HESSIANS, _FORK_TRAJECTORIES = 20, 14, 2
@@ -39,11 +40,6 @@ _BATCH = 250
 
 def _steps(chains: list[Chain]) -> Floats:
     return np.array([chain.statistics["step_size"].mean() for chain in chains])
-
-
-def _lagging(heights: Floats, steps: Floats, size: int) -> Bools:
-    """Pilot chains that are caught far below the others. Their draws would spoil the map."""
-    return (heights < heights.max() - size - _FAR_BELOW) & (steps < steps.max() / 2)
 
 
 def _first_start(density: Density, rng: np.random.Generator) -> Floats:
@@ -72,26 +68,14 @@ class Sampler:
 
     def warm_up(self) -> None:
         total = len(self._rngs) * sum(run.tune + run.draws for run, _ in PILOT)
-        size = len(self.density.start)
         with progress_bar("Warming up", total) as advance:
             is_settled = False
             for run, hessians in PILOT:
                 if run is _UNTIL_SETTLED and is_settled:
                     for _ in range(len(self._rngs) * (run.tune + run.draws)):
                         advance()
-                    continue
-                before = self._heights()
-                chains = self._advance(run, advance)
-                heights = self._heights()
-                # A small model never counts as settled: it is the least normal, and quick to run.
-                is_settled = np.abs(heights - before).max() + _FAR_BELOW < _SETTLED * size
-                is_lagging = _lagging(heights, _steps(chains), size)
-                self._recent = self._recent[
-                    np.repeat(~is_lagging, len(self._recent) // len(chains))
-                ]
-                self.adapt(hessians)
-                for k in np.flatnonzero(is_lagging):
-                    self._positions[k] = self._restart(int(k), "it fell far behind the others")
+                else:
+                    is_settled = self._pilot(run, hessians, advance)
 
     def fork(self, density: Density, chains: int, seed: Sequence[int]) -> "Sampler":
         """Chains on one core and slightly other data, begun from these and their draws."""
@@ -141,6 +125,20 @@ class Sampler:
         z = self.coordinates.from_model(rng.choice(self._recent)[None])
         return self.coordinates.to_model(z + rng.uniform(-_JITTER, _JITTER, z.shape))[0]
 
+    def _pilot(self, run: Run, hessians: int, advance: Callable[[], None]) -> bool:
+        """Run, and learn new coordinates. Returns whether the chains had stopped climbing."""
+        before, size = self._heights(), len(self.density.start)
+        chains = self._advance(run, advance)
+        heights, steps = self._heights(), _steps(chains)
+        # The draws of a chain that is caught far below the others would spoil the map.
+        is_lagging = (heights < heights.max() - size - _FAR_BELOW) & (steps < steps.max() / 2)
+        self._recent = self._recent[np.repeat(~is_lagging, len(self._recent) // len(chains))]
+        self.adapt(hessians)
+        for k in np.flatnonzero(is_lagging):
+            self._positions[k] = self._restart(int(k), "it fell far behind the others")
+        # A small model never counts as settled: it is the least normal, and quick to run.
+        return bool(np.abs(heights - before).max() + _FAR_BELOW < _SETTLED * size)
+
     def _heights(self) -> Floats:
         log_density = self.density.under(self.coordinates)
         return np.array([log_density(z)[0] for z in self.coordinates.from_model(self._positions)])
@@ -157,22 +155,21 @@ class Sampler:
             advance()
 
         with self._workers() as pool:
-            chains = list(pool.map(lambda k: self._run(k, run, on_draw), range(len(self._rngs))))
+            starts = enumerate(self.coordinates.from_model(self._positions))
+            chains = list(pool.map(lambda start: self._run(*start, run, on_draw), starts))
         self._positions = np.array([chain.points[-1] for chain in chains])
         thin = -(-run.draws * len(chains) // _MAX_REMEMBERED)
         self._recent = np.concatenate([chain.points[::thin] for chain in chains])
         return chains
 
-    def _run(self, k: int, run: Run, on_draw: Callable[[], None]) -> Chain:
-        rng, start = self._rngs[k], self._positions[k]
-        log_density = self.density.under(self.coordinates)
+    def _run(self, k: int, z: Floats, run: Run, on_draw: Callable[[], None]) -> Chain:
+        rng, log_density = self._rngs[k], self.density.under(self.coordinates)
         run_chain = (nuts if run.is_nuts else hmc).run_chain
         for _ in range(MAX_RESTARTS + 1):
-            z = self.coordinates.from_model(start[None])[0]
             try:
                 chain = run_chain(log_density, z, run, int(rng.integers(2**62)), on_draw)
             except StuckChainError as cause:
-                start = self._restart(k, str(cause))
+                z = self.coordinates.from_model(self._restart(k, str(cause))[None])[0]
                 continue
             for first in range(0, run.draws, _BATCH):
                 batch = chain.points[first : first + _BATCH]

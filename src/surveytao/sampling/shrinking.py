@@ -16,6 +16,7 @@ import numpy as np
 from surveytao.arrays import Floats, Ints
 from surveytao.sampling.special import compiled, log
 from surveytao.sampling.tiles import (
+    AHEAD,
     SLACK,
     Shorts,
     add_rows,
@@ -150,14 +151,14 @@ def forward(
     at = d = f = 0
     for k in range(len(parts)):
         first, end, own, own_end, count, followed, _ = parts[k]
-        dot_rows(directions, d, count, own_end - own, y, own, along, at)
+        dot_rows(directions, d, count, own_end - own, y, own, along, at, AHEAD)
         for i in range(count):
             j = np.uint64(at + i)
             move[i] = (slope[j] - 1) * (along[j] + slope[j] * mean[j])
-        add_rows(directions, d, count, own_end - own, move, 0, y, own)
+        add_rows(directions, d, count, own_end - own, move, 0, y, own, AHEAD)
         for i in range(followed):
             move[i] *= units[np.uint64(at + i)]
-        add_rows(followers, f, followed, end - first, move, 0, y, first)
+        add_rows(followers, f, followed, end - first, move, 0, y, first, AHEAD)
         at, d = at + count, d + tiled_size(count, own_end - own)
         f += tiled_size(followed, end - first)
     for i in range(len(order)):
@@ -189,8 +190,8 @@ def backward(
         first, end, own, own_end, count, followed, log_sd = parts[k]
         at, d = at - count, d - tiled_size(count, own_end - own)
         f -= tiled_size(followed, end - first)
-        dot_rows(directions, d, count, own_end - own, by_y, own, by_move, 0)
-        dot_rows(followers, f, followed, end - first, by_y, first, more, 0)
+        dot_rows(directions, d, count, own_end - own, by_y, own, by_move, 0, -AHEAD)
+        dot_rows(followers, f, followed, end - first, by_y, first, more, 0, -AHEAD)
         for i in range(followed):
             by_move[i] += more[i] * units[np.uint64(at + i)]
         by_log_sd = 0.0
@@ -200,6 +201,6 @@ def backward(
             by_log_sd += (1 - (1 - share[j]) * slope[j] ** 2) * (1 + by_slope * slope[j])
             by_move[i] *= slope[j] - 1
         gradient[log_sd] += by_log_sd
-        add_rows(directions, d, count, own_end - own, by_move, 0, by_y, own)
+        add_rows(directions, d, count, own_end - own, by_move, 0, by_y, own, -AHEAD)
     for i in range(len(order)):
         gradient[np.uint64(order[i])] = by_y[i]

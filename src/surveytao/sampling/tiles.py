@@ -14,12 +14,15 @@ from numba.extending import models, register_model
 from numpy.typing import NDArray
 
 from surveytao.arrays import Floats
+from surveytao.instructions import prefetch
 from surveytao.sampling.special import inline
 
 intrinsic: Any = numba.extending.intrinsic  # whose own types count the typing context
 
 _ROWS, _LANES = 4, 8
 SLACK = _LANES
+# How far on a pass should ask for values. A large model's do not fit in the processor's caches.
+AHEAD = 4096
 _VECTOR = ir.VectorType(ir.DoubleType(), _LANES)
 
 # Reading the matrices is a large part of the cost, so most are stored in 16 bits. The stored values
@@ -121,12 +124,21 @@ def tiled_size(rows: int, columns: int) -> int:
 
 @inline
 def dot_rows(
-    values: Any, start: int, rows: int, columns: int, x: Floats, at: int, out: Floats, to: int
+    values: Any,
+    start: int,
+    rows: int,
+    columns: int,
+    x: Floats,
+    at: int,
+    out: Floats,
+    to: int,
+    ahead: int,
 ) -> None:
     """`out[to:] = matrix @ x[at:]`, for the tiles that begin at `values[start]`."""
     for i in range(0, rows, _ROWS):
         a = b = c = d = _repeat(0.0)
         for j in range(at, at + columns, _LANES):
+            prefetch(values, start + ahead)
             given = _load(x, j)
             a = _add_product(a, _load(values, start), given)
             b = _add_product(b, _load(values, start + _LANES), given)
@@ -139,7 +151,15 @@ def dot_rows(
 
 @inline
 def add_rows(
-    values: Any, start: int, rows: int, columns: int, x: Floats, at: int, out: Floats, to: int
+    values: Any,
+    start: int,
+    rows: int,
+    columns: int,
+    x: Floats,
+    at: int,
+    out: Floats,
+    to: int,
+    ahead: int,
 ) -> None:
     """`out[to:] += x[at:] @ matrix`. It reads backwards, as a gradient passes through the parts."""
     start += tiled_size(rows, columns)
@@ -147,6 +167,7 @@ def add_rows(
         a, b, c, d = _repeat(x[i]), _repeat(x[i + 1]), _repeat(x[i + 2]), _repeat(x[i + 3])
         for j in range(to + (columns - 1) // _LANES * _LANES, to - 1, -_LANES):
             start -= _ROWS * _LANES
+            prefetch(values, start + ahead)
             total = _add_product(_load(out, j), _load(values, start), a)
             total = _add_product(total, _load(values, start + _LANES), b)
             total = _add_product(total, _load(values, start + 2 * _LANES), c)

@@ -16,7 +16,7 @@ import numba
 import numpy as np
 
 from surveytao.arrays import Floats
-from surveytao.network.ergm.instructions import count_bits, prefetch
+from surveytao.instructions import count_bits, prefetch
 
 OUT, IN, BOTH, ANY = range(4)  # ANY holds every other node, and its degrees stay 0
 DEGREE, PARTNERS, MUTUAL, TRIAD, SQUARE = range(5)
