@@ -155,8 +155,8 @@ class Sampler:
             advance()
 
         with self._workers() as pool:
-            starts = enumerate(self.coordinates.from_model(self._positions))
-            chains = list(pool.map(lambda start: self._run(*start, run, on_draw), starts))
+            z = self.coordinates.from_model(self._positions)
+            chains = list(pool.map(lambda k: self._run(k, z[k], run, on_draw), range(len(z))))
         self._positions = np.array([chain.points[-1] for chain in chains])
         thin = -(-run.draws * len(chains) // _MAX_REMEMBERED)
         self._recent = np.concatenate([chain.points[::thin] for chain in chains])
