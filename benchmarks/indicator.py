@@ -13,11 +13,9 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
+import surveytao
 from benchmarks.judging import print_recoveries, race, recovery, timed_fit
 from benchmarks.plain_indicator import plain_indicator
-from surveytao.config.opinion import Opinion
-from surveytao.opinion.indicator_holdout import hold_out, score
-from surveytao.opinion.indicator_panel import load_panel
 
 SWIID = {
     "model": "indicator",
@@ -114,9 +112,9 @@ def main():
         race(fit, seconds, None, 0, options.seed)
         agreement(fit.estimates, panel.baseline, pd.read_csv(options.data / "swiid_summary.csv"))
     elif options.task == "holdout":
-        panel = load_panel(observations, Opinion(**SWIID))
         for units in "country_years", "countries":
-            print(units, pd.Series(score(hold_out(panel, units, seed=options.seed))), sep="\n")
+            held = surveytao.crossvalidate(observations, hold_out=units, seed=options.seed, **SWIID)
+            print(units, *(held.summary[name] for name in ("mae", "baseline_mae", "coverage80")))
     elif options.task == "speed":
         table = pd.read_csv(observations)
         table = table[table["country"].isin(sorted(set(table["country"]))[:: options.every])]

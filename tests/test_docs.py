@@ -75,7 +75,7 @@ def test_every_command_parses(pages):
             verb, options = parse(words)
         except click.UsageError as error:
             pytest.fail(f"{page}: surveytao {shlex.join(words)}: {error.format_message()}")
-        if verb in ("fit", "crossvalidate"):  # too slow for any test to run as written
+        if verb in ("fit", "crossvalidate"):
             Opinion.from_keywords({k: v for k, v in options.items() if k in Opinion.model_fields})
 
 

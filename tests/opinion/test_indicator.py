@@ -6,12 +6,13 @@ import pandas as pd
 import pytest
 from scipy import sparse, stats
 
+import surveytao
 from benchmarks.indicator import recoveries, simulate
 from surveytao import fit
 from surveytao.config.opinion import Opinion
 from surveytao.errors import InputError
 from surveytao.opinion.indicator_gaussian import Gaussian, marginal_likelihood
-from surveytao.opinion.indicator_holdout import hold_out, score
+from surveytao.opinion.indicator_holdout import hold_out
 from surveytao.opinion.indicator_panel import load_panel
 from surveytao.opinion.indicator_terms import Equations
 
@@ -118,7 +119,8 @@ def test_predictions_follow_the_units(link, shift):
 
 @pytest.mark.parametrize("units", ["country_years", "countries"])
 def test_held_out_values_are_predicted_with_honest_intervals(units):
-    scores = score(hold_out(panel_of(simulate(2, countries=90)[0]), units, folds=5))
+    table, settings = simulate(2, countries=90)[0], {"baseline_series": "standard", "folds": 5}
+    scores = surveytao.crossvalidate(table, model="indicator", hold_out=units, **settings).summary
     assert scores["mae"] < 0.7 * scores["baseline_mae"]
     assert 0.7 < scores["coverage80"] < 0.9
 

@@ -13,8 +13,8 @@ from surveytao.cli.options import json_option, model_options
 @click.option(
     "--hold-out",
     default="questions",
-    metavar="questions|country-years",
-    help="Whole country-year-items (the default), or whole country-years.",
+    metavar="questions|country-years|countries",
+    help="Whole country-year-items (the default), country-years or, for indicator, countries.",
 )
 @click.option("--fold-seed", type=int, help="Fixes the folds. By default, --seed does.")
 @json_option
@@ -26,7 +26,8 @@ def crossvalidate(counts: Path, as_json: bool, **options: Any) -> None:
     """Score an opinion model on held-out data.
 
     Takes the options of `fit`. Prints CSV with each fold's mean absolute error in cumulative
-    shares, that of country means, and the coverage of 80% intervals.
+    shares (for indicator, in baseline values), that of country means, and the coverage
+    of 80% intervals.
     """
     from surveytao.tables.writing import to_json, write_csv
 

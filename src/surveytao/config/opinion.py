@@ -43,8 +43,8 @@ class Recoding(Settings):
 class CrossValidation(Settings):
     folds: int = Field(default=10, ge=2, le=100)
     """How many equal parts are held out in turn."""
-    hold_out: Literal["questions", "country_years"] = "questions"
-    """Whole country-year-items, or whole country-years."""
+    hold_out: Literal["questions", "country_years", "countries"] = "questions"
+    """Whole country-year-items, whole country-years or, for `indicator`, whole countries."""
     fold_seed: int | None = Field(default=None, ge=0, lt=2**63)
     """Models with the same seed and data get the same folds. By default, the sampler's seed."""
 

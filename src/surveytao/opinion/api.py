@@ -15,7 +15,7 @@ from surveytao.opinion.results import Fit
 from surveytao.tables.writing import staged
 
 if TYPE_CHECKING:
-    from surveytao.opinion.crossvalidation import CrossValidated
+    from surveytao.opinion.scores import CrossValidated
 
 
 class DrawnFit(Fit):
@@ -65,7 +65,10 @@ def crossvalidate(
     cores: int | None = None,
     **settings: Any,
 ) -> "CrossValidated":
-    """Score a model on held-out `questions` or `country_years`. Further keywords are `fit`'s."""
+    """Score a model on held-out `questions`, `country_years` or `countries`.
+
+    Further keywords are `fit`'s.
+    """
     scheme = {"folds": folds, "hold_out": hold_out, "fold_seed": fold_seed}
     choices = Opinion.from_keywords(settings | {"crossvalidate": scheme})
     cores, panel = cores_to_use(cores), _load(counts, choices, out)

@@ -3,8 +3,6 @@
 import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,12 +15,13 @@ from surveytao.config.sampling import Sampling
 from surveytao.diagnostics.rank import rank_diagnostics
 from surveytao.errors import ConvergenceError, InputError
 from surveytao.opinion.fitting import prepare
+from surveytao.opinion.indicator_holdout import hold_out
 from surveytao.opinion.model import OpinionModel, Predictor
+from surveytao.opinion.scores import CrossValidated
 from surveytao.opinion.shares import CELL, Shares
 from surveytao.progress import progress_bar
 from surveytao.sampling.density import Density
 from surveytao.sampling.sampler import Sampler
-from surveytao.tables.result import Result
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +33,10 @@ _SETTLING_DRAWS, _BATCH = 150, 100
 
 def assign_folds(cells: pd.DataFrame, scheme: CrossValidation, seed: int) -> Ints:
     """Each cell's fold. Folds differ by at most one in their number of held-out units."""
+    if scheme.hold_out == "countries":
+        raise InputError(
+            "Only indicator holds out whole countries. Choose questions or country-years."
+        )
     unit = cells.groupby(CELL if scheme.hold_out == "questions" else CELL[:2]).ngroup().to_numpy()
     if (units := unit.max() + 1) < scheme.folds:
         raise InputError(
@@ -42,42 +45,8 @@ def assign_folds(cells: pd.DataFrame, scheme: CrossValidation, seed: int) -> Int
     return (np.random.default_rng(seed).permutation(units) % scheme.folds)[unit]
 
 
-@dataclass(frozen=True, repr=False)
-class CrossValidated(Result):
-    """`predictions` has each share with its `fold`, `predicted`, `q10`, `q90` and `baseline`."""
-
-    predictions: pd.DataFrame
-    facts: dict[str, Any]
-
-    _summary_file, _unprinted = "crossvalidation.json", ("crossvalidation",)
-
-    @cached_property
-    def folds(self) -> pd.DataFrame:
-        by_fold = self.predictions.groupby("fold")
-        return pd.DataFrame([{"fold": fold, **_score(rows)} for fold, rows in by_fold])
-
-    @cached_property
-    def summary(self) -> dict[str, Any]:  # type: ignore[override]
-        scores = _score(self.predictions)
-        return scores | {"mae_se": self.folds["mae"].sem()} | self.facts
-
-    @cached_property
-    def tables(self) -> dict[str, pd.DataFrame]:  # type: ignore[override]
-        return {"crossvalidation_folds": self.folds, "crossvalidation": self.predictions}
-
-
-def _score(rows: pd.DataFrame) -> dict[str, float]:
-    mae, baseline = (
-        (rows["share"] - rows[name]).abs().mean() for name in ("predicted", "baseline")
-    )
-    is_covered = rows["share"].between(rows["q10"] - 1e-9, rows["q90"] + 1e-9)
-    return {
-        "mae": mae,
-        "baseline_mae": baseline,
-        "gain": 1 - mae / baseline if baseline else np.nan,
-        "coverage80": is_covered.mean(),
-        "shares": len(rows),
-    }
+def _fold_seed(scheme: CrossValidation, settings: Sampling) -> int:
+    return settings.seed if scheme.fold_seed is None else scheme.fold_seed
 
 
 class Folds:
@@ -96,7 +65,7 @@ class Folds:
         self._sampler.draw(_SETTLING_DRAWS, settings.target_accept)
 
     def score(self, scheme: CrossValidation) -> CrossValidated:
-        seed = self._settings.seed if scheme.fold_seed is None else scheme.fold_seed
+        seed = _fold_seed(scheme, self._settings)
         fold = assign_folds(self._shares.cells, scheme, seed)
         with (
             threadpool_limits(1),
@@ -166,12 +135,20 @@ class Folds:
 
 def crossvalidate_panel(panel: Any, settings: Opinion, cores: int) -> CrossValidated:
     scheme = settings.crossvalidate or CrossValidation()
-    if not hasattr(panel, "shares"):
+    if settings.model == "indicator":
+        # It has one baseline value to a country-year, so a question is a country-year.
+        units: Any = scheme.hold_out.replace("questions", "country_years")
+        seed = _fold_seed(scheme, settings.sampling)
+        facts = scheme.model_dump() | {"hold_out": units, "fold_seed": seed}
+        result = CrossValidated(hold_out(panel, units, scheme.folds, seed), facts)
+    elif hasattr(panel, "shares"):
+        assign_folds(panel.shares.cells, scheme, 0)  # too few? Find out before sampling
+        folds = Folds(prepare(panel, settings), panel.shares, settings.sampling, cores)
+        result = folds.score(scheme)
+    else:
         raise InputError(
             f"{settings.model} does not predict shares of responses, so it has no such score."
         )
-    assign_folds(panel.shares.cells, scheme, 0)  # too few for the folds? Find out before sampling
-    result = Folds(prepare(panel, settings), panel.shares, settings.sampling, cores).score(scheme)
     return CrossValidated(
         result.predictions, {"model": settings.model, **result.facts, **panel.facts}
     )

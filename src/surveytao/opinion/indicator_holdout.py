@@ -16,6 +16,7 @@ from surveytao.opinion.indicator_panel import Observations
 from surveytao.opinion.indicator_table import SITE
 from surveytao.opinion.indicator_terms import LOG_SPREAD, Equations, Sd
 from surveytao.opinion.model import position
+from surveytao.progress import progress_bar
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ def hold_out(
     folds: int = 10,
     seed: int = 1,
 ) -> pd.DataFrame:
-    """Each baseline value with its `fold`, `predicted`, `q10`, `q90` and `country_mean`.
+    """Each baseline value with its `fold`, `predicted`, `q10`, `q90` and country mean, `baseline`.
 
     A unit's baseline values leave together with its rows from the baseline's source. Values of a
     country that is then left with no data at all are not predicted.
@@ -42,19 +43,12 @@ def hold_out(
     if not panel.rows["shares_source"].any():
         log.warning("No other rows are known to come from the baseline's source; all stay in.")
     fold = (np.random.default_rng(seed).permutation(unit.max() + 1) % folds)[unit]
-    tables = [_predict(panel, fold == k, key).assign(fold=k + 1) for k in range(folds)]
+    tables = []
+    with progress_bar(f"Fitting {folds} folds", folds) as advance:
+        for k in range(folds):
+            tables.append(_predict(panel, fold == k, key).assign(fold=k + 1))
+            advance()
     return pd.concat(tables).sort_index()
-
-
-def score(predictions: pd.DataFrame) -> dict[str, float]:
-    """The mean absolute errors of the model and of country means, and the 80% coverage."""
-    value = predictions["value"]
-    return {
-        "mae": (value - predictions["predicted"]).abs().mean(),
-        "baseline_mae": (value - predictions["country_mean"]).abs().mean(),
-        "coverage80": value.between(predictions["q10"], predictions["q90"]).mean(),
-        "values": len(value),
-    }
 
 
 def most_probable_sds(equations: Equations) -> Floats:
@@ -94,5 +88,5 @@ def _predict(panel: Observations, is_held_out: Bools, key: list[str]) -> pd.Data
     }
     means = test["country"].map(baseline.groupby("country")["value"].mean())
     return test[[*SITE, "value"]].assign(
-        **quantiles, country_mean=means.fillna(baseline["value"].mean())
+        **quantiles, baseline=means.fillna(baseline["value"].mean())
     )

@@ -22,6 +22,8 @@ def add_validation(section: Section, model: Model) -> None:
         _add_internal(section, model)
     if "in_sample" in model.facts:
         _add_predictions(section, model)
+    elif model.settings.crossvalidate:
+        _add_held_out_values(section, model)
     if len(section.blocks) == start:
         text = "This fit has no shares of responses to set beside its estimates."
         section.add(Text(text, "aside"))
@@ -60,6 +62,20 @@ def _covered(share: float) -> str:
     return f"{share:.0%} of the shares" + ", which is too few" * (share < LEAST_COVERAGE)
 
 
+def _add_held_out_values(section: Section, model: Model) -> None:
+    held = read_json(model.folder / "crossvalidation.json")
+    text = (
+        f"The model misses the baseline in held-out {held['hold_out'].replace('_', '-')} by "
+        f"{held['mae']:.3g} on average, where country means miss by {held['baseline_mae']:.3g}. "
+        f"Its 80% intervals hold {held['coverage80']:.0%} of the values."
+    )
+    section.check(_is_sound(held), "Held-out prediction", text, "validation")
+
+
+def _is_sound(held: dict[str, Any]) -> bool:
+    return bool(held["mae"] < held["baseline_mae"] and held["coverage80"] >= LEAST_COVERAGE)
+
+
 def _add_predictions(section: Section, model: Model) -> None:
     inside, shares = model.facts["in_sample"], model.shares
     means = shares.groupby("country")["share"].transform("mean")
@@ -82,8 +98,7 @@ def _add_predictions(section: Section, model: Model) -> None:
             f"means miss by {_points(held['baseline_mae'])}. Its 80% intervals hold "
             f"{_covered(held['coverage80'])}."
         )
-        is_sound = held["mae"] < held["baseline_mae"] and held["coverage80"] >= LEAST_COVERAGE
-        section.check(is_sound, "Held-out prediction", said[1], "validation")
+        section.check(_is_sound(held), "Held-out prediction", said[1], "validation")
     else:
         text = "The model was not tried on unseen data (crossvalidate in the config)."
         section.checks.append(Check("untested", "Held-out prediction", text, "validation"))
