@@ -163,10 +163,9 @@ def _declare(
 
     places, levels = rough_fit(rows.assign(share=rows["y"] / rows["n"]))
     places = places.reindex(pd.MultiIndex.from_frame(cuts)).bfill()  # DCPO leaves some out
-    origin, logit = (
-        places[is_anchor].item(),
-        (1 + places.iloc[row_cut].var(ddof=0)) ** -0.5,
-    )  # in units
+    origin = places[is_anchor].item()
+    # The length of a logit that makes `size` about 1. Items and publics share its variance.
+    logit = (1 + places.iloc[row_cut].var(ddof=0)) ** -0.5
     start_at(
         first=logit * (places[is_first] - origin),
         rise=logit * places.diff()[~is_start].clip(LEAST_RISE),
