@@ -104,7 +104,7 @@ def test_adjusting_the_online_sample_moves_the_estimates_toward_the_truth(finish
     assert errors[1].abs().mean() < 0.5 * errors[0].abs().mean()
     counts = pd.read_csv(results / "mrp/online/counts.csv").groupby(["country", "year"])
     worth = counts["n_effective"].first() / counts["n_unweighted"].sum()
-    assert 0.5 < worth.min() < worth.max() <= 1
+    assert worth.between(0.5, 1, "right").all()
 
 
 def test_the_panels_items_form_one_factor_whose_means_follow_the_truth(finished):
@@ -124,7 +124,7 @@ def test_measurement_entries_use_weights_and_waves_and_publish_no_respondent(stu
     with config.open("a") as stream:
         stream.write("efa:\n  support: {surveys: sim_panel}\nirt:\n  scale: {surveys: SIM_PANEL}\n")
     code, rules, output = run(study, "sem")
-    assert (code, rules) == (0, {"sem", *SEM}), output
+    assert (code, rules) == (0, SEM), output
     assert (
         pd.read_csv(folder / "countries/groups.csv")["group"].str.startswith("sim_panel 20").all()
     )
