@@ -20,9 +20,9 @@ from surveytao.sampling.density import Density
 
 log = logging.getLogger(__name__)
 
+_UNTIL_SETTLED = Run(50, 25, 4, 0.7, is_nuts=True)  # left out if the chains already are
 # Short runs, each in coordinates learnt from the one before, and the Hessians to average after it.
 # Far from the posterior's bulk NUTS is the surer, and shallow trees shed energy the soonest.
-_UNTIL_SETTLED = Run(50, 25, 4, 0.7, is_nuts=True)  # left out if the chains already are
 PILOT = (
     (Run(60, 10, 3, 0.7, is_nuts=True), 2),
     (Run(50, 15, 3, 0.7, is_nuts=True), 3),
