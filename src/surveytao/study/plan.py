@@ -12,7 +12,7 @@ from surveytao.config.mrp import Mrp
 from surveytao.config.opinion import Opinion
 from surveytao.config.sheets import Sheets, Survey
 from surveytao.config.study import CONFIG_FILE, Study, load_study
-from surveytao.digests import digest_code, digest_file, digest_value, file_stamp
+from surveytao.digests import digest_code, digest_file, digest_value, file_stamp, has_module
 from surveytao.errors import ConvergenceError, InputError
 from surveytao.example.programmes import FILES
 from surveytao.harmonise.checks.sheets import check_sheets
@@ -99,7 +99,8 @@ class Plan:
     def fit_folder(self, name: str) -> Path:
         """A folder named by all that the draws depend on, so that nothing else causes a refit."""
         settings = self.study.opinion[name]
-        code = digest_code("surveytao.opinion.fitting", settings.module, f"{settings.module}_panel")
+        own_panel = filter(has_module, [f"{settings.module}_panel"])
+        code = digest_code("surveytao.opinion.fitting", settings.module, *own_panel)
         files = [digest_file(path) for path in (fit_data(settings), *settings.files)]
         files += [folder.as_posix() for folder in self.adjustments(name)]
         choices = settings.model_dump(mode="json", exclude={"crossvalidate"})
