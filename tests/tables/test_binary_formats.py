@@ -13,6 +13,7 @@ import rdata
 from surveytao import InputError
 from surveytao.tables.formats import reader
 from surveytao.tables.survey_files import ReadOptions, read_dictionary
+from tests.formats import serialise
 
 SPSS_STYLES = [{}, {"row_compress": True}, {"compress": True}]
 
@@ -299,19 +300,6 @@ def test_parquet(read, cells, tmp_path):
         "day": [pd.Timestamp("2015-03-14"), None],
         "local": [pd.Timestamp("2016-01-01 08:00"), None],
     }
-
-
-def serialise(values, **attributes):
-    """An R vector, as saveRDS lays it out."""
-
-    def text(word):
-        return struct.pack(">ii", 9 | 8 << 12, len(word.encode())) + word.encode()
-
-    kinds = {str: (16, text), bytes: (19, bytes), float: (14, struct.Struct(">d").pack)}
-    kind, pack = kinds.get(type(values[0]), (13, struct.Struct(">i").pack))
-    head = struct.pack(">ii", kind | bool(attributes) << 9, len(values))
-    pairs = [struct.pack(">ii", 2 | 1 << 10, 1) + text(k) + v for k, v in attributes.items()]
-    return b"".join([head, *map(pack, values), *pairs, struct.pack(">i", 254) * bool(pairs)])
 
 
 def test_r_factors_and_haven_attributes(read, cells, tmp_path):

@@ -5,11 +5,11 @@ import pyarrow as pa
 
 from surveytao.config.rows import OTHER, DemographicRow
 from surveytao.errors import InputError, listing
-from surveytao.harmonise.labels import label_kind
 from surveytao.harmonise.responses import refuse_unaccounted
 from surveytao.harmonise.samples import Samples
 from surveytao.harmonise.variables import coded, present
 from surveytao.tables.codes import to_code
+from surveytao.tables.labels import label_kind
 from surveytao.tables.numbers import EMPTY_WORDS, to_numbers
 from surveytao.tables.text_table import column_key
 

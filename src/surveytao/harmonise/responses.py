@@ -9,10 +9,10 @@ import numpy as np
 from surveytao.arrays import Bools, Ints
 from surveytao.config.rows import EMPTY, OTHER, Question
 from surveytao.errors import InputError, listing
-from surveytao.harmonise.labels import label_kind
 from surveytao.harmonise.samples import Samples
 from surveytao.harmonise.selection import select_each
 from surveytao.harmonise.variables import Coded, coded
+from surveytao.tables.labels import label_kind
 from surveytao.tables.numbers import EMPTY_WORDS
 
 # Responses count from 1. The order lets the largest of a respondent's ballots stand for them all.

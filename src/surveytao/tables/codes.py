@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 
 MAX_RANGE = 1000
+_HIGH_CODES = 66, 77, 88, 97, 98, 99, 666, 777, 888, 997, 998, 999, 7777, 8888, 9997, 9998, 9999
+USUAL_MISSING_CODES = (*range(-9, 0), *_HIGH_CODES, *(-code for code in _HIGH_CODES))
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]\d{1,2})?")
 _RANGE = re.compile(r"(-?\d{1,9})\s*(?::|\.\.)\s*(-?\d{1,9})")
 _BAND = re.compile(r"(\d{1,9})\s*[-\u2013]\s*(\d{1,9})")

@@ -1,16 +1,17 @@
 """The counts table, which harmonising writes and the opinion models read."""
 
 import re
-import unicodedata
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from surveytao.errors import InputError
+from surveytao.tables.levels import label_key as label_key
+from surveytao.tables.levels import one_spelling
 from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse, to_numbers, within
-from surveytao.tables.text_table import column_key, read_text_table
+from surveytao.tables.text_table import column_key
+from surveytao.tables.typed import read_cells
 
 REQUIRED = ["country", "year", "item", "r", "n"]
 QUESTION = ["survey", "country", "year", "item"]
@@ -31,7 +32,7 @@ def pooled_ids(survey: str) -> list[str]:
 
 
 def read_counts(source: Path | pd.DataFrame, encoding: str | None = None) -> pd.DataFrame:
-    """Read and check counts from a CSV, Excel or Parquet file, or from a data frame.
+    """Read and check counts from a file of any format, or from a data frame.
 
     Without a `survey` column each question is one sample, and without `n_effective` its
     effective size is its total. `iso3` and the `DETAILS` are kept. The index holds row numbers.
@@ -133,29 +134,4 @@ def load_table(
     source: Path | pd.DataFrame, required: list[str], encoding: str | None = None
 ) -> pd.DataFrame:
     """In a text file or a workbook, the `required` columns mark the header."""
-    if isinstance(source, pd.DataFrame):
-        table, where = source, "the counts"
-    elif source.suffix.lower() == ".parquet":
-        try:
-            table, where = pd.read_parquet(source), str(source)
-        except (OSError, pa.ArrowInvalid) as error:
-            raise InputError(f"{source}: cannot be read as Parquet: {error}") from None
-    else:
-        return read_text_table(source, required, encoding=encoding)
-    table = table.set_axis(pd.RangeIndex(1, len(table) + 1))
-    table.attrs = {"source": where}
-    return table
-
-
-def one_spelling(column: pd.Series) -> pd.Series:
-    """Spell labels that differ only in case, spacing or typography as the first of them does."""
-    first: dict[str, str] = {}
-    spelling = {}
-    for label in column.unique():
-        spelling[label] = first.setdefault(label_key(label), label)
-    return column.map(spelling)
-
-
-def label_key(label: str) -> str:
-    key = unicodedata.normalize("NFKC", label).casefold().replace("\u2019", "'")
-    return " ".join(key.split())
+    return read_cells(source, required, role="the counts", encoding=encoding, scales=["r"])

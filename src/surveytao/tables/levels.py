@@ -1,6 +1,7 @@
-"""Columns that classify people or places: reading them from any table, and spelling levels."""
+"""Spell, compare and sort the levels of a column that classifies people or places."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -8,7 +9,6 @@ import pandas as pd
 
 from surveytao.errors import InputError, suggest
 from surveytao.tables.codes import is_number, to_code
-from surveytao.tables.counts import label_key, load_table, one_spelling
 from surveytao.tables.numbers import EMPTY_WORDS
 from surveytao.tables.survey_files import ReadOptions, SurveyData, read_survey
 from surveytao.tables.text_table import column_key
@@ -23,7 +23,8 @@ def read_columns(
 ) -> pd.DataFrame:
     """The required columns of a table in any format, and those that `also` picks from all names."""
     if isinstance(source, pd.DataFrame):
-        table = load_table(source, []).rename(columns=column_key)
+        table = source.set_axis(pd.RangeIndex(1, len(source) + 1)).rename(columns=column_key)
+        table.attrs = {"source": "the counts"}
         require(table, required)
         return table
     return without_missing(
@@ -68,18 +69,33 @@ def labels(column: pd.Series, *, is_geography: bool) -> pd.Series:
     return one_spelling(_each(column, spell))
 
 
+def one_spelling(column: pd.Series) -> pd.Series:
+    """Spell labels that differ only in case, spacing or typography as the first of them does."""
+    first: dict[str, str] = {}
+    spelling = {}
+    for label in column.unique():
+        spelling[label] = first.setdefault(label_key(label), label)
+    return column.map(spelling)
+
+
+def label_key(label: str) -> str:
+    key = unicodedata.normalize("NFKC", label).casefold().replace("\u2019", "'")
+    return " ".join(key.split())
+
+
 def level_key(label: str) -> str:
     """The same for labels that differ only in case, spacing, dashes or how a number is written."""
     return to_code(label_key(label).replace("\u2013", "-"))
 
 
+def is_meant_as_number(label: str) -> bool:
+    """12% is a faulty number, not a level."""
+    return is_number(label) or bool(re.fullmatch(r"[^\w<>]*\d[\d\s.,'\u2019]*[^\w+]*", label))
+
+
 def holds_numbers(text: pd.Series) -> bool:
-    """Whether most of the `labels` are meant as numbers. 12% is a faulty number, not a level."""
-
-    def is_meant(label: str) -> bool:
-        return is_number(label) or bool(re.fullmatch(r"[^\w<>]*\d[\d\s.,'\u2019]*[^\w+]*", label))
-
-    return text[text != ""].map(is_meant).astype(float).mean() > 0.5
+    """Whether most of the `labels` are meant as numbers."""
+    return text[text != ""].map(is_meant_as_number).astype(float).mean() > 0.5
 
 
 def natural_order(label: str) -> tuple[float, bool, str]:

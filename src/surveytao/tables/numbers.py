@@ -13,6 +13,10 @@ from surveytao.errors import InputError
 EMPTY_WORDS = frozenset({"", ".", "na", "nan", "n/a", "#n/a", "null", "#null!"})
 MIN_YEAR, MAX_YEAR = 1800, 2200
 _SPACES = " \u00a0\u202f'\u2019"
+_AMBIGUOUS_MARK = (
+    "its mark could be a decimal mark or a thousands separator. Save the column without "
+    "thousands separators, or with another number of decimals"
+)
 _PLAIN = r"^[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?$"
 
 
@@ -58,6 +62,32 @@ def to_numbers(column: pd.Series) -> pd.Series:
     return numbers
 
 
+def to_people(column: pd.Series) -> pd.Series:
+    """Read a population's counts, in which 78,562 is seldom 78.562.
+
+    If every count has such a mark, both readings weigh the cells alike. Beside a count with none,
+    such as 950, the mark is for thousands unless it is the file's usual decimal mark.
+    """
+    if pd.api.types.is_numeric_dtype(column):
+        return to_numbers(column)
+    text = column.astype("str").fillna("").str.strip()
+    has_semicolons = column.attrs.get("separator") == ";"
+    for mark in ",", ".":
+        is_marked = text.str.fullmatch(rf"[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}")
+        is_bare = text.str.fullmatch("[1-9][0-9]{0,2}")
+        if not is_marked.any() or not (is_marked | is_bare | text.isin(["0", ""])).all():
+            continue
+        as_decimals = text.str.replace(",", ".").replace("", "nan").astype(float)
+        as_thousands = text.str.replace(mark, "").replace("", "nan").astype(float)
+        is_decimal_mark = mark == ("," if has_semicolons else ".")
+        if abs(as_decimals.sum() - 100) < 0.1 or (is_decimal_mark and not is_bare.any()):
+            return as_decimals
+        if is_decimal_mark:
+            refuse(column, is_marked, _AMBIGUOUS_MARK)
+        return as_thousands
+    return to_numbers(column)
+
+
 def _all(flags: pa.Array) -> bool:
     return pc.all(flags, min_count=0).as_py()
 
@@ -80,12 +110,7 @@ def _with_either_mark(column: pd.Series, text: pa.Array, has_commas_between: boo
     differs = (readings[0] != readings[-1]) & ~np.isnan(readings[0])
     uses_points = has_commas_between and _all(pc.invert(pc.match_substring(text, ",")))
     if differs.any() and not uses_points:
-        refuse(
-            column,
-            pd.Series(differs, column.index),
-            "its mark could be a decimal mark or a thousands separator. Save the column without "
-            "thousands separators, or with another number of decimals",
-        )
+        refuse(column, pd.Series(differs, column.index), _AMBIGUOUS_MARK)
     return readings[0]
 
 

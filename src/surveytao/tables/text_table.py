@@ -24,7 +24,7 @@ from surveytao.tables.formats.table_readers import (
 )
 from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR
 
-__all__ = ["column_key", "locate", "read_text_table"]
+__all__ = ["column_key", "is_text_table", "locate", "read_text_table"]
 
 _MOST_SUGGESTIONS = 30
 
@@ -73,6 +73,14 @@ def read_text_table(
     table = table.rename(columns=names)
     table.attrs = {"source": file.name, "separator": reader.separator}
     return table
+
+
+def is_text_table(path: Path) -> bool:
+    """Whether `read_text_table` is the reader for this file."""
+    file = Unpacked(path, str(path), None, None)
+    with explaining(file), ExitStack() as cleanup:
+        unpack(file, ReadOptions(), cleanup)
+    return file.kind in ("text", "excel")
 
 
 def _numbers_rows(column: pd.Series) -> bool:

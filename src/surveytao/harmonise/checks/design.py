@@ -9,9 +9,9 @@ from surveytao.arrays import Floats
 from surveytao.config.rows import Layout
 from surveytao.errors import listing
 from surveytao.harmonise.findings import Finding
-from surveytao.harmonise.labels import fieldwork_variable
 from surveytao.harmonise.samples import Sample, Samples
 from surveytao.harmonise.years import years_in
+from surveytao.tables.labels import fieldwork_variable
 from surveytao.tables.survey_files import Variable
 
 MAX_DESIGN_EFFECT, MAX_WEIGHT_RATIO, MAX_ZERO_SHARE = 3, 30, 0.1

@@ -8,9 +8,9 @@ import numpy as np
 
 from surveytao.errors import listing
 from surveytao.harmonise.findings import Finding
-from surveytao.harmonise.labels import direction, is_out_of_order, label_kind, polarity
 from surveytao.harmonise.parts import Part, Scale
 from surveytao.harmonise.responses import NONRESPONSE, Ballot
+from surveytao.tables.labels import direction, is_out_of_order, label_kind, polarity
 
 _MIN_LOST_SHARE = 0.02
 

@@ -12,11 +12,11 @@ import pandas as pd
 from surveytao.config.file_format import FileFormat
 from surveytao.digests import digest_code, digest_value
 from surveytao.errors import InputError, strict
-from surveytao.harmonise.lexicon import words
 from surveytao.harmonise.search.drafts import draft_cells, needs_data
 from surveytao.harmonise.search.files import loose_files, study_files
 from surveytao.harmonise.search.index import QuestionIndex, SurveyFile
 from surveytao.harmonise.search.ranking import rank
+from surveytao.tables.lexicon import words
 from surveytao.tables.survey_files import LIBRARIES
 
 log = logging.getLogger(__name__)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from surveytao.harmonise.labels import direction, is_out_of_order, label_kind, scale_scores
 from surveytao.tables.codes import is_number
 from surveytao.tables.counts import MAX_CATEGORIES
+from surveytao.tables.labels import direction, is_out_of_order, label_kind, scale_scores
 from surveytao.tables.survey_files import Variable
 
 _USUAL_ENDS = {(1, 7), (0, 10), (1, 10), (1, 11), (0, 100)}

@@ -7,9 +7,9 @@ from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from surveytao.harmonise.lexicon import Lexicon, read_lexicon
 from surveytao.harmonise.search.index import Hit, QuestionIndex
 from surveytao.harmonise.search.stems import stems
+from surveytao.tables.lexicon import Lexicon, read_lexicon
 
 _SMALL_WORDS = "small words"
 _FIELD_WEIGHTS = {"answers": 0.4, "name": 0.9, "label": 1.0}

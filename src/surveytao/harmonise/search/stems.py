@@ -6,7 +6,7 @@ A file does not say what language its labels are in, so one light set of rules s
 import re
 from functools import lru_cache
 
-from surveytao.harmonise.lexicon import words
+from surveytao.tables.lexicon import words
 
 # Applied in turn. Each look-behind is the shortest stem that its rule may leave.
 _RULES = [

@@ -8,11 +8,11 @@ import pandas as pd
 
 from surveytao.errors import InputError, listing
 from surveytao.harmonise.checks.design import likely_fieldwork, likely_weights
-from surveytao.harmonise.lexicon import words
 from surveytao.harmonise.paths import seen_from
 from surveytao.harmonise.search.files import loose_files
 from surveytao.harmonise.search.index import SurveyFile, dictionary_of
 from surveytao.progress import progress_bar
+from surveytao.tables.lexicon import words
 from surveytao.tables.survey_files import ReadOptions, Variable
 
 COLUMNS = ["survey", "path", "setup", "encoding", "country", "country_column", "year"]

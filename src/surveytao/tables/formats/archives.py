@@ -1,4 +1,4 @@
-"""Take a survey, and perhaps its setup file, out of zip, gzip, bzip2 and xz files."""
+"""Take a survey, and perhaps its setup file, out of zip, gzip, bzip2, xz and zstd files."""
 
 import bz2
 import gzip
@@ -9,8 +9,11 @@ import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
+
+import pyarrow as pa
 
 from surveytao.errors import listing, suggest
 from surveytao.tables.formats.detection import detect, is_delimited
@@ -18,7 +21,12 @@ from surveytao.tables.formats.reader import BLOCK_BYTES, ReadOptions, Unreadable
 
 MAX_UNPACKED_BYTES = 50 * 10**9
 MAX_LAYERS = 4
-OPENERS: dict[str, Callable[..., Any]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+OPENERS: dict[str, Callable[..., Any]] = {
+    "gzip": gzip.open,
+    "bzip2": bz2.open,
+    "xz": lzma.open,
+    "zstd": partial(pa.input_stream, compression="zstd"),
+}
 _EXTENSIONS = {
     "spss": "sav|zsav|por",
     "stata": "dta",
@@ -128,7 +136,7 @@ def _unzip(
 
 def _has_extension(name: str, *formats: str) -> bool:
     extensions = "|".join(_EXTENSIONS[each] for each in formats)
-    return bool(re.search(rf"\.({extensions})(\.(gz|bz2|xz))? *$", name, re.IGNORECASE))
+    return bool(re.search(rf"\.({extensions})(\.(gz|bz2|xz|zst))? *$", name, re.IGNORECASE))
 
 
 def _candidates(names: Sequence[str], options: ReadOptions) -> list[str]:

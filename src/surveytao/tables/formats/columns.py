@@ -7,23 +7,34 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surveytao.tables.codes import to_code
+from surveytao.tables.codes import USUAL_MISSING_CODES, to_code
 from surveytao.tables.decoding import UNDECODED, encoding_advice, shown
 from surveytao.tables.formats.reader import Calendar, Declared, Reader, Unreadable, spread
+from surveytao.tables.labels import label_kind
 
 _DATE_LIMITS = np.datetime64("1583-01-01"), np.datetime64("9999-12-31")
+_YEARS_OF_FIELDWORK = 10
 _BARE_YEARS, _MOST_BARE_YEARS = (1900, 2100), 3
 
 
 @dataclass(frozen=True)
 class Variable:
-    """What a file says of one variable. Codes are spelt by `to_code`."""
+    """What a file says of one variable. Codes are spelt by `to_code`.
+
+    Attributes:
+        factor_levels: A factor's codes, in the order of its levels. Empty for other variables.
+        has_own_codes: The factor's levels state their codes, as "(4) Agree" does. Other factors'
+            codes are positions, which mean nothing in another table.
+    """
 
     name: str
     label: str = ""
     value_labels: Mapping[str, str] = field(default_factory=dict)
     missing: Collection[str] = ()
     is_date: bool = False
+    factor_levels: tuple[str, ...] = ()
+    is_ordered: bool = False
+    has_own_codes: bool = False
 
 
 def describe(declared: Declared) -> Variable:
@@ -60,13 +71,15 @@ def read_column(reader: Reader, k: int) -> tuple[Any, Variable]:
         if tags is not None:
             missing += map(tag_code, np.unique(tags[tags > 0]).tolist())
         if declared.calendar:
+            missing += _codes_among_dates(values, declared, declared.calendar)
             counts = np.where(np.isin(values, list(map(_number, missing))), np.nan, values)
             if is_date := _holds_dates(counts, declared.calendar):
                 values = _dates(counts, declared.calendar)
         if not is_date and tags is not None and tags.any():
             values = _with_tags(values, tags)
     missing = list(dict.fromkeys(missing))
-    return values, Variable(declared.name, declared.label, labels, missing, is_date)
+    factor = declared.factor_levels, declared.is_ordered, declared.has_own_codes
+    return values, Variable(declared.name, declared.label, labels, missing, is_date, *factor)
 
 
 def tag_code(letter: int) -> str:
@@ -101,6 +114,18 @@ def _with_tags(numbers: np.ndarray, tags: np.ndarray) -> Any:
     letters = np.unique(tags[tags > 0])
     texts = [*map(spell_exactly, values.tolist()), *map(tag_code, letters.tolist())]
     return spread(texts, np.where(tags, len(values) + np.searchsorted(letters, tags), positions))
+
+
+def _codes_among_dates(counts: np.ndarray, declared: Declared, calendar: Calendar) -> list[str]:
+    """-3 for "Interviewer error" would be a day in 1959, and so would -9 with no label."""
+    codes = [code for code, label in declared.value_labels.items() if label_kind(label)]
+    distinct = pd.unique(counts[~np.isnan(counts)])
+    is_usual = np.isin(distinct, USUAL_MISSING_CODES)
+    if is_usual.any() and not is_usual.all():
+        years = _dates(distinct, calendar).astype("M8[Y]").astype(float)
+        is_far = years < years[~is_usual].min() - _YEARS_OF_FIELDWORK
+        codes += map(to_code, distinct[is_usual & is_far].tolist())
+    return codes
 
 
 def _dates(counts: np.ndarray, calendar: Calendar) -> np.ndarray:

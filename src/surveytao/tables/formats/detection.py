@@ -23,6 +23,7 @@ _SIGNATURES = {
     "gzip": rb"\x1f\x8b",
     "bzip2": rb"BZh\d1AY&SY",
     "xz": rb"\xfd7zXZ",
+    "zstd": rb"\x28\xb5\x2f\xfd",
 }
 _REFUSALS = {
     rb"(?i)(\xef\xbb\xbf)?\s*(<[?!].*)?<(!doctype html|html|head|body|script)\b": (
@@ -35,8 +36,8 @@ _REFUSALS = {
         "this is a SAS CPORT file, which only SAS reads. Get another edition, or use PROC CIMPORT."
     ),
     rb".{36}ENCRYPTED": "this SPSS file has a password. Save a copy without one.",
-    rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|.{257}ustar": (
-        "only zip, gzip, bzip2 and xz archives are opened. Unpack this one first."
+    rb"7z\xbc\xaf|Rar!\x1a|.{257}ustar": (
+        "only zip, gzip, bzip2, xz and zstd archives are opened. Unpack this one first."
     ),
 }
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from surveytao.tables.codes import to_code
 from surveytao.tables.formats.reader import (
     Calendar,
     Cells,
@@ -28,10 +29,19 @@ class ParquetReader(Reader):
         self._path = path
         self._schema = pyarrow.parquet.read_schema(path)
         self.names = self._schema.names
+        self._table = pa.table({})
 
     def declared(self, k: int) -> Declared:
         is_date = _is_date(self._schema.types[k])
-        return Declared(self.names[k], calendar=Calendar("1970-01-01", "us") if is_date else None)
+        declared = Declared(
+            self.names[k], calendar=Calendar("1970-01-01", "us") if is_date else None
+        )
+        kind = self._schema.types[k]
+        if pa.types.is_dictionary(kind) and self.names[k] in self._table.column_names:
+            levels = self._table[self.names[k]].combine_chunks().dictionary.to_pylist()
+            declared.factor_levels = tuple(dict.fromkeys(map(to_code, levels)))
+            declared.is_ordered = kind.ordered
+        return declared
 
     def load(self, positions: Sequence[int]) -> pd.Index:
         with pyarrow.parquet.ParquetFile(self._path) as file:

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from rdata.parser import RObject, RObjectType, parse_data
+from rdata.parser import RObject, RObjectType
 
 from surveytao.tables.codes import to_code
 from surveytao.tables.decoding import MARK, UNDECODED
 from surveytao.tables.formats.archives import choose
 from surveytao.tables.formats.columns import tag_code
+from surveytao.tables.formats.r_objects import parse_r_file
 from surveytao.tables.formats.reader import (
     Calendar,
     Cells,
@@ -63,7 +64,7 @@ class RReader(Reader):
             )
         try:
             with warnings.catch_warnings(action="ignore"):
-                parsed = parse_data(path.read_bytes())
+                parsed = parse_r_file(path.read_bytes())
         except (AssertionError, NotImplementedError, RecursionError, TypeError, KeyError) as error:
             raise Unreadable(
                 f"the file is damaged, or holds an R object that cannot be read ({error!r}). In R, "
@@ -80,10 +81,44 @@ class RReader(Reader):
         self._frame = frames[choose(list(frames), member, "data frame")]
         self._columns = self._frame.value
         self.names = self._attribute(self._frame, b"names")
-        # foreign keeps the questions' labels on the frame.
-        self._titles = self._attribute(self._frame, b"variable.labels") or self._attribute(
-            self._frame, b"var.labels"
-        )
+        self._titles = self._frame_titles()
+        self._label_sets = self._frame_label_sets()
+
+    def _by_column(self, attribute: bytes) -> list[str]:
+        """What foreign and readstata13 keep on the frame, an entry for each column.
+
+        Selecting or moving columns leaves such an attribute as it was, and then it is ignored.
+        """
+        node = _attributes(self._frame).get(attribute)
+        entries = self._texts(node) if node else []
+        named = dict(zip(self._attribute(node, b"names"), entries, strict=False)) if node else {}
+        if not named.keys().isdisjoint(self.names):
+            return [named.get(name, "") for name in self.names]
+        if len(entries) != len(self.names) or self._has_moved_columns():
+            return [""] * len(self.names)
+        return entries
+
+    def _has_moved_columns(self) -> bool:
+        """A set of value labels that is named after a column belongs to that column."""
+        sets = self._attribute(self._frame, b"val.labels")
+        own = dict(zip(self.names, sets, strict=False))
+        return any(name in own and own[name] != name for name in sets if name)
+
+    def _frame_titles(self) -> list[str]:
+        titles = self._by_column(b"variable.labels")
+        return titles if any(titles) else self._by_column(b"var.labels")
+
+    def _frame_label_sets(self) -> list[RObject | None]:
+        """Each column's value labels in `label.table`, which goes by name or by position."""
+        table = _attributes(self._frame).get(b"label.table")
+        if table is None or table.info.type != RObjectType.VEC:
+            return [None] * len(self.names)
+        sets = list(map(_target, table.value))
+        if named := dict(zip(self._attribute(table, b"names"), sets, strict=False)):
+            keys = self._by_column(b"val.labels")
+            return [named.get(key) for key in (keys if any(keys) else self.names)]
+        is_aligned = len(sets) == len(self.names) and not self._has_moved_columns()
+        return [*sets] if is_aligned else [None] * len(self.names)
 
     def _is_frame(self, node: RObject) -> bool:
         return "data.frame" in self._attribute(node, b"class")
@@ -112,6 +147,9 @@ class RReader(Reader):
             for k, number in enumerate(numbers.tolist())
         ]
 
+    def _states_codes(self, column: RObject) -> bool:
+        return all(map(_CODED_LEVEL.fullmatch, self._attribute(column, b"levels")))
+
     def _levels(self, column: RObject) -> dict[str, str]:
         """Under the codes that the levels state, or else under their positions."""
         levels = self._attribute(column, b"levels")
@@ -124,7 +162,9 @@ class RReader(Reader):
         column = self._columns[k]
         attributes = _attributes(column)
         labels = self._levels(column)
-        if not labels and (codes := attributes.get(b"labels") or attributes.get(b"value.labels")):
+        factor_levels = tuple(labels)
+        codes = attributes.get(b"labels") or attributes.get(b"value.labels") or self._label_sets[k]
+        if not labels and codes:
             labels = dict(zip(self._codes(codes), self._attribute(codes, b"names"), strict=False))
         # A factor's positions are not the codes that its other attributes speak of.
         missing = {} if b"levels" in attributes else attributes
@@ -133,11 +173,14 @@ class RReader(Reader):
         classes = self._attribute(column, b"class")
         return Declared(
             self.names[k],
-            (self._attribute(column, b"label") or self._titles[k : k + 1] or [""])[0],
+            (self._attribute(column, b"label") or [self._titles[k]])[0],
             {code: label for code, label in labels.items() if code},
             self._codes(missing.get(b"na_values")),
             [(limits[0], limits[1])] if len(limits) == 2 else [],
             next((_CALENDARS[name] for name in classes if name in _CALENDARS), None),
+            factor_levels,
+            "ordered" in classes,
+            bool(factor_levels) and self._states_codes(column),
         )
 
     def load(self, positions: Sequence[int]) -> pd.Index:

@@ -79,6 +79,9 @@ class Declared:
     missing: Sequence[str] = ()
     missing_ranges: Sequence[tuple[float, float]] = ()
     calendar: Calendar | None = None
+    factor_levels: tuple[str, ...] = ()
+    is_ordered: bool = False
+    has_own_codes: bool = False
 
 
 class Cells(NamedTuple):

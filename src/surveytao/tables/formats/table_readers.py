@@ -23,6 +23,7 @@ from surveytao.tables.formats.reader import (
     Reader,
     Unreadable,
 )
+from surveytao.tables.formats.wording import ROWS_TO_COMPARE, could_be_wording, is_wording
 
 MAX_LINES_ABOVE_HEADER = 50
 _SEPARATORS = ",;\t|"
@@ -106,12 +107,21 @@ class DelimitedReader(TableReader):
         self._labels, self._rows_of_labels = ([], 0) if is_typed else self._wording()
 
     def _wording(self) -> tuple[list[str], int]:
-        """Qualtrics follows the header with the questions, and then with a row of its own ids."""
+        """The questions that follow the header, and the rows that they take.
+
+        Newer exports from Qualtrics have a row of its own ids after them.
+        """
         with self._open() as stream, suppress(csv.Error, ValueError):
-            rows = enumerate(self._under_header(stream), 1)
-            (_, labels), (taken, ids) = islice((r for r in rows if "".join(r[1]).strip()), 2)
-            if any(cell.startswith(_QUALTRICS_ID) for cell in ids):
-                return [label.strip() for label in labels], taken
+            numbered = enumerate(self._under_header(stream), 1)
+            rows = ((number, row) for number, row in numbered if "".join(row).strip())
+            (first, labels), (second, following) = islice(rows, 2)
+            labels = [label.strip() for label in labels]
+            if any(cell.startswith(_QUALTRICS_ID) for cell in following):
+                return labels, second
+            if could_be_wording(labels):
+                below = [following, *(row for _, row in islice(rows, ROWS_TO_COMPARE))]
+                if is_wording(self.names, labels, below):
+                    return labels, first
         return [], 0
 
     def _under_header(self, stream: IO[str]) -> Iterator[list[str]]:
@@ -169,6 +179,20 @@ class WorkbookReader(TableReader):
         self._find_header({",": tops[name]}, required)
         body = enumerate(sheets[name][self._above + 1 :], self._above + 2)
         self._rows = {number: row for number, row in body if any(map(spell, row))}
+        self._labels = [] if first_only else self._take_wording()
+
+    def _take_wording(self) -> list[str]:
+        """Remove the questions that follow the header, if there are any, and return them."""
+        numbers = list(islice(self._rows, ROWS_TO_COMPARE))
+        rows = [list(map(self._spell, self._rows[number])) for number in numbers]
+        if len(rows) < 2:
+            return []
+        has_ids = any(cell.startswith(_QUALTRICS_ID) for cell in rows[1])
+        if not (has_ids or is_wording(self.names, rows[0], rows[1:])):
+            return []
+        for number in numbers[: 2 if has_ids else 1]:
+            del self._rows[number]
+        return rows[0]
 
     def _holds_dates(self, k: int) -> bool:
         cells = (row[k] for row in self._rows.values() if row[k] != "")
@@ -178,7 +202,7 @@ class WorkbookReader(TableReader):
 
     def declared(self, k: int) -> Declared:
         calendar = Calendar("1970-01-01", "us") if self._holds_dates(k) else None
-        return Declared(self.names[k], calendar=calendar)
+        return Declared(self.names[k], "".join(self._labels[k : k + 1]), calendar=calendar)
 
     def read(self, positions: Sequence[int]) -> pd.DataFrame:
         columns = {k: [self._spell(row[k]) for row in self._rows.values()] for k in positions}

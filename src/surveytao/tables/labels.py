@@ -10,10 +10,12 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import combinations
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from surveytao.harmonise.lexicon import Lexicon, fold, read_lexicon, words
-from surveytao.tables.survey_files import Variable
+from surveytao.tables.lexicon import Lexicon, fold, read_lexicon, words
+
+if TYPE_CHECKING:  # the readers ask what labels mean
+    from surveytao.tables.formats.columns import Variable
 
 Kind = Literal["nonresponse", "not_asked"]
 
@@ -203,7 +205,7 @@ def _fieldwork_rank(text: str) -> int:
     return rank and rank - ("end" in roles)
 
 
-def fieldwork_variable(dictionary: Sequence[Variable]) -> str | None:
+def fieldwork_variable(dictionary: Sequence["Variable"]) -> str | None:
     """The variable that most surely gives the interview's year or date."""
     best, found = 0.0, None
     for variable in dictionary:

@@ -2,14 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from surveytao.harmonise.labels import (
+from surveytao.tables.labels import (
     direction,
     fieldwork_variable,
     is_out_of_order,
     label_kind,
     polarity,
 )
-from surveytao.harmonise.lexicon import Lexicon
+from surveytao.tables.lexicon import Lexicon
 from surveytao.tables.survey_files import ReadOptions, Variable, read_dictionary
 
 KINDS = {

@@ -1,0 +1,168 @@
+"""The one reader of a user's table, from a file of any format or a data frame, with its labels."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from surveytao.errors import InputError, listing, suggest
+from surveytao.tables.codes import to_code
+from surveytao.tables.frames import Source
+from surveytao.tables.survey_files import ReadOptions, SurveyData, Variable, read_survey
+from surveytao.tables.text_table import column_key, is_text_table, read_text_table
+from surveytao.tables.typed_column import Column
+
+__all__ = ["Column", "Source", "Table", "column_of", "read_cells", "read_table"]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Typed columns, found by name in any letter case.
+
+    Attributes:
+        where: The file's name, or the role of a data frame, for messages.
+        columns: Those that were read, under their `column_key`, in the file's order.
+        rows: Row numbers, as a spreadsheet shows them. A data frame's count from 1.
+        names: Every column's name as it is spelt, whether or not it was read.
+    """
+
+    where: str
+    columns: Mapping[str, Column]
+    rows: pd.Index
+    names: Sequence[str]
+
+    def __contains__(self, name: object) -> bool:
+        return column_key(name) in self.columns
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self:
+            raise InputError(_no_column(self.where, [name], self.names))
+        return self.columns[column_key(name)]
+
+    def cells(self) -> pd.DataFrame:
+        """Every column's `cells`, under its key."""
+        frame = pd.DataFrame({key: each.cells() for key, each in self.columns.items()}, self.rows)
+        frame.attrs = next((each.stored.attrs for each in self.columns.values()), {})
+        frame.attrs["source"] = self.where
+        return frame
+
+
+def read_table(
+    source: Source,
+    required: Collection[str] = (),
+    also: Callable[[str], bool] | bool = False,
+    *,
+    role: str = "the data",
+    options: ReadOptions | None = None,
+) -> Table:
+    """Read the `required` columns, and `also` all others or those whose name passes a test.
+
+    Messages call a data frame by its `role`.
+    """
+
+    def is_wanted(name: str) -> bool:
+        return also(name) if callable(also) else also
+
+    if isinstance(source, pd.DataFrame):
+        return _from_frame(source, required, is_wanted, source.attrs.get("source", role))
+    if not isinstance(source, str | Path):
+        raise InputError(f"{role} must be a path or a data frame, not {type(source).__name__}.")
+    return _from_file(Path(source), required, is_wanted, options or ReadOptions())
+
+
+def column_of(data: SurveyData, name: str) -> Column:
+    """One variable of a file that `read_survey` has read."""
+    return Column(data.table[column_key(name)], data.variables[column_key(name)])
+
+
+def read_cells(
+    source: Source,
+    required: Collection[str],
+    *,
+    role: str,
+    encoding: str | None = None,
+    scales: Collection[str] = (),
+) -> pd.DataFrame:
+    """A whole table as its CSV edition would be, for counts, ties and the like.
+
+    Categories are their labels, except in the columns that are `scales`, which hold scores.
+    The `required` columns are spelt as asked. The index has row numbers, and `attrs` the source.
+    """
+    if isinstance(source, str | Path) and is_text_table(Path(source)):
+        return read_text_table(Path(source), required, encoding=encoding)
+    table = read_table(source, required, True, role=role, options=ReadOptions(encoding=encoding))
+    frame = table.cells()
+    for name in scales:
+        if name in table and table[name].is_categorical:
+            frame[column_key(name)] = table[name].scores()
+    spellings = {key: each.variable.name for key, each in table.columns.items()}
+    return frame.rename(columns=spellings | {column_key(name): name for name in required})
+
+
+def _from_file(
+    path: Path, required: Collection[str], is_wanted: Callable[[str], bool], options: ReadOptions
+) -> Table:
+    names: list[str] = []
+
+    def pick(dictionary: Sequence[Variable]) -> list[str]:
+        names.extend(variable.name for variable in dictionary)
+        return list(filter(is_wanted, names))
+
+    data = read_survey(path, required, options, pick)
+    if unread := [name for name in names if is_wanted(name) and column_key(name) not in data.table]:
+        read_survey(path, unread, options)  # which says why
+    keys = [key for key in dict.fromkeys(map(column_key, names)) if key in data.table]
+    columns = {key: column_of(data, key) for key in keys}
+    return Table(data.table.attrs["source"], columns, data.table.index, names)
+
+
+def _from_frame(
+    frame: pd.DataFrame, required: Collection[str], is_wanted: Callable[[str], bool], where: str
+) -> Table:
+    if named := [name for name in frame.index.names if name and name not in frame]:
+        frame = frame.reset_index(named)
+    names = [str(name) for name in frame.columns]
+    places: dict[str, list[int]] = {}
+    for k, name in enumerate(names):
+        places.setdefault(column_key(name), []).append(k)
+    if absent := [name for name in required if column_key(name) not in places]:
+        raise InputError(_no_column(where, absent, names))
+
+    asked = {column_key(name): name for name in required}
+    rows = pd.RangeIndex(1, len(frame) + 1)
+    columns = {}
+    for key, alike in places.items():
+        if key not in asked and not is_wanted(names[alike[0]]):
+            continue
+        exact = alike if len(alike) == 1 else [k for k in alike if names[k] == asked.get(key)]
+        if len(exact) != 1:
+            raise InputError(f"{where}: two columns are named {names[alike[0]]!r}.")
+        values = pd.Series(frame.iloc[:, exact[0]].array, rows, name=key, copy=False)
+        values.attrs = {"source": where}
+        columns[key] = _from_series(values, names[exact[0]])
+    return Table(where, columns, rows, names)
+
+
+def _from_series(values: pd.Series, name: str) -> Column:
+    """A categorical is stored as an R factor is."""
+    if isinstance(values.dtype, pd.SparseDtype):
+        values = values.sparse.to_dense()
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        return Column(values, Variable(name))
+    labels = {
+        str(position): level.strip() if isinstance(level, str) else to_code(level)
+        for position, level in enumerate(values.cat.categories.tolist(), 1)
+    }
+    positions = (values.cat.codes + 1.0).where(values.notna()).rename(values.name)
+    positions.attrs = values.attrs
+    blanks = [code for code, label in labels.items() if not label]
+    variable = Variable(
+        name, "", labels, blanks, factor_levels=tuple(labels), is_ordered=bool(values.cat.ordered)
+    )
+    return Column(positions, variable)
+
+
+def _no_column(where: str, absent: Sequence[str], names: Sequence[str]) -> str:
+    hint = suggest(absent[0], names) or f" Its columns are {listing(names)}."
+    return f"{where}: there is no column {listing(map(repr, absent))}.{hint}"

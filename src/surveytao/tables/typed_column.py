@@ -1,0 +1,351 @@
+"""One column of a user's table: what it holds, and its values as numbers, scores or labels."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NoReturn, Self
+
+import numpy as np
+import pandas as pd
+
+from surveytao.arrays import Ints
+from surveytao.errors import InputError, listing
+from surveytao.tables.codes import is_number, to_code
+from surveytao.tables.formats.columns import Variable
+from surveytao.tables.labels import direction, is_out_of_order, label_kind, scale_scores
+from surveytao.tables.levels import is_meant_as_number, label_key, level_key, natural_order
+from surveytao.tables.numbers import EMPTY_WORDS, refuse, to_numbers, to_people
+
+type Kind = Literal["number", "nominal", "ordered", "labelled", "date"]
+
+_TRUTHS = {"false": 0.0, "true": 1.0}
+_ONE_NUMBER = re.compile(r"[^\d-]*(-?\d+(?:\.\d+)?)\D*")
+_OPEN_END = re.compile(r"[+<>\u2264\u2265]|[^\W\d]{2}")
+_MOST_ANSWERS = 1000  # more different words than this are names
+_LONGEST_ABBREVIATION = 2  # DK is also Denmark, and NC North Carolina
+
+
+@dataclass(frozen=True)
+class Level:
+    """One distinct value. `label` is its value label, or else the value as the file spells it."""
+
+    code: str
+    label: str
+    rows: int
+
+    @property
+    def is_worded(self) -> bool:
+        return not is_meant_as_number(self.label)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Every series that it gives has the table's index, and names the file in its `attrs`.
+
+    Attributes:
+        stored: The values as the file holds them. Those of an R factor are positions.
+        variable: What the file declares of them.
+        nonresponse: Further codes or labels that the user says are no answer.
+    """
+
+    stored: pd.Series
+    variable: Variable
+    nonresponse: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return str(self.stored.name)
+
+    def without(self, nonresponse: Collection[str]) -> Self:
+        """The same column, in which these codes or labels are missing too."""
+        return replace(self, nonresponse=(*self.nonresponse, *nonresponse))
+
+    def at(self, rows: pd.Series | pd.Index | np.ndarray) -> Self:
+        """Only these rows, given as a mask or by their numbers."""
+        return replace(self, stored=self.stored.loc[rows])
+
+    @cached_property
+    def kind(self) -> Kind:
+        """What the answers are, whatever way the file stores them.
+
+        number: Quantities, even as text, or with a few labels such as "89 or older".
+        nominal: Text, or an unordered factor.
+        ordered: An ordered factor.
+        labelled: Codes that all have value labels. The file does not say if they have an order.
+        """
+        if self.stored.dtype.kind in "mM":
+            return "date"
+        if self.variable.is_ordered:
+            return "ordered"
+        if self.variable.factor_levels and self._has_only_numbers_as_levels():
+            return "nominal"  # factor(region) says that its codes are no quantities
+        if self._is_plain or self.stated_numbers:
+            return "number"
+        worded = [level.is_worded for level in self.answers]
+        has_labels = self.variable.value_labels and not self.variable.factor_levels
+        if has_labels and all(is_number(level.code) for level in self.answers):
+            return "labelled" if worded and all(worded) else "number"
+        # 12% among numbers is a faulty number, and so is a lone word.
+        return "nominal" if worded and np.mean(worded) >= 0.5 else "number"
+
+    @property
+    def is_categorical(self) -> bool:
+        return self.kind in ("nominal", "ordered", "labelled")
+
+    @cached_property
+    def answers(self) -> list[Level]:
+        """The levels that occur and are answers, in the file's order. Text has a natural order."""
+        return [level for level in self._scale if level.rows]
+
+    @cached_property
+    def non_answers(self) -> list[Level]:
+        """The levels that occur and that only their label, such as "Refused", shows to be none."""
+        if self._is_plain:
+            return []
+        return [level for level in self._levels if level.rows and self._says_no_answer(level)]
+
+    @property
+    def note(self) -> str:
+        """What to tell the user of the `non_answers`; empty if there are none."""
+        found = [f"{level.label!r} ({level.rows:,} rows)" for level in self.non_answers]
+        return f"In {self.name}, these are no answer: {listing(found)}." if found else ""
+
+    @cached_property
+    def stated_numbers(self) -> dict[str, float]:
+        """By code, where the labels are the quantities: "18", "19" ... "89 or older". Or empty."""
+        if self._is_plain:
+            return {}
+        labels = {level.code: level.label for level in self._scale}
+        is_factor = bool(self.variable.factor_levels)
+        is_labelled = bool(self.variable.value_labels) and not is_factor
+        if is_labelled:
+            plain = {code: label for code, label in labels.items() if is_number(label)}
+            are_codes = all(code == to_code(label) for code, label in plain.items())
+            if are_codes or not labels.keys() <= self.variable.value_labels.keys():
+                return {}
+        elif not is_factor and all(map(is_number, labels.values())):
+            return {}  # plain text is left to `to_numbers`, which weighs its decimal marks
+        numbers = _numbers_stated_by(list(labels.values()), has_order=is_factor or is_labelled)
+        return dict(zip(labels, numbers, strict=True)) if numbers else {}
+
+    def numbers(self) -> pd.Series:
+        """Quantities, or the codes of a labelled column. NaN is no answer. Words are refused."""
+        if self.kind == "date":
+            refuse(self.stored, self.stored.notna(), "it must be a number, not a date")
+        if self.stated_numbers:
+            return self._spread_numbers(self.stated_numbers)
+        if self.variable.factor_levels and not self.variable.has_own_codes:
+            return to_numbers(self.text())
+        if self._is_plain:
+            numbers = to_numbers(self.stored)
+            codes = [to_code(code) for code in (*self.variable.missing, *self.nonresponse)]
+            missing = [float(code) for code in codes if is_number(code)]
+            return numbers.mask(numbers.isin(missing)) if missing else numbers
+        answers = {level.code for level in self._scale}
+        is_answer = self._spread(lambda level: level.code in answers, False, bool)
+        return to_numbers(self.stored.where(is_answer))
+
+    def people(self) -> pd.Series:
+        """`numbers`, for a population's counts, which may have thousands separators."""
+        return to_people(self.cells())
+
+    def scores(self, is_known_ordinal: bool = False) -> pd.Series:
+        """Answers on a scale: numbers, codes, or places among a factor's levels, counted from 1.
+
+        Categories whose order is unknown, or plainly wrong, are refused. The user's word that the
+        column `is_known_ordinal` vouches for a factor's order, unless that is the alphabet's.
+        """
+        if not self.is_categorical or self.stated_numbers:
+            return self.numbers()
+        labels = [level.label for level in self._scale]
+        if len(self.answers) > 2:
+            if self.kind == "nominal" and not self._has_order(labels, is_known_ordinal):
+                self._refuse_order("has categories with no order")
+            if is_out_of_order(labels):
+                self._refuse_order("has its categories out of order")
+        if self.kind == "labelled" or self.variable.has_own_codes:
+            return self.numbers()
+        return self._spread_numbers({level.code: k for k, level in enumerate(self._scale, 1)})
+
+    def text(self, keep_non_answers: bool = False) -> pd.Series:
+        """Each row's label, and "" where it has none. This is what tables are joined by."""
+        kept = {level.code: level.label for level in self._kept(keep_non_answers)}
+        return self._spread(lambda level: kept.get(level.code, ""), "", "str")
+
+    def categories(self, keep_non_answers: bool = False) -> pd.Series:
+        """`text` as a categorical whose levels are those that occur, in the file's order."""
+        labels = dict.fromkeys(level.label for level in self._kept(keep_non_answers) if level.rows)
+        kind = pd.CategoricalDtype(list(labels), self.kind == "ordered")
+        text = self.text(keep_non_answers)
+        return text.mask(text == "").astype(kind)
+
+    def cells(self) -> pd.Series:
+        """The column as a CSV file would hold it: labels for categories, and else the values."""
+        if not (self.variable.value_labels or self.variable.factor_levels or self.variable.missing):
+            return self.stored
+        if self.kind == "date":
+            return self.stored
+        if self.is_categorical or self.stored.dtype.kind == "O":
+            return self.text()
+        return self.numbers()
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        """Whether it is bare numbers, as most columns are. Their levels need not be listed."""
+        if self.variable.value_labels or self.variable.factor_levels:
+            return False
+        if self.stored.dtype.kind in "biufmM":
+            return True
+        values = pd.Series(self._factorised[1]).astype("str").str.lower()
+        return bool((values.str.fullmatch(r"[-+\d.,e]*\d") | values.isin(EMPTY_WORDS)).all())
+
+    @cached_property
+    def _factorised(self) -> tuple[Ints, pd.Index]:
+        return pd.factorize(self.stored)
+
+    @cached_property
+    def _distinct(self) -> tuple[Ints, list[Level]]:
+        """Each row's position among the distinct stored values, or -1, and those values."""
+        position, values = self._factorised
+        counts = np.bincount(position + 1, minlength=len(values) + 1)[1:].tolist()
+        levels = []
+        for value, rows in zip(values.tolist(), counts, strict=True):
+            code = to_code(value)
+            spelt = value.strip() if isinstance(value, str) else code
+            levels.append(Level(code, self.variable.value_labels.get(code) or spelt, rows))
+        return position, levels
+
+    @cached_property
+    def _levels(self) -> list[Level]:
+        """All that are not missing, in order, with a factor's unused levels."""
+        found: dict[str, Level] = {}
+        for code in self.variable.factor_levels:
+            found[code] = Level(code, self.variable.value_labels.get(code) or code, 0)
+        for level in self._distinct[1]:
+            earlier = found.get(level.code)
+            if earlier and earlier.rows:
+                level = replace(earlier, rows=earlier.rows + level.rows)
+            found[level.code] = level
+        levels = list(found.values())
+        if not self.variable.factor_levels:
+            levels.sort(key=lambda level: natural_order(level.code))
+        blanks = EMPTY_WORDS - {"na"} if _are_abbreviations(levels) else EMPTY_WORDS
+        missing = {*blanks, *self.variable.missing}
+        listed = set(map(level_key, self.nonresponse))
+        is_position = bool(self.variable.factor_levels) and not self.variable.has_own_codes
+        has_number_labels = is_position and any(is_number(level.label) for level in levels)
+        spelling: dict[str, str] = {}
+        return [
+            replace(level, label=spelling.setdefault(label_key(level.label), level.label))
+            for level in levels
+            if level.code not in missing
+            and not (is_position and level.label.casefold() in blanks)
+            and level_key(level.label) not in listed
+            and (has_number_labels or level.code not in listed)
+        ]
+
+    @cached_property
+    def _scale(self) -> list[Level]:
+        return [level for level in self._levels if not self._says_no_answer(level)]
+
+    @cached_property
+    def _may_hold_abbreviations(self) -> bool:
+        return _are_abbreviations(self._levels)
+
+    @cached_property
+    def _holds_names(self) -> bool:
+        return sum(level.is_worded for level in self._levels) > _MOST_ANSWERS
+
+    def _says_no_answer(self, level: Level) -> bool:
+        if self._holds_names:
+            return False
+        if self._may_hold_abbreviations and len(level.label) <= _LONGEST_ABBREVIATION:
+            return False
+        return level.is_worded and label_kind(level.label) is not None
+
+    def _has_only_numbers_as_levels(self) -> bool:
+        return all(is_number(level.label) for level in self._levels)
+
+    def _kept(self, keep_non_answers: bool) -> list[Level]:
+        return self._levels if keep_non_answers else self._scale
+
+    def _has_order(self, labels: Sequence[str], is_known_ordinal: bool) -> bool:
+        """haven's `as_factor` leaves a scale in its order, and `factor` in the alphabet's."""
+        if self.variable.has_own_codes:
+            return True
+        if not self.variable.factor_levels:
+            return False
+        if labels in (sorted(labels), sorted(labels, key=str.casefold)):
+            scored = (scale_scores(labels) or ("", {}))[1]
+            return len(scored) == len(labels) and direction(labels) is not None
+        return is_known_ordinal or direction(labels) is not None
+
+    def _refuse_order(self, fault: str) -> NoReturn:
+        labels = listing(repr(level.label) for level in self.answers)
+        raise InputError(
+            f"{self.stored.attrs.get('source', 'the table')}: {self.name} {fault} ({labels}), so "
+            "it is no scale. Save it as numbers, or as an ordered factor, in the scale's order."
+        )
+
+    def _spread(
+        self, value_of: Callable[[Level], object], blank: object, kind: object
+    ) -> pd.Series:
+        position, levels = self._distinct
+        values = pd.Series([*map(value_of, levels), blank], dtype=kind).array
+        result = pd.Series(values.take(position), self.stored.index, name=self.stored.name)
+        result.attrs = self.stored.attrs
+        return result
+
+    def _spread_numbers(self, by_code: dict[str, float]) -> pd.Series:
+        return self._spread(lambda level: by_code.get(level.code, np.nan), np.nan, float)
+
+
+def _are_abbreviations(levels: Sequence[Level]) -> bool:
+    """Whether these are codes of places, among which NA is Namibia or North America."""
+    labels = [level.label for level in levels if level.label]
+    short = [label for label in labels if re.fullmatch("[A-Za-z]{2}", label)]
+    others = [label for label in short if not label_kind(label) and label.casefold() != "no"]
+    return bool(others) and 2 * len(short) > len(labels)
+
+
+def _numbers_stated_by(labels: Sequence[str], has_order: bool) -> list[float]:
+    """The number that each label is. Only the lowest and highest may have words; else nothing."""
+    if labels and all(label.casefold() in _TRUTHS for label in labels):
+        return [_TRUTHS[label.casefold()] for label in labels]
+    plain = {label: float(to_code(label)) for label in labels if is_number(label)}
+    worded = [label for label in labels if label not in plain]
+    if not worded:
+        return [plain[label] for label in labels]
+    if len(plain) < 2 or len(worded) > 2:
+        return []
+    lowest = min(plain.values())
+    highest = max(plain.values())
+    ends = {}
+    for label in worded:
+        if found := _ONE_NUMBER.fullmatch(label):
+            number = float(found[1])
+            if lowest < number < highest or not _OPEN_END.search(label):
+                return []
+            if number == lowest:  # "Less than 1", before 1
+                number -= 1
+            elif number == highest:
+                number += 1
+            ends[label] = number
+        elif not has_order or any(map(str.isdigit, label)):
+            return []
+        elif label == labels[0]:  # "Left", 1, 2 ... 9, "Right"
+            ends[label] = _next_number(plain.get(labels[2]), plain.get(labels[1]))
+        elif label == labels[-1] and labels[0] in worded:  # alone, it could be "Other"
+            ends[label] = _next_number(plain.get(labels[-3]), plain.get(labels[-2]))
+        else:
+            return []
+    numbers = [(plain | ends)[label] for label in labels]
+    return [] if np.isnan(numbers).any() else numbers
+
+
+def _next_number(first: float | None, second: float | None) -> float:
+    """What follows two numbers that count up or down; NaN if they do not."""
+    if first is None or second is None or abs(second - first) != 1:
+        return np.nan
+    return 2 * second - first
