@@ -44,7 +44,9 @@ def main():
         shutil.copytree(fits / names[0], fits / name, copy_function=os.link)
     simulated.configure(folder, opinion={name: {} for name in names})
 
-    job = subprocess.Popen([sys.executable, "-m", "surveytao", "step", "report"], cwd=folder)
+    job = subprocess.Popen(
+        [sys.executable, "-m", "surveytao", "step", "report", "--force"], cwd=folder
+    )
     _, status, usage = os.wait4(job.pid, 0)
     if status:
         sys.exit("The report failed.")

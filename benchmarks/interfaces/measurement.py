@@ -25,7 +25,7 @@ mrp:
 """
 # The job of the rule `analyse`, whose fit would otherwise have to be sampled first.
 USES = f"""
-opinion: {{a: }}
+opinion: {{a: {{data: ../panel.csv}}}}
 regression:
   main: {{data: ../panel.csv, formula: "{REGRESSION}", cluster: country}}
 """
@@ -104,6 +104,7 @@ def _draws(folder, countries, years):
     (folder / "uses/config").mkdir()
     (folder / "uses/config/config.yaml").write_text(USES)
     job = (
-        "import os, surveytao.study.use_steps as s; os.chdir('uses'); s.analyse('regression/main')"
+        "import os; from surveytao.study.plan import Plan; os.chdir('uses'); "
+        "Plan().jobs['analyse/regression/main'].run(1)"
     )
     yield function("analyse", size, job)._replace(interface="rule's job")

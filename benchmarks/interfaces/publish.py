@@ -27,7 +27,9 @@ def cases(folder, scale):
     code += f"{countries}, {years}, {surveys}, 'main')"
     subprocess.run([sys.executable, "-c", code], check=True)
     size = f"{countries} countries, {years} years, {surveys:,} surveys"
-    yield verb("report, the job alone", size, "step", "report")._replace(interface="rule")
+    yield verb("report, the job alone", size, "step", "report", "--force")._replace(
+        interface="rule"
+    )
 
     rng = random.Random(3)
     with (folder / "draws.nc").open("wb") as draws:

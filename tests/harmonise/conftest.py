@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import surveytao
-from surveytao.study import steps
+from surveytao.study.plan import Plan
 
 
 class Study:
@@ -24,7 +24,7 @@ class Study:
         return self
 
     def run(self):
-        steps.harmonise("1")
+        Plan().jobs["harmonise"].run(1)
         return self.table("counts")
 
     def table(self, name):

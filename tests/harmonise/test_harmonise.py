@@ -6,7 +6,7 @@ import pytest
 import surveytao
 from surveytao import InputError
 from surveytao.harmonise import cache, raw_survey
-from surveytao.study import steps
+from surveytao.study.plan import Plan
 
 PEOPLE = """\
 c,y,w,q,other
@@ -31,7 +31,7 @@ def harmonise(write, tmp_path, monkeypatch):
     def run(surveys="a,a.csv,,c,y,w,Chile,\n", items=ITEMS):
         write("config/surveys.csv", HEADER + surveys)
         write("config/items.csv", items)
-        steps.harmonise("2")
+        Plan().jobs["harmonise"].run(2)
         return [pd.read_csv(f"results/harmonised/{name}.csv") for name in ("counts", "audit")]
 
     return run
@@ -151,7 +151,7 @@ def test_a_changed_file_fails_its_checksum(harmonise, write):
     harmonise()
     write("config/surveys.csv", f"survey,path,country,year,sha256\na,a.csv,Peru,2000,{'0' * 64}\n")
     with pytest.raises(InputError, match=r"a\.csv has the SHA-256"):
-        steps.harmonise("1")
+        Plan().jobs["harmonise"].run(1)
 
 
 def test_the_mean_year_rule(write):

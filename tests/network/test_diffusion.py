@@ -9,13 +9,11 @@ import pytest
 
 from surveytao.cli.network import _option
 from surveytao.config.network_input import Analysis, Tables
-from surveytao.config.study import load_study
 from surveytao.errors import InputError
 from surveytao.network.api import analyse_network
-from surveytao.study import network_steps
-from surveytao.study.network_plan import network_digest
 from tests.network import spreads
 from tests.network.walks import write_walks
+from tests.study.jobs import job, run_jobs
 
 LINE = pd.DataFrame({"source": list("abcb"), "target": list("bcde"), "weight": [1, 3, 1, 1]})
 TIMES = pd.DataFrame({"id": list("abcde"), "year": [2001, 2003, 2002, None, 2003]})
@@ -219,20 +217,21 @@ def test_every_file_of_an_entry_is_pinned_or_digested(fit, write, tmp_path, monk
     write("allies.csv", allies := "a,b\nESP,CHL\nNOR,PER\nFRA,SWE\nBRA,JPN\n")
     write(
         "config/config.yaml",
-        "local: [elsewhere]\nopinion: {main: }\nnetwork:\n  laws:\n    analysis: hazard\n"
+        "local: [elsewhere]\nopinion: {main: {data: borders.csv}}\n"
+        "network:\n  laws:\n    analysis: hazard\n"
         "    edges: borders.csv\n    adoptions: resources/laws.csv\n    last_year: 2015\n"
         "    networks: {allies: {edges: allies.csv, source_column: a, target_column: b}}\n"
         "    covariates: lag(opinion)\n    downloads:\n      resources/laws.csv:\n"
         f"        sha256: {hashlib.sha256(laws.encode()).hexdigest()}\n",
     )
-    before = network_digest(load_study(), "laws")
-    network_steps.analyse_network("laws")
+    before = job("analyse_network/laws").fingerprint
+    run_jobs(rules=["analyse_network"])
     summary = json.loads((tmp_path / "results/network/laws/summary.json").read_text())
     assert (summary["draws"], summary["adoptions"]) == (60, 5)
     assert "exposure_allies" in summary["formula"]
-    assert network_digest(load_study(), "laws") == before
+    assert job("analyse_network/laws").fingerprint == before
     write("allies.csv", allies + "NAM,JPN\n")
-    assert network_digest(load_study(), "laws") != before
+    assert job("analyse_network/laws").fingerprint != before
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from surveytao.network.ergm import chains
 from surveytao.network.ergm.chains import Sample
 from surveytao.network.ergm.estimation.sampling import Point
 from surveytao.network.reading.opinion import Opinion
-from surveytao.study import network_steps
+from surveytao.study.plan import Plan
 from tests.network import tie_truths
 from tests.network.conftest import COUNTRIES
 
@@ -314,6 +314,6 @@ def test_a_study_entry_names_its_further_networks(write, tmp_path, monkeypatch):
     entry = f"{{analysis: ergm, {files}, formula: edges + edgecov(near)}}"
     write("config/config.yaml", f"network:\n  a: {entry}\n")
     assert set(map(str, load_study().network["a"].files)) == {"ties.csv", "near.csv"}
-    network_steps.analyse_network("a")
+    Plan().jobs["analyse_network/a"].run(1)
     found = json.loads((tmp_path / "results/network/a/summary.json").read_text())
     assert found["coefficients"] == pytest.approx([logit(3 / 8), -logit(3 / 8)])

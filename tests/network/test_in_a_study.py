@@ -9,10 +9,9 @@ from importlib.util import find_spec
 import pytest
 
 from surveytao.config.network import ANALYSES
-from surveytao.config.study import load_study
 from surveytao.errors import InputError
-from surveytao.study.network_plan import network_digest, written_files
-from surveytao.study.network_steps import analyse_network
+from surveytao.study.plan import Plan
+from tests.study.jobs import job, run_jobs
 
 BORDERS = "source,target\nCHL,PER\nChile,La Plata\nPER,BOL\n"
 
@@ -33,27 +32,34 @@ def test_an_entry_fetches_its_ties_and_replaces_its_results(
 ):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(fit, "results/opinion/main")
+    write("counts.csv", "")
     config = (
-        "countries: {aliases: {La Plata: Argentina}}\nopinion: {main: }\nnetwork:\n  borders:\n"
+        "countries: {aliases: {La Plata: Argentina}}\nopinion: {main: {data: counts.csv}}\n"
+        "network:\n  borders:\n"
         f"    fit: main\n    edges: resources/borders.csv\n    url: {archive}\n"
         f"    sha256: {hashlib.sha256(BORDERS.encode()).hexdigest()}\n"
     )
     write("config/config.yaml", config)
-    before, folder = network_digest(load_study(), "borders"), tmp_path / "results/network/borders"
-    analyse_network("borders")
+    before, folder = (
+        job("analyse_network/borders").fingerprint,
+        tmp_path / "results/network/borders",
+    )
+    run_jobs(rules=["analyse_network"])
     assert "Argentina,Chile" in (folder / "edges.csv").read_text()
-    assert network_digest(load_study(), "borders") == before
+    assert job("analyse_network/borders").fingerprint == before
 
     write("config/config.yaml", config + "    analysis: census\n")
-    assert network_digest(load_study(), "borders") != before
-    analyse_network("borders")
-    assert set(folder.iterdir()) == {path.resolve() for path in written_files("borders")}
+    assert job("analyse_network/borders").fingerprint != before
+    run_jobs(rules=["analyse_network"])
+    assert set(folder.iterdir()) == {
+        path.resolve() for path in job("analyse_network/borders").results()
+    }
     assert json.loads((folder / "summary.json").read_text())["triads"]["201"] == 2
 
     write("resources/borders.csv", BORDERS + "BOL,BRA\n")
-    assert network_digest(load_study(), "borders") != before
+    assert job("analyse_network/borders").fingerprint != before
     with pytest.raises(InputError, match="its checksum is"):
-        analyse_network("borders")
+        run_jobs(rules=["analyse_network"])
 
 
 @pytest.mark.parametrize(
@@ -67,10 +73,11 @@ def test_an_entry_fetches_its_ties_and_replaces_its_results(
         ("{edges: e.csv}", "network.a: there is no file e.csv"),
     ],
 )
-def test_a_wrong_entry_stops_the_study_before_it_runs(write, tmp_path, entry, message):
+def test_a_wrong_entry_stops_the_study_before_it_runs(write, tmp_path, monkeypatch, entry, message):
+    monkeypatch.chdir(tmp_path)
     write("config/config.yaml", f"network:\n  a: {entry}\n")
     with pytest.raises(InputError, match=message):
-        network_digest(load_study(tmp_path), "a")
+        Plan()
 
 
 @pytest.mark.parametrize("kind", ANALYSES.values())

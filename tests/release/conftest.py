@@ -1,15 +1,15 @@
-import contextlib
 import os
 import shutil
 from functools import cache
+from pathlib import Path
 
 import pytest
 
 from surveytao.release import environment
-from surveytao.study import archiving, layout, report_steps, stamps, steps
-from surveytao.study.plan import Plan
+from surveytao.study import archiving
 from tests.release.studies import write_study
 from tests.remote.conftest import serve  # noqa: F401
+from tests.study.jobs import adopt_results, run_jobs
 
 
 @pytest.fixture(autouse=True)
@@ -19,14 +19,10 @@ def no_tokens(monkeypatch):
 
 
 def run_here(directory, arguments, local=(), stdout=None):
-    """The jobs of a study without models, minus the seconds that Snakemake takes to start them."""
-    with contextlib.chdir(directory):
-        steps.fetch()
-        if Plan().surveys:
-            steps.harmonise("1")
-        if not layout.REPORT.exists():
-            report_steps.report()
-            stamps.renew(stamps.STAMPS / "report")
+    """Harmonises, and writes a first report. Any other results are taken as they stand."""
+    is_reported = Path(directory, "results/report.html").exists()
+    run_jobs(directory, ["fetch", "harmonise"] if is_reported else None)
+    adopt_results(directory)
 
 
 @pytest.fixture(scope="session")

@@ -19,11 +19,12 @@ from surveytao.config.study import Study
 from surveytao.figures import theme
 from surveytao.release.references import entries, files_in
 from surveytao.scrubbing import Scrubber
-from surveytao.study import archiving, report_steps
-from surveytao.study.network_steps import analyse_network
+from surveytao.study import archiving
+from surveytao.study.running import run_job
 from tests.release.conftest import run_here
 from tests.release.studies import MARKER, append, edit, holders, members, table
 from tests.report.simulated_study import write_result
+from tests.study.jobs import job, run_jobs
 
 
 @pytest.fixture
@@ -140,8 +141,7 @@ def test_own_tables_and_results_that_restate_them_need_declaring(study, pack, mo
         study / "config/config.yaml", "network:\n  friends: {analysis: census, edges: ties.csv}\n"
     )
     monkeypatch.chdir(study)
-    analyse_network("friends")
-    report_steps.report()
+    run_jobs()
     files = pack()
     assert holders(files, MARKER) == []
     assert {"results/network/friends/triad_census.csv", "results/report.html"} <= files.keys()
@@ -168,7 +168,7 @@ def test_a_model_of_ties_is_passed_on_unless_its_terms_name_people(study, pack, 
     entry = {"analysis": "ergm", "edges": "ties.csv", "formula": "edges"}
     append(study / "config/config.yaml", yaml.safe_dump({"network": {n: {**entry} for n in terms}}))
     monkeypatch.chdir(study)
-    report_steps.report()
+    run_job(job("report"), is_forced=True)
     files = pack()
     assert holders(files, MARKER) == holders(files, "receiver417") == []
     kept = {name.removeprefix("results/network/") for name in files if "/network/" in name}

@@ -7,14 +7,13 @@ import pytest
 import surveytao
 from surveytao import InputError
 from surveytao.study import rebuilding
-from tests.release.conftest import run_here
 from tests.release.studies import blocks, commands
+from tests.study.jobs import run_jobs
 
 
 def test_the_pages_run_as_written(root, study, cli, monkeypatch):
     monkeypatch.chdir(study)
-    monkeypatch.setattr(rebuilding, "run_workflow", run_here)
-    monkeypatch.setattr("surveytao.study.report_steps.report", lambda: None)
+    monkeypatch.setattr(rebuilding, "run_workflow", lambda *_, **__: run_jobs(".", ["harmonise"]))
     *others, deposit = commands(root, "archive")
     for words in *others, *commands(root, "updates"), commands(root, "clusters")[-1]:
         assert (result := cli(*words)).exit_code == 0, result.stderr

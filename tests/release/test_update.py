@@ -19,7 +19,7 @@ import surveytao
 from surveytao.harmonise import cache
 from surveytao.release import packing, waves
 from surveytao.remote import web
-from surveytao.study import archiving, stamps
+from surveytao.study import archiving
 from surveytao.study.plan import Plan
 from tests.release.conftest import run_here
 from tests.release.studies import AGREE, append, edit, members, write_poll
@@ -392,16 +392,6 @@ def test_an_altered_release_is_not_built_on(released):
     (released / "releases/0001/config/items.csv").unlink()
     with pytest.raises(surveytao.InputError, match=r"config/items.csv \(missing\)"):
         surveytao.update(released)
-
-
-def test_stamps_do_not_outlive_snakemakes_records(study, monkeypatch):
-    monkeypatch.chdir(study)
-    stamps.renew(record := Path(".snakemake/metadata/a"))
-    stamps.void_untracked()
-    assert any(stamps.STAMPS.iterdir())
-    record.unlink()
-    stamps.void_untracked()
-    assert not stamps.STAMPS.exists()
 
 
 def test_the_cron_line_runs_and_speaks_only_on_failure(cli, tmp_path):

@@ -181,6 +181,7 @@ def test_a_rerun_runs_the_archives_code_only_when_asked(files, forged, tmp_path)
     assert surveytao.verify(archive, rerun=True, keep=tmp_path / "rerun").ok
     assert not (tmp_path / "ran").exists()
     assert {p.name for p in (tmp_path / "rerun").iterdir()} == {
+        ".gitignore",
         ".snakemake",
         "config",
         "inputs",

@@ -1,6 +1,5 @@
 """One fitted study through Snakemake: two releases, an archive, a rerun and its failures."""
 
-import contextlib
 import io
 import json
 import os
@@ -18,9 +17,7 @@ import xarray as xr
 
 import surveytao
 from surveytao.release import environment
-from surveytao.study import archiving, rebuilding, report_steps, steps
-from surveytao.study.plan import Plan
-from surveytao.study.report_plan import report_digest
+from surveytao.study import archiving, rebuilding
 from tests.release.conftest import run_here
 from tests.release.studies import (
     MARKER,
@@ -33,6 +30,7 @@ from tests.release.studies import (
     write_poll,
     write_study,
 )
+from tests.study.jobs import run_jobs
 
 MODEL = "opinion:\n  main:\n    model: claassen\n    sampling: {chains: 2, min_ess: 200}\n"
 FIT = "results/opinion/main"
@@ -46,12 +44,7 @@ def start(*arguments):
 
 def sample_here(directory):
     """Each job that samples would otherwise spend most of its time loading the sampler."""
-    with contextlib.chdir(directory):
-        steps.harmonise("1")
-        posteriors = {n: str(Plan().fit_folder(n) / "posterior.nc") for n in Plan().study.opinion}
-        for name, posterior in posteriors.items():
-            steps.fit(name, posterior, "1")
-    return posteriors
+    run_jobs(directory, ["harmonise", "fit"])
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +68,6 @@ def history(tmp_path_factory, little_code):
         surveytao.update(study)
     os.killpg(doomed.pid, signal.SIGKILL)
     doomed.communicate()
-    assert any((study / ".snakemake/locks").iterdir())
     assert members(study / "releases") == first
 
     sample_here(study)
@@ -132,11 +124,10 @@ def test_an_archive_unpacked_elsewhere_reruns_from_scratch_to_the_same_estimates
 ):
     """The polls come from their counts, and the panel from its raw file."""
 
-    def run_jobs(directory, *_, **__):
-        for name, posterior in sample_here(directory).items():
-            steps.publish(name, posterior)
+    def rerun(directory, *_, **__):
+        run_jobs(directory, ["harmonise", "fit", "publish"])
 
-    monkeypatch.setattr(rebuilding, "run_workflow", run_jobs)
+    monkeypatch.setattr(rebuilding, "run_workflow", rerun)
     surveytao.archive(history[0], out=tmp_path / "a.zip", release=2)
     zipfile.ZipFile(tmp_path / "a.zip").extractall(tmp_path / "elsewhere")
     result = cli("verify", tmp_path / "elsewhere", "--rerun", "--keep", tmp_path / "rerun")
@@ -174,13 +165,8 @@ def test_withheld_counts_leak_through_no_other_file(
     fitted, tmp_path, cli, quick, without_running, monkeypatch
 ):
     monkeypatch.chdir(fitted)
-    before = Plan()
     edit(fitted / "config/surveys.csv", "w,,The Poll", "w,none,The Poll")
-    after = Plan()
-    # So Snakemake writes the report again, and does nothing else.
-    assert report_digest(before.study, before.surveys) != report_digest(after.study, after.surveys)
-    assert before.harmonising_digest() == after.harmonising_digest()
-    report_steps.report()
+    assert run_jobs() == ["report"]
     (fitted / FIT / "scores.csv").write_text(MARKER)
     assert cli("archive", "--out", tmp_path / "a.zip").exit_code == 0
     files = members(tmp_path / "a.zip")
@@ -208,7 +194,7 @@ def test_withheld_counts_leak_through_no_other_file(
     assert b"The counts and audit of poll2018" in files["README.md"]
 
 
-def test_a_release_says_which_estimates_moved(fitted, quick, without_running):
+def test_a_release_says_which_estimates_moved(fitted, quick):
     path = fitted / FIT / "estimates.csv"
     estimates = pd.read_csv(path, keep_default_na=False).set_index(["country", "year"])
     estimates.loc[("Ghana", 2015), "mean"] += 2 * estimates.loc[("Ghana", 2015), "sd"]

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from surveytao.figures import theme
 from surveytao.opinion.shares import Shares
-from surveytao.study import report_steps, steps
+from surveytao.study.plan import Plan
 from surveytao.tables.writing import write_csv
 from tests.opinion.uses.simulated_fits import write_fit
 
@@ -127,13 +127,13 @@ def write_result(folder, listing, summary, **tables):
 
 def harmonise(folder):
     with contextlib.chdir(folder):
-        steps.harmonise("1")
+        Plan().jobs["harmonise"].run(1)
 
 
 def report(folder):
     """Run the job, and return the page."""
     with contextlib.chdir(folder):
-        report_steps.report()
+        Plan().jobs["report"].run(1)
     return Path(folder, "results/report.html").read_text(encoding="utf-8")
 
 

@@ -19,7 +19,7 @@ def test_a_job_that_could_not_say_why_it_ended_is_reported_in_full(end):
 
 
 def test_a_failure_names_its_entry_and_a_mere_target_gets_no_line():
-    job = {"rule_name": "fit", "jobid": 3, "wildcards": {"name": "main", "digest": "ab"}}
+    job = {"rule_name": "fit", "jobid": 3, "wildcards": {"entry": "main", "run": "2"}}
     assert shown("", logging.INFO, event="job_info", output=["a"], **job) == "rule fit: main"
     assert shown("", event="job_error", rule_name="fit", jobid=3) == "The rule fit failed for main."
     assert not shown("", logging.INFO, event="job_info", output=[], **job)

@@ -13,8 +13,8 @@ import pytest
 
 import surveytao
 from surveytao.config.study import load_study
-from surveytao.study.plan import Plan
 from tests.report import pages, simulated_study
+from tests.study.jobs import job
 
 SEM = {"fit_sem", "publish_sem"}
 USERS = {"analyse", "analyse_network", "report"}  # of a fit's results
@@ -94,7 +94,7 @@ def test_adjusting_the_online_sample_moves_the_estimates_toward_the_truth(finish
     # By dcpo, since ordinal reads much of a skewed survey's error as the effect of its wave.
     fits = [
         surveytao.fit(counts, model="dcpo", anchor="best4:2", min_years=3)
-        for counts in (results / "harmonised/counts.parquet", Plan().model_data("simulated"))
+        for counts in (results / "harmonised/counts.parquet", job("fit/simulated").model_data())
     ]
     errors = [
         truth.merge(fit.estimates, on=["country", "year"]).eval("mean - opinion") for fit in fits
@@ -233,7 +233,7 @@ def test_edits_that_leave_the_counts_alone_refit_nothing(study):
     edit(study / "config/items.csv", "Should the army govern?", "Should soldiers govern?")
     assert run(study, "--dry-run")[1] == {"report"}
     edit(study / "config/items.csv", ",other,", ',"-1,-2",')
-    assert run(study, "results/report.html")[:2] == (0, {"harmonise", "report", "report_page"})
+    assert run(study, "results/report.html")[:2] == (0, {"harmonise", "report"})
     assert "Should soldiers govern?" in (study / "results/report.html").read_text(encoding="utf-8")
     edit(study / "config/config.yaml", "title: Support", "title: Backing")
     (study / "results/opinion/simulated/items.csv").unlink()

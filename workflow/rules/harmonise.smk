@@ -1,56 +1,50 @@
-HARMONISED_FILES = [COUNTS, RESPONDENTS]
-HARMONISED_FILES += [HARMONISED / f"{name}.csv" for name in ["counts", "audit", "checks", "sources"]]
-
-
-if plan.simulated:
+if "simulate" in plan.jobs:
 
     rule simulate:
+        input:
+            inputs_of("simulate"),
         output:
-            plan.simulated,
-        params:
-            code=digest_code("surveytao.example.simulation"),
+            stamps.stamp(plan.jobs["simulate"]),
+        log:
+            stamps.log(plan.jobs["simulate"]),
         threads: 1
         resources:
             mem_mb=growing(1000),
             runtime=growing(10),
         shell:
-            "{STEP} simulate"
+            STUDY_JOB
 
 
-if plan.downloads:
+if "fetch" in plan.jobs:
 
     rule fetch:
+        input:
+            inputs_of("fetch"),
         output:
-            stamp("fetch", plan.downloads),
+            stamps.stamp(plan.jobs["fetch"]),
+        log:
+            stamps.log(plan.jobs["fetch"]),
         localrule: True  # a cluster's nodes may have no network
         threads: 1
         resources:
             mem_mb=growing(1000),
             runtime=growing(240),
         shell:
-            "{STEP} fetch --stamp {output:q}"
+            STUDY_JOB
 
 
-checkpoint harmonise:
-    input:
-        plan.simulated,
-        rules.fetch.output if plan.downloads else [],
-    output:
-        stamp("harmonise", HARMONISED_FILES, plan.is_harmonised()),
-    params:
-        sources=plan.harmonising_digest(),
-    threads: workflow.cores
-    resources:
-        mem_mb=growing(8000),
-        runtime=growing(60),
-    shell:
-        "{STEP} harmonise {threads} --stamp {output:q}"
+if "harmonise" in plan.jobs:
 
-
-# This rule runs nothing. It lets a user ask for a result by its file name.
-rule harmonised_files:
-    input:
-        rules.harmonise.output,
-        PENDING,
-    output:
-        HARMONISED_FILES,
+    checkpoint harmonise:
+        input:
+            inputs_of("harmonise"),
+        output:
+            stamps.stamp(plan.jobs["harmonise"]),
+        log:
+            stamps.log(plan.jobs["harmonise"]),
+        threads: workflow.cores
+        resources:
+            mem_mb=growing(8000),
+            runtime=growing(60),
+        shell:
+            STUDY_JOB

@@ -1,9 +1,7 @@
 """Harmonise each source into a folder named by all that it depends on, unless that exists."""
 
-import json
 import multiprocessing
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from importlib.metadata import version
@@ -11,9 +9,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from surveytao.checksums import checksums as checksums
 from surveytao.config.sheets import Survey
 from surveytao.countries.registry import Registry
-from surveytao.digests import digest_code, digest_file, digest_value, file_stamp
+from surveytao.digests import digest_code, digest_value
 from surveytao.errors import SurveytaoError
 from surveytao.harmonise.findings import Finding, noting
 from surveytao.harmonise.parts import Part
@@ -26,10 +25,7 @@ from surveytao.tables.counts import read_counts
 from surveytao.tables.writing import staged
 
 PART, INGESTED, RESPONDENTS = "part.json", "ingested.parquet", "respondents.arrow"
-_CHECKSUMS = "checksums.json"
 _BYTES_WORTH_PROCESSES = 100 * 2**20
-# A file can change again within one tick of a coarse clock, so a new one's stamp proves nothing.
-_SETTLED_SECONDS = 2
 
 
 def library_versions() -> dict[str, str]:
@@ -41,27 +37,6 @@ def library_versions() -> dict[str, str]:
 
 def files_of(survey: Survey) -> list[Path]:
     return [survey.path, *survey_files.companion_files(survey.path, survey.row.read_options)]
-
-
-def checksums(paths: Iterable[Path], cache: Path, cores: int) -> dict[Path, str]:
-    """Each file's SHA-256. One whose size and times are as they were is not read again."""
-    memo = cache / _CHECKSUMS
-    known = json.loads(memo.read_bytes()) if memo.exists() else {}
-    settled = {}
-
-    def checksum(path: Path) -> str:
-        stamp, is_settled = file_stamp(path), time.time() - path.stat().st_ctime > _SETTLED_SECONDS
-        found = known.get(stamp) or digest_file(path)
-        if is_settled:
-            settled[stamp] = found
-        return found
-
-    distinct = list(dict.fromkeys(paths))
-    with ThreadPoolExecutor(cores) as threads:
-        result = dict(zip(distinct, threads.map(checksum, distinct), strict=True))
-    with staged(cache) as staging:
-        (staging / _CHECKSUMS).write_text(json.dumps(settled), encoding="utf-8")
-    return result
 
 
 def harmonise_sources(
@@ -134,7 +109,11 @@ def _harmonise_raw(
         with staged(folder) as staging:
             part.save(staging / PART)
             raw.data.to_parquet(staging / INGESTED)
-            with pa.ipc.new_file(str(staging / RESPONDENTS), respondents.schema) as writer:
+            # Given a path, Arrow's writer leaves the file open, and Windows could not rename it.
+            with (
+                pa.OSFile(str(staging / RESPONDENTS), "wb") as stream,
+                pa.ipc.new_file(stream, respondents.schema) as writer,
+            ):
                 writer.write(respondents)
     return part
 

@@ -11,6 +11,7 @@ import pandas as pd
 from surveytao.config.sheets import SHEETS
 from surveytao.config.study import read_config
 from surveytao.release.comparing import differences, read_estimates
+from surveytao.release.fits import fit_summary
 from surveytao.release.manifest import Manifest
 from surveytao.release.portable import SIMULATED, Portable
 from surveytao.release.references import Row, sheet_text
@@ -63,6 +64,8 @@ def find_changes(
         revised = found[found["is_revised"]].reset_index().assign(model=name)
         revisions.append(revised.reindex(columns=REVISIONS))
         models[name] = {
+            "anchor": fit_summary(Path(), name).get("anchor"),
+            "previous_anchor": fit_summary(folder, name).get("anchor") if folder else None,
             "country_years": len(_cells(new)),
             "added": sorted(_cells(new) - _cells(old)),
             "removed": sorted(_cells(old) - _cells(new)),

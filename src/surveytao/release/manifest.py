@@ -44,6 +44,13 @@ class LeftOut(_Record):
     remedy: str  # how to get it
 
 
+class JobFiles(_Record):
+    """The checksums of what a job read and wrote, for the inputs and the results packed whole."""
+
+    read: dict[str, str] = {}
+    wrote: dict[str, str] = {}
+
+
 class Software(_Record):
     surveytao: str
     python: str
@@ -63,6 +70,8 @@ class Manifest(_Record):
     study_digest: str  # of the config, the sheets and the inputs
     software: Software
     seeds: dict[str, int] = {}
+    anchors: dict[str, str] = {}  # of the opinion models that have one
+    jobs: dict[str, JobFiles] = {}
     inputs: list[Input] = []
     left_out: list[LeftOut] = []
     files: dict[str, File] = {}
@@ -76,6 +85,19 @@ class Manifest(_Record):
             + " The surveys are simulated."
             * self.is_simulated
         )
+
+    def stale_results(self) -> list[str]:
+        """Results that are not as their job wrote them, or were made from other files."""
+        checksums = {each.path: each.sha256 for each in self.inputs if each.sha256}
+        checksums |= {name: file.sha256 for name, file in self.files.items()}
+
+        def differing(files: dict[str, str]) -> list[str]:
+            return [name for name in files if checksums.get(name, files[name]) != files[name]]
+
+        stale: set[str] = set()
+        for job in self.jobs.values():
+            stale.update(job.wrote if differing(job.read) else differing(job.wrote))
+        return sorted(stale)
 
     def to_dict(self) -> dict[str, Any]:
         """What manifest.json holds."""

@@ -107,6 +107,8 @@ class Stored:
             return found
         added = self.members.keys() - listed.keys() - {MANIFEST, CHECKSUMS}
         found += [Problem(name, "added") for name in sorted(added)]
+        stale = filter(is_safe_name, self.manifest.stale_results())
+        found += [Problem(name, "stale") for name in stale]
         return [*self._unsafe, *self._check_seals(), *found]
 
     def _check_seals(self) -> Iterator[Problem]:

@@ -3,17 +3,16 @@
 import os
 import shutil
 import stat
-import tempfile
 import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from surveytao.errors import SurveytaoError
+from surveytao.errors import SurveytaoError, listing
 from surveytao.release.contents import Content, Contents, measure, measure_all, opened
 from surveytao.release.manifest import CHECKSUMS, MANIFEST, File, Manifest, checksum_lines
-from surveytao.tables.writing import staged, to_json
+from surveytao.tables.writing import STAGING, scratch_folder, staged, to_json
 
 # Deflating these would cost most of the time, and save a few per cent.
 _DENSE = (".nc", ".parquet", ".png", ".pdf", ".rda", ".zip", ".gz", ".zsav", ".xlsx")
@@ -29,6 +28,8 @@ def sealed(contents: Contents, manifest: Manifest, known: dict[str, File]) -> Pa
     """Add the manifest and the checksums. `known` has those that are already at hand."""
     files = known | measure_all({n: c for n, c in contents.items() if n not in known})
     manifest = manifest.model_copy(update={"files": dict(sorted(files.items()))})
+    if stale := manifest.stale_results():
+        raise SurveytaoError(f"{listing(stale)} changed after the run. Try again.")
     seals: Contents = {MANIFEST: to_json(manifest.to_dict()).encode()}
     seals[CHECKSUMS] = checksum_lines(files | measure_all(seals))
     return Package(contents | seals, files, manifest)
@@ -57,9 +58,9 @@ def write_zip(contents: Contents, files: Mapping[str, File], out: Path) -> None:
 def write_folder(contents: Contents, files: Mapping[str, File], out: Path) -> None:
     """The folder appears by one rename, once all is on the disk. Its files are read-only."""
     out.parent.mkdir(parents=True, exist_ok=True)
-    for abandoned in out.parent.glob(".staging-*"):
+    for abandoned in out.parent.glob(f"{STAGING}*"):
         shutil.rmtree(abandoned, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=".staging-", dir=out.parent) as staging:
+    with scratch_folder(out.parent) as staging:
         folder = Path(staging, out.name)
         for name, content in sorted(contents.items()):
             (path := folder / name).parent.mkdir(parents=True, exist_ok=True)

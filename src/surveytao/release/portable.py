@@ -98,6 +98,10 @@ class Portable:
         choices = {key: value for key, value in self.values.items() if key != "update"}
         self.digest = digest_value([choices, self.sheets, sums])
 
+    def place(self, path: Path) -> str:
+        """Where a file is, or belongs, in the archive."""
+        return self._places.get(path, path.as_posix())
+
     def may_share(self, path: Path) -> bool:
         return path in self._shared or (self.study.simulate and _is_simulated(path))
 
@@ -195,7 +199,7 @@ class Portable:
         return Input(
             kind=kind,
             name=name,
-            path=self._places.get(path, path.as_posix()),
+            path=self.place(path),
             sha256=self._sums[path],
             status=SIMULATED if self.study.simulate and _is_simulated(path) else status,
             **{key: self.scrubber.text(text) for key, text in facts.items()},

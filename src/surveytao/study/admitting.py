@@ -6,7 +6,6 @@ may be workbooks or be open in a spreadsheet, are never written.
 
 import logging
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -21,10 +20,10 @@ from surveytao.release import continuity, waves
 from surveytao.release.references import Row, sheet_text
 from surveytao.release.waves import Arrival, Likeness
 from surveytao.remote.gathering import gather
-from surveytao.study import layout, steps
+from surveytao.study import inputs, layout
 from surveytao.study.arrivals import Held, recall, remember
 from surveytao.study.plan import Plan
-from surveytao.tables.writing import staged
+from surveytao.tables.writing import STAGING, scratch_folder, staged
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +43,7 @@ class Admission:
         self._findings: set[Finding] | None = None
 
     def consider(self, arrivals: Sequence[Arrival]) -> None:
-        for abandoned in WAVES.parent.glob(".staging-*"):
+        for abandoned in WAVES.parent.glob(f"{STAGING}*"):
             shutil.rmtree(abandoned, ignore_errors=True)
         earlier, verdicts = recall("held"), {}
         for arrival in arrivals:
@@ -74,7 +73,7 @@ class Admission:
         name = new_id(arrival.name, {*ids, *(s.row.survey.casefold() for s in sheets.unused)})
         rows, reasons = waves.draft(arrival, name, previous, self._rows_of(previous))
         findings = self._current_findings()
-        with tempfile.TemporaryDirectory(prefix=".staging-", dir=WAVES.parent) as staging:
+        with scratch_folder(WAVES.parent) as staging:
             _write(folder := Path(staging, name), texts := _texts(rows))
             try:
                 likeness = waves.likeness(previous, path := self._place(arrival, name))
@@ -134,8 +133,8 @@ class Admission:
         """The study's own errors must stop the update, and not be blamed on a new file."""
         if self._findings is None:
             if self._study.simulate and not all((layout.SIMULATED / f).exists() for f in FILES):
-                steps.simulate()
-            steps.require_files(self._study, self._sheets.used, self._local)
+                inputs.simulate()
+            inputs.require_files(self._study, self._sheets.used, self._local)
             stop_at_errors(findings := self._harmonise(self._sheets).findings)
             self._findings = set(findings)
         return self._findings

@@ -1,20 +1,26 @@
 """Run a study through Snakemake."""
 
+import argparse
 import os
 import re
 import subprocess
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from surveytao.cores import cores_to_use
-from surveytao.errors import InputError, SurveytaoError, strict
-from surveytao.study import stamps
-from surveytao.study.layout import LOCAL_VARIABLE, REPORT, shipped
+from surveytao.errors import InputError, SurveytaoError, listing, strict, suggest
+from surveytao.study.layout import LOCAL_VARIABLE, REPORT, RESULTS, shipped
+from surveytao.study.lifetime import PARENT_VARIABLE
+from surveytao.study.manifest import published_records
 
 STDERR = 2
+# As in our profiles, for a study that has its own.
+_ALWAYS = "--nolock", "--rerun-triggers=mtime"
+_CANCELLING_SECONDS = 20
 _CORES = re.compile(r"(--cores=?|-c)\w*")
 
 
@@ -50,11 +56,23 @@ def run(
     `local` names folders that are searched, by checksum, before anything is downloaded.
     """
     study = require_folder(directory)
-    before = stamps.read_all(study)
+    before = _finished(study)
     limit = [] if cores is None else [f"--cores={cores_to_use(cores)}"]
     run_workflow(study, [*arguments, *limit], local)
-    renewed = sorted(job for job, _ in stamps.read_all(study).items() - before.items())
+    if _is_plain(arguments):
+        for target in arguments:
+            if Path(target).is_relative_to(RESULTS) and not (study / target).exists():
+                raise InputError(f"There is no target {target!r}: the run writes no such file.")
+    renewed = sorted(job for job, _ in _finished(study).items() - before.items())
     return Run(str(study), renewed, str(study / REPORT) if "report" in renewed else None)
+
+
+def _finished(study: Path) -> dict[str, int]:
+    """When each job last wrote its results."""
+    records = published_records(study).values()
+    return {
+        r.job.replace("analyse_network/", "network/"): r.finished for r in records if r.finished
+    }
 
 
 def resolved_folders(local: str | Path | Iterable[str | Path]) -> list[Path]:
@@ -70,12 +88,44 @@ def run_workflow(
     """A verb with output of its own gives `STDERR` as `stdout`."""
     folders = [*map(str, resolved_folders(local)), os.environ.get(LOCAL_VARIABLE, "")]
     environment = os.environ | {LOCAL_VARIABLE: os.pathsep.join(filter(None, folders))}
+    environment[PARENT_VARIABLE] = str(os.getpid())
     snakefile = shipped("workflow") / "Snakefile"
     arguments = list(map(str, arguments))
-    # Whoever uses Snakemake's own options, as for a dry run or a cluster, wants its own reports.
-    is_plain = all(not word.startswith("-") or _CORES.fullmatch(word) for word in arguments)
-    module = "surveytao.study.console" if is_plain else "snakemake"
+    _refuse_unknown_profile(directory, arguments)
+    module = "surveytao.study.console" if _is_plain(arguments) else "snakemake"
     # -P keeps the study's own files from shadowing modules.
-    command = [sys.executable, "-P", "-m", module, "--snakefile", str(snakefile), *arguments]
-    if subprocess.run(command, cwd=directory, env=environment, stdout=stdout).returncode:
+    command = [sys.executable, "-P", "-m", module, "--snakefile", str(snakefile)]
+    command += [*_ALWAYS, *arguments]
+    with subprocess.Popen(command, cwd=directory, env=environment, stdout=stdout) as snakemake:
+        try:
+            snakemake.wait()
+        except KeyboardInterrupt:
+            # It has had the interrupt too, and may have jobs on a cluster to cancel.
+            with suppress(subprocess.TimeoutExpired):
+                snakemake.wait(_CANCELLING_SECONDS)
+            raise
+        finally:
+            snakemake.kill()
+    if snakemake.returncode:
         raise SurveytaoError("The run stopped; the cause is above.")
+
+
+def _is_plain(arguments: Iterable[str]) -> bool:
+    """Whoever uses Snakemake's own options, as for a dry run or a cluster, wants its reports."""
+    return all(not word.startswith("-") or _CORES.fullmatch(word) for word in map(str, arguments))
+
+
+def _refuse_unknown_profile(directory: Path, arguments: list[str]) -> None:
+    """Snakemake passes over a name that it cannot find, and would fit on the login node."""
+    parser = argparse.ArgumentParser(add_help=False, exit_on_error=False)
+    parser.add_argument("--workflow-profile", nargs="?")
+    name = parser.parse_known_args(arguments)[0].workflow_profile
+    if name in (None, "none") or (directory / name).exists():
+        return
+    homes = directory / "profiles", shipped("workflow") / "profiles"
+    if not any((home / name).is_dir() for home in homes):
+        known = sorted({path.name for home in homes for path in home.glob("*/")})
+        raise InputError(
+            f"There is no workflow profile {name!r}.{suggest(name, known)} "
+            f"The profiles are {listing(known)}."
+        )

@@ -7,25 +7,25 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+from surveytao.checksums import checksums
 from surveytao.cores import available_cores, cores_to_use
 from surveytao.errors import InputError, SurveytaoError, strict
-from surveytao.harmonise.cache import checksums
 from surveytao.release import environment, references
 from surveytao.release.contents import Contents
 from surveytao.release.documents import assemble
-from surveytao.release.manifest import Input, LeftOut, Manifest
+from surveytao.release.fits import fit_summary
+from surveytao.release.manifest import Input, JobFiles, LeftOut, Manifest
 from surveytao.release.opening import open_stored
 from surveytao.release.packing import write_zip
 from surveytao.release.portable import INCLUDED, SIMULATED, Portable
 from surveytao.study import layout, locks
 from surveytao.study.api import STDERR, require_folder, resolved_folders, run_workflow
+from surveytao.study.manifest import Record
 from surveytao.study.plan import Plan
+from surveytao.study.releases import release_folder
 from surveytao.study.shareable import Results
-from surveytao.study.stamps import PENDING, STAMPS
 
 log = logging.getLogger(__name__)
-
-RELEASES = Path("releases")
 
 
 @strict
@@ -69,10 +69,6 @@ def _refuse_other_file(target: Path) -> None:
         raise InputError(f"{target} exists and is not an archive. Choose another name.") from None
 
 
-def release_folder(number: int) -> Path:
-    return RELEASES / f"{number:04}"
-
-
 def _zip_release(number: int, target: Path) -> Manifest:
     if not (folder := release_folder(number)).is_dir():
         raise InputError(f"There is no release {number}, which would be in {folder}.")
@@ -101,13 +97,15 @@ class Snapshot:
     ) -> Iterator["Snapshot"]:
         """Run the study, and keep other runs out while its results are read."""
         options = [] if cores is None else ["--cores", str(cores_to_use(cores))]
-        options += ["--workflow-profile", str(profile)] * bool(profile)
+        if profile:
+            options += ["--workflow-profile", str(profile)]
         # An edit made during the run leaves results of the earlier study, so it is run again.
         before = self
         for _ in range(3):
             run_workflow(Path(), options, local, STDERR)
             with locks.between_runs():
-                if (after := Snapshot(Plan())).digests == before.digests:
+                after = Snapshot(Plan())
+                if after.digests == before.digests and after.plan.first_stale() is None:
                     yield after
                     return
             before = after
@@ -121,33 +119,54 @@ class Snapshot:
                 raise InputError(f"{name} holds a token or a password, so it cannot be passed on.")
         settings = {n: getattr(e, "sampling", e) for n, e in references.entries(study).items()}
         clean = self.portable.scrubber.text
+        records = [job.record() for job in self.plan.order]
+        fits = {name: fit_summary(Path(), name) for name in study.opinion}
         manifest = Manifest(
             title=clean(study.title),
             description=clean(study.archive.description),
             authors=list(study.archive.authors),
             licence=study.archive.licence,
-            date=_date_of_results(),
+            date=_date_of(records),
             is_simulated=study.simulate,
             study_digest=self.portable.digest,
             software=self.software,
             seeds={
                 name: seed for name, each in settings.items() if (seed := _seed(each)) is not None
             },
+            anchors={name: fit["anchor"] for name, fit in fits.items() if "anchor" in fit},
+            jobs=self._job_files(records, results.contents),
             inputs=inputs,
             left_out=[_absent(each) for each in inputs if each.status != INCLUDED]
             + results.left_out,
         )
         return self.code | self.portable.contents | results.contents, manifest
 
+    def _job_files(self, records: list[Record], results: Contents) -> dict[str, JobFiles]:
+        """Only of inputs and of whole results, as a checksum could give a blanked cell away."""
+        names = {each.path for each in self.portable.inputs}
+        for name, content in results.items():
+            if isinstance(content, Path) or _is_whole(Path(name), content):
+                names.add(name)
+
+        def listed(checksums: dict[str, str]) -> dict[str, str]:
+            placed = {self.portable.place(Path(name)): each for name, each in checksums.items()}
+            return {name: each for name, each in placed.items() if name in names}
+
+        jobs = {r.job: JobFiles(read=listed(r.read), wrote=listed(r.wrote)) for r in records}
+        return {name: files for name, files in sorted(jobs.items()) if files.read or files.wrote}
+
+
+def _is_whole(path: Path, content: bytes) -> bool:
+    return path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content
+
 
 def _seed(settings: object) -> int | None:
     return getattr(settings, "seed", None)
 
 
-def _date_of_results() -> str:
+def _date_of(records: list[Record]) -> str:
     """When the last job finished. Today's date would give the same results other bytes."""
-    stamps = [path for path in STAMPS.rglob("*") if path.is_file() and path != PENDING]
-    latest = max(int(path.read_text() or 0) for path in stamps)
+    latest = max(record.finished for record in records)
     return datetime.datetime.fromtimestamp(latest // 10**9, datetime.UTC).date().isoformat()
 
 

@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from surveytao.checksums import checksums
 from surveytao.config.publishing import Watch
 from surveytao.cores import available_cores
 from surveytao.errors import InputError, listing
-from surveytao.harmonise.cache import checksums
 from surveytao.harmonise.search.files import DATA_SUFFIX, files_under
 from surveytao.release import references, waves
 from surveytao.release.portable import is_generated
@@ -64,7 +64,9 @@ class Arrivals:
         local = dict(self._local_files())
         unpinned = [s.path for s in self._listed if not s.row.sha256 and s.path.is_file()]
         is_needed = local or any(watch.url for watch in self._settings.watch.values())
-        sums = checksums([*local, *unpinned] if is_needed else (), MEMORY, available_cores())
+        sums = checksums(
+            [*local, *unpinned] if is_needed else (), layout.SOURCES, available_cores()
+        )
         self._sums = {s.row.sha256 or sums.get(s.path) for s in self._listed}
         for path, watch in local.items():
             like = watch.like if watch else None

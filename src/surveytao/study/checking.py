@@ -15,11 +15,11 @@ from surveytao.example.programmes import FILES
 from surveytao.harmonise.findings import Finding, findings_table, has_errors, noting
 from surveytao.harmonise.pipeline import Harmonisation
 from surveytao.opinion.fitting import load_panel
-from surveytao.study import layout, steps
+from surveytao.study import inputs, layout
 from surveytao.study.api import require_folder, resolved_folders
-from surveytao.study.mrp_plan import mrp_jobs, refuse_faults
-from surveytao.study.mrp_steps import load_design
-from surveytao.study.plan import fit_data, has_surveys
+from surveytao.study.jobs.opinion import fit_data
+from surveytao.study.mrp_plan import load_design, mrp_jobs, refuse_faults
+from surveytao.study.plan import has_surveys
 from surveytao.study.sem_plan import sem_job
 
 
@@ -65,8 +65,8 @@ def _check_surveys(
     findings += [Finding("error", "sheets", fault) for fault in sheets.faults]
     findings += _check_workbooks(study)
     if study.simulate and not all((layout.SIMULATED / name).exists() for name in FILES):
-        steps.simulate()
-    absent = steps.gather_files(study, sheets.used, local)
+        inputs.simulate()
+    absent = inputs.gather_files(study, sheets.used, local)
     findings += [
         Finding("error", "missing file", f"{s.origin}: {absent[s.origin]}", s.row.survey)
         for s in sheets.used

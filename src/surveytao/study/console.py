@@ -24,7 +24,7 @@ def trim(record: logging.LogRecord) -> logging.LogRecord | bool:
     facts, message = vars(record), record.getMessage()
     event, rule = facts.get("event"), facts.get("rule_name")
     if event == "job_info" and facts["output"]:  # a rule without any only names a target
-        names = [value for key, value in facts["wildcards"].items() if key != "digest"]
+        names = [value for key, value in facts["wildcards"].items() if key != "run"]
         _entries[facts["jobid"]] = names
         return _line(record, " ".join([f"rule {rule}:", *names]))
     if event == "job_error":

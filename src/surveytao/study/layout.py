@@ -16,8 +16,13 @@ REPORT_FILES = RESULTS / "report"
 RESPONDENTS = RESULTS / "respondents.parquet"
 SEM = RESULTS / "sem"
 WORK = RESULTS / ".work"
-FILES_READ = WORK / "files_read"  # a digest of the stamps of the files last harmonised
+STAMPS = WORK / "stamps"
+LOGS = WORK / "logs"
+KEPT_RECORD = ".record.json"  # in a kept fit's folder, its part of the manifest
 SOURCES = WORK / "surveys"
+MANIFEST = RESULTS / ".manifest"
+EARLIER = RESULTS / ".earlier"  # results that were edited by hand, or whose entry is gone
+RELEASES = Path("releases")
 
 # Folders to search before downloading, beyond the config's, separated as in PATH.
 LOCAL_VARIABLE = "SURVEYTAO_LOCAL"

@@ -1,33 +1,62 @@
 """Keep two runs, or two updates, out of one study.
 
 The system frees these locks when a process dies, however it dies. Snakemake's own is a file, which
-would stop every run after a kill.
+would stop every run after a kill, so it is not used.
 """
 
 import errno
+import json
 import logging
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from surveytao.errors import SurveytaoError
+from surveytao.tables.writing import staged, to_json
 
 log = logging.getLogger(__name__)
 
 _STATE = Path(".snakemake")
 _RUNNING, _RELEASING = _STATE / "running.lock", _STATE / "releasing.lock"
+_RUN = _STATE / "run.json"
+_ENDING_SECONDS = 2  # for a run that has just been stopped to notice
 
 
 class BusyError(SurveytaoError):
     """Another process is at work in the study."""
 
 
-def _lock(path: Path, wait: bool = False) -> FileLock:
+@dataclass(frozen=True)
+class RunState:
+    """What the latest run tells its jobs, which on a cluster may outlive it.
+
+    Attributes:
+        is_forced: Whether Snakemake was told to repeat jobs that are up to date.
+        stamps: The number of each job's stamp, where the run has chosen one.
+    """
+
+    id: str = ""
+    is_forced: bool = False
+    stamps: dict[str, int] = field(default_factory=dict)
+
+    def announce(self) -> None:
+        with staged(_STATE) as staging:
+            (staging / _RUN.name).write_text(to_json(asdict(self)), encoding="utf-8")
+
+
+def current_run() -> RunState:
+    try:
+        return RunState(**json.loads(_RUN.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return RunState()
+
+
+def _lock(path: Path, timeout: float = 0) -> FileLock:
+    """A negative timeout waits for ever."""
     path.parent.mkdir(exist_ok=True)
-    timeout = -1 if wait else 0
     lock = FileLock(path.absolute(), timeout, thread_local=False, fallback_to_soft=False)
     try:
         lock.acquire()
@@ -41,13 +70,9 @@ def _lock(path: Path, wait: bool = False) -> FileLock:
 def claim_run() -> FileLock | None:
     """Snakemake holds this while it lives. None if another run has it."""
     try:
-        lock = _lock(_RUNNING)
+        return _lock(_RUNNING, _ENDING_SECONDS)
     except Timeout:
         return None
-    if lock.is_locked:
-        shutil.rmtree(_STATE / "locks", ignore_errors=True)
-        (_STATE / "locks").mkdir(exist_ok=True)
-    return lock
 
 
 @contextmanager
@@ -57,7 +82,7 @@ def between_runs() -> Iterator[None]:
         lock = _lock(_RUNNING)
     except Timeout:
         log.info("Waiting for the run in progress")
-        lock = _lock(_RUNNING, wait=True)
+        lock = _lock(_RUNNING, -1)
     try:
         yield
     finally:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -21,6 +22,9 @@ from surveytao.formula.syntax import Name
 from surveytao.mrp.formula import Specification
 from surveytao.study.layout import MRP, MRP_FOLDERS, RESPONDENTS
 from surveytao.tables.text_table import column_key
+
+if TYPE_CHECKING:
+    from surveytao.mrp.design import Design
 
 _FIT_FOLDER = r"\.|\w[\w.-]*/[\w-]+"
 _OF_ONE_FIT = {"by", "data", "surveys", "family", "values", "nonresponse", "years", "encoding"}
@@ -42,6 +46,14 @@ class MrpJob:
         files = list(map(digest_file, self.settings.files))
         choices = [self.settings.model_dump(mode="json"), study.countries.model_dump()]
         return digest_value([data, files, choices])[:16]
+
+
+def load_design(study: Study, job: MrpJob) -> "Design":
+    from surveytao.countries.registry import Registry
+    from surveytao.mrp.adjusting import harmonised_design
+
+    registry = Registry(study.countries.aliases, study.countries.units)
+    return harmonised_design(job.data, job.settings, registry, is_adjusting=bool(job.item))
 
 
 def refuse_faults(study: Study, surveys: Sequence[Survey]) -> None:

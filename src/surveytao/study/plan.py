@@ -1,31 +1,38 @@
-"""What the Snakemake rules need to know: their files, and digests that say when to run again."""
+"""A study's jobs, and which of them waits for which."""
 
-import os
-import shutil
-from importlib.metadata import version
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-import pandas as pd
-
+from surveytao.checksums import Checksums
 from surveytao.config.measurement import Measurement
 from surveytao.config.mrp import Mrp
 from surveytao.config.opinion import Opinion
 from surveytao.config.sheets import Sheets, Survey
 from surveytao.config.study import CONFIG_FILE, Study, load_study
-from surveytao.digests import digest_code, digest_file, digest_value, file_stamp, has_module
-from surveytao.errors import ConvergenceError, InputError
-from surveytao.example.programmes import FILES
-from surveytao.harmonise.checks.sheets import check_sheets
-from surveytao.study.layout import COUNTS, FILES_READ, INGESTED, RESPONDENTS, SIMULATED, WORK
-from surveytao.study.mrp_plan import MrpJob, mrp_jobs, refuse_faults
-
-# A new version of one of these may change the draws.
-_SAMPLING_LIBRARIES = ("pymc", "pytensor", "nutpie", "numba", "numpy")
-_FITS_KEPT = 3
+from surveytao.errors import InputError, SurveytaoError
+from surveytao.study import layout
+from surveytao.study.jobs.harmonising import Fetch, Harmonise, Simulate
+from surveytao.study.jobs.mrp import FitMrp, PlotMrp, PublishMrp
+from surveytao.study.jobs.network import AnalyseNetwork
+from surveytao.study.jobs.opinion import Crossvalidate, Fit, Plot, Publish
+from surveytao.study.jobs.protocol import Job
+from surveytao.study.jobs.report import Report
+from surveytao.study.jobs.sem import FitSem, PublishSem
+from surveytao.study.jobs.uses import Analyse
+from surveytao.study.manifest import published_records
+from surveytao.study.mrp_plan import refuse_faults
+from surveytao.study.releases import kept_anchors
 
 
 class Plan:
-    """Reads and checks the study in the current folder."""
+    """Reads and checks the study in the current folder. Make a new one after any edit.
+
+    Attributes:
+        surveys: Those in use.
+        downloads: Those whose files have an address, or are absent.
+        jobs: By name.
+    """
 
     def __init__(self) -> None:
         self.study = load_study()
@@ -34,78 +41,98 @@ class Plan:
             self.sheets = Sheets(self.study)
             self.sheets.refuse_faults()
             self.surveys = self.sheets.used
-        self.simulated = [SIMULATED / name for name in FILES] if self.study.simulate else []
-        coming = self.simulated if self.surveys else []
-        for kind in "opinion", "mrp":
-            for name, settings in getattr(self.study, kind).items():
-                for path in (p for p in settings.files if not (p.is_file() or p in coming)):
-                    raise InputError(f"{CONFIG_FILE}: {kind}.{name}: there is no file {path}.")
         refuse_faults(self.study, self.surveys)
-        # The fetch job also lists, all at once, the files that a person has to get.
+        self.checksums = Checksums(layout.SOURCES)
+
+        self.jobs = {job.name: job for job in self._list_jobs()}
         self.downloads = [
-            survey.path
+            survey
             for survey in self.surveys
-            if survey.row.url or not (survey.path in self.simulated or survey.path.is_file())
+            if survey.row.url or not (survey.path.is_file() or self.writers(survey.path))
         ]
+        if self.downloads:
+            self.jobs[Fetch.rule] = Fetch(self)
+        for job in self.jobs.values():
+            job.check()
+            self._require_files(job)
+        self._needs = {job: self._find_needs(job) for job in self.jobs.values()}
+        self.order = self._in_order()
 
-    def harmonising_digest(self) -> str:
-        facts = [survey.facts for survey in self.surveys]
-        findings = list(check_sheets(self.surveys, self.sheets.unused))
-        choices = self.study.model_dump(include={"countries", "keep_subnational"})
-        return digest_value([facts, findings, choices, digest_code("surveytao.harmonise.pipeline")])
+    def job[J: Job](self, kind: type[J], entry: str = "") -> J:
+        job = self.jobs[kind(self, entry).name]
+        assert isinstance(job, kind)
+        return job
 
-    def files_digest(self) -> str:
-        """Not a param, because the files may arrive during the run. Simulated ones are inputs."""
-        paths = {
-            path for survey in self.surveys for path in (survey.path, survey.row.setup) if path
-        }
-        return digest_value(sorted(map(file_stamp, paths - set(self.simulated))))
+    def needs(self, job: Job) -> list[Job]:
+        """The jobs that must finish first."""
+        return self._needs[job]
 
-    def is_harmonised(self) -> bool:
-        """Whether the files are those last harmonised, and their copies are all there."""
-        raw = [survey.row.survey for survey in self.surveys if survey.row.has_respondents]
-        return (
-            all((INGESTED / f"{name}.parquet").exists() for name in raw)
-            and FILES_READ.exists()
-            and FILES_READ.read_text() == self.files_digest()
-        )
+    def writers(self, path: Path) -> list[Job]:
+        """The job, if there is one, whose result a file is, however its path is written."""
+        place = _from_results(path)
+        return [job for job in self.jobs.values() if place and job.writes(place)]
 
-    def mrp_fits(self, name: str) -> tuple[list[tuple[str, MrpJob]], Path]:
-        """Each job's file and the folder for them all, named by all that the draws depend on."""
-        code = digest_code("surveytao.mrp.fitting", "surveytao.mrp.adjusting"), _libraries()
-        jobs = mrp_jobs(self.study, self.surveys, name)
-        files = [f"{digest_value([job.digest(self.study), code])[:16]}.nc" for job in jobs]
-        # Adjusted counts carry over the other columns of their surveys' harmonised ones.
-        adjusted = [("source", "in", [job.survey for job in jobs])]
-        rest = pd.read_parquet(COUNTS, filters=adjusted).to_csv() if jobs and jobs[0].item else ""
-        digest = digest_value([files, [str(job.folder) for job in jobs], rest])
-        return list(zip(files, jobs, strict=True)), WORK / "mrp" / name / digest[:16]
+    def is_current(self, job: Job) -> bool:
+        """A job whose inputs cannot be read is not, and will say why when it runs."""
+        try:
+            return job.is_current()
+        except (SurveytaoError, OSError, ValueError):
+            return False
 
-    def adjustments(self, name: str) -> list[Path]:
-        """The folders of the MRP fits whose counts an opinion model reads."""
-        if fit_data(self.study.opinion[name]) != COUNTS:
-            return []
-        return [self.mrp_fits(entry)[1] for entry, own in self.study.mrp.items() if own.adjusts]
+    def first_stale(self) -> Job | None:
+        return next((job for job in self.order if not self.is_current(job)), None)
 
-    def model_data(self, name: str) -> Path | pd.DataFrame:
-        """What an opinion model is fitted to. MRP's counts replace those of its surveys."""
-        if not (files := [folder / COUNTS.name for folder in self.adjustments(name)]):
-            return fit_data(self.study.opinion[name])
-        for entry in (file.parents[1].name for file in files if not file.exists()):
-            raise ConvergenceError(f"opinion.{name} needs mrp.{entry}, which has not converged.")
-        adjusted, counts = pd.concat(map(pd.read_parquet, files)), pd.read_parquet(COUNTS)
-        return pd.concat([counts[~counts["source"].isin(adjusted["source"])], adjusted])
+    @cached_property
+    def kept_anchors(self) -> dict[str, str]:
+        return kept_anchors(self.study)
 
-    def fit_folder(self, name: str) -> Path:
-        """A folder named by all that the draws depend on, so that nothing else causes a refit."""
-        settings = self.study.opinion[name]
-        own_panel = filter(has_module, [f"{settings.module}_panel"])
-        code = digest_code("surveytao.opinion.fitting", settings.module, *own_panel)
-        files = [digest_file(path) for path in (fit_data(settings), *settings.files)]
-        files += [folder.as_posix() for folder in self.adjustments(name)]
-        choices = settings.model_dump(mode="json", exclude={"crossvalidate"})
-        digest = digest_value([files, choices, code, _libraries()])
-        return WORK / "opinion" / name / digest[:16]
+    def _list_jobs(self) -> list[Job]:
+        study = self.study
+        jobs: list[Job] = []
+        if study.simulate and self.surveys:
+            jobs.append(Simulate(self))
+        if self.surveys:
+            jobs.append(Harmonise(self))
+        for name in study.mrp:
+            jobs += [FitMrp(self, name), PublishMrp(self, name), PlotMrp(self, name)]
+        for name, model in study.opinion.items():
+            jobs += [Fit(self, name), Publish(self, name), Plot(self, name)]
+            if model.crossvalidate:
+                jobs.append(Crossvalidate(self, name))
+        jobs += [Analyse(self, entry) for entry in study.uses]
+        for name in study.measurements:
+            jobs += [FitSem(self, name), PublishSem(self, name)]
+        jobs += [AnalyseNetwork(self, name) for name in study.network]
+        return [*jobs, Report(self)]
+
+    def _require_files(self, job: Job) -> None:
+        if not (configured := job.configured()):
+            return
+        where = f"{CONFIG_FILE}: {configured[0]}"
+        for path in job.reads():
+            if self.writers(path) or path in job.fetches():
+                continue
+            if not path.is_file():
+                raise InputError(f"{where}: there is no file {path}.")
+            place = _from_results(path)
+            if place and any(place in record.files for record in published_records().values()):
+                raise InputError(
+                    f"{where}: {path} is the result of an entry that the config no longer has. "
+                    "Correct the path, or copy the file out of results."
+                )
+
+    def _find_needs(self, job: Job) -> list[Job]:
+        writers = [writer for path in job.reads() for writer in self.writers(path)]
+        return list(dict.fromkeys([*job.uses(), *writers]))
+
+    def _in_order(self) -> list[Job]:
+        try:
+            return list(TopologicalSorter(self._needs).static_order())
+        except CycleError as error:
+            circle = " > ".join(job.name for job in error.args[1])
+            raise InputError(
+                f"{CONFIG_FILE}: an entry reads a result that is made from its own: {circle}."
+            ) from None
 
 
 def has_surveys(study: Study) -> bool:
@@ -116,16 +143,7 @@ def has_surveys(study: Study) -> bool:
     return not is_supplied or "surveys" in study.model_fields_set or study.surveys.exists()
 
 
-def _libraries() -> list[str]:
-    return [version(library) for library in _SAMPLING_LIBRARIES]
-
-
-def fit_data(settings: Opinion) -> Path:
-    return settings.data or (RESPONDENTS if settings.model == "dgirt" else COUNTS)
-
-
-def forget_older_fits(latest: Path) -> None:
-    """`latest` is a fit job's output, in a folder named by its digest."""
-    fits = sorted(latest.parent.parent.glob(f"*/{latest.name}"), key=os.path.getmtime)
-    for older in fits[:-_FITS_KEPT]:
-        shutil.rmtree(older.parent, ignore_errors=True)
+def _from_results(path: Path) -> Path | None:
+    """The path as the jobs write it, if it leads into results."""
+    place, results = path.resolve(), layout.RESULTS.resolve()
+    return layout.RESULTS / place.relative_to(results) if place.is_relative_to(results) else None

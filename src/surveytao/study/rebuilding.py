@@ -15,6 +15,7 @@ from surveytao.config.study import CONFIG_FILE, load_study
 from surveytao.cores import cores_to_use
 from surveytao.errors import InputError, SurveytaoError
 from surveytao.release import references
+from surveytao.release.fits import fit_summary
 from surveytao.study import layout
 from surveytao.study.api import STDERR, run_workflow
 from surveytao.study.rerun_plan import COUNTS, RerunPlan, refuse_strays, sheet_path
@@ -28,6 +29,12 @@ class Rebuild:
     def __init__(self, plan: RerunPlan, cores: int | None, code: Path | None) -> None:
         self._plan, self._cores, self._code = plan, cores_to_use(cores), code
         self._values = copy.deepcopy(plan.values)
+        # A study keeps its last release's anchor, which need not be the default for these data.
+        for name, settings in plan.study.opinion.items():
+            anchor = fit_summary(plan.unpacked, name).get("anchor")
+            if anchor and not settings.anchor:
+                entry = self._values["opinion"][name] or {}
+                self._values["opinion"][name] = entry | {"anchor": anchor}
 
     def run(self) -> None:
         labels = [label for label in self._plan.folders if label not in self._plan.skipped]

@@ -1,6 +1,5 @@
 """What the workflow must know of a `sem`, `invariance`, `efa` or `irt` entry before it runs."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,18 +9,14 @@ import pandas as pd
 from surveytao.config.measurement import EfaEntry, IrtEntry, Measurement
 from surveytao.config.sheets import Survey
 from surveytao.config.study import CONFIG_FILE, Study
-from surveytao.digests import digest_code, digest_file, digest_table, digest_value
 from surveytao.errors import InputError, listing, suggest
-from surveytao.example import programmes
 from surveytao.sem.inputs import observed_columns
 from surveytao.sem.model.syntax import read_model
-from surveytao.study.layout import RESPONDENTS, SEM, SIMULATED, WORK
+from surveytao.study.layout import RESPONDENTS, RESULTS
 from surveytao.tables.text_table import column_key
 
-FILES = "files.json"  # in an entry's folder, the list of what its last run wrote
 WAVE = "wave"  # a column for grouping: the survey and the year
 _MOST_ORDINAL_RESPONSES = 5  # longer scales do well enough as numbers (Rhemtulla and others 2012)
-_SIMULATED = [SIMULATED / name for name in programmes.FILES]
 _SAMPLE = ["survey", "country", "iso3", "year", "weight"]
 
 
@@ -68,7 +63,7 @@ def sem_job(study: Study, surveys: Sequence[Survey], name: str) -> SemJob:
         if not settings.data:
             return _choose(settings, named, [s for s in surveys if s.row.has_respondents])
         for path in filter(None, [settings.data, settings.setup]):
-            if not (path.is_file() or (study.simulate and path in _SIMULATED)):
+            if not (path.is_file() or path.is_relative_to(RESULTS)):
                 raise InputError(f"there is no file {path}.")
         return SemJob(settings, [], [])
     except InputError as fault:
@@ -99,26 +94,3 @@ def _choose(settings: Measurement, named: list[str], surveys: list[Survey]) -> S
             else "it names no item."
         )
     return SemJob(settings, chosen, items)
-
-
-def sem_folder(study: Study, job: SemJob, name: str) -> Path:
-    """Named by all that the results depend on, so that other surveys' changes refit nothing."""
-    settings = job.settings
-    paths = settings.data, settings.setup
-    data = [digest_file(path) for path in paths if path]
-    if not settings.data:
-        data.append(digest_table(job.respondents()))
-    model = None if isinstance(settings, EfaEntry | IrtEntry) else read_model(settings.model)
-    own = type(settings).__name__, settings.model_dump(mode="json", exclude_unset=True)
-    code = digest_code("surveytao.sem.api", "surveytao.sem.dimensions.api")
-    digest = digest_value(
-        [own, repr(model), data, code, job.is_weighted, job.ordinal, study.simulate]
-    )
-    return WORK / "sem" / name / digest[:16]
-
-
-def sem_files(name: str) -> list[Path]:
-    try:
-        return [SEM / name / file for file in json.loads((SEM / name / FILES).read_bytes())]
-    except (OSError, ValueError, TypeError):
-        return [SEM / name / FILES / "unreadable"]

@@ -19,12 +19,11 @@ from surveytao.report.nodes import AS_A_WHOLE, Nodes
 from surveytao.report.privacy import FEWEST, sample_means
 from surveytao.report.results import read_table
 from surveytao.study import layout
+from surveytao.study.jobs.mrp import FitMrp
 from surveytao.study.mrp_plan import mrp_jobs
-from surveytao.study.network_plan import written_files
 from surveytao.study.plan import Plan
-from surveytao.study.report_plan import report_files
 from surveytao.study.restrictions import Restrictions
-from surveytao.study.sem_plan import sem_files, sem_job
+from surveytao.study.sem_plan import sem_job
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +118,7 @@ class Results(Selection):
             )
             self.add_table(path := folder / "counts.csv", self._limits.open_rows(path))
             # Unrounded, as the opinion models read them.
-            exact = plan.mrp_fits(name)[1] / layout.COUNTS.name
+            exact = plan.job(FitMrp, name).folder / layout.COUNTS.name
             self.add_table(folder / exact.name, self._limits.open_rows(exact))
 
     def _add_means(self, path: Path, table: pd.DataFrame) -> bool:
@@ -133,7 +132,7 @@ class Results(Selection):
         job = sem_job(self._plan.study, self._plan.surveys, name)
         read = {survey.row.survey for survey in job.surveys}
         reason = self._limits.on_respondents(read, job.settings.data)
-        files = [path for path in sem_files(name) if path.parent == layout.SEM / name]
+        files = self._plan.jobs[f"publish_sem/{name}"].results()
         self.add(path for path in files if path.stem in _SEM.split())
         self.add((path for path in files if path.stem in _SEM_RESTATING.split()), reason)
         known = {*_SEM.split(), *_SEM_RESTATING.split(), "files"}
@@ -148,7 +147,7 @@ class Results(Selection):
         nodes = Nodes(self._plan.study, settings, layout.NETWORK / name) if reason else None
         # The report lists the ties of countries, which are not private.
         self._report_restates |= bool(nodes and not nodes.are_private)
-        for path in written_files(name):
+        for path in self._plan.jobs[f"analyse_network/{name}"].results():
             if path.suffix in (".png", ".pdf"):
                 self.add([path], reason * bool(nodes and nodes.are_drawn))
                 continue
@@ -166,7 +165,7 @@ class Results(Selection):
 
     def _report(self) -> None:
         """It withholds counts by itself. Should it show a result that is left out, so is it."""
-        files = report_files()
+        files = self._plan.jobs["report"].results()
         if self._report_restates or any(map(self.holds_back, files)):
             self.add([layout.REPORT, layout.REPORT_FILES], "It shows results that are left out")
             log.warning(

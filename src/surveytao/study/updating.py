@@ -18,9 +18,11 @@ from surveytao.release.opening import open_stored
 from surveytao.release.packing import write_folder
 from surveytao.study import layout, locks
 from surveytao.study.api import require_folder, resolved_folders
-from surveytao.study.archiving import RELEASES, Snapshot, release_folder
+from surveytao.study.archiving import Snapshot
 from surveytao.study.arrivals import Arrivals, Held, recall, remember
+from surveytao.study.gitignore import keep_data_out_of_git
 from surveytao.study.plan import Plan
+from surveytao.study.releases import last_release, release_folder
 from surveytao.tables.writing import to_json
 
 
@@ -67,6 +69,7 @@ def update(
         with locks.alone():
             number, previous = _latest_release()
             with locks.between_runs():
+                keep_data_out_of_git(plan)
                 snapshot = Snapshot(plan)
                 added, held = _take_in(snapshot, folders, cores_to_use(cores))
                 snapshot = Snapshot(Plan()) if added else snapshot
@@ -81,15 +84,13 @@ def update(
 
 
 def _latest_release() -> tuple[int, Manifest | None]:
-    names = [path.name for path in RELEASES.glob("[0-9]*") if path.name.isdecimal()]
-    numbers = [int(name) for name in names if release_folder(int(name)).name == name]
-    if not numbers:
+    if not (number := last_release()):
         return 0, None
-    with open_stored(folder := release_folder(max(numbers))) as stored:
+    with open_stored(folder := release_folder(number)) as stored:
         if problems := stored.problems(needed_files(stored.manifest)):
             faults = listing(f"{file} ({problem})" for file, problem in problems)
             raise InputError(f"{folder} has been altered: {faults}. Restore it from a copy.")
-        return max(numbers), stored.manifest
+        return number, stored.manifest
 
 
 def _take_in(snapshot: Snapshot, local: list[Path], cores: int) -> tuple[list[str], list[Held]]:

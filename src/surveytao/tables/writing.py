@@ -2,23 +2,54 @@
 
 import json
 import math
-import tempfile
-from collections.abc import Iterator
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
 
+STAGING = ".staging-"  # how the name of a folder of unfinished files begins
+
+_watchers: list[Callable[[list[Path]], None]] = []
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """An empty folder in `parent`, removed afterwards.
+
+    On Windows, files that are made in one of `tempfile`'s stay closed to all but their owner.
+    """
+    folder = parent / f"{STAGING}{secrets.token_hex(4)}"
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """Yield an empty folder. On success, its files replace their namesakes in `folder`."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".staging-", dir=folder) as staging:
-        yield Path(staging)
-        for path in sorted(Path(staging).iterdir()):
-            path.replace(folder / path.name)
+    with scratch_folder(folder) as staging:
+        yield staging
+        names = sorted(path.name for path in staging.iterdir())
+        for watcher in _watchers:
+            watcher([folder / name for name in names])
+        for name in names:
+            (staging / name).replace(folder / name)
+
+
+@contextmanager
+def watching(watcher: Callable[[list[Path]], None]) -> Iterator[None]:
+    """Tell `watcher` which files `staged` is about to put in place. It may raise to stop that."""
+    _watchers.append(watcher)
+    try:
+        yield
+    finally:
+        _watchers.remove(watcher)
 
 
 def write_csv(table: pd.DataFrame, target: Path | IO[str], digits: int | None = None) -> None:

@@ -1,8 +1,4 @@
-"""The rules of uses.smk, over fits that stand ready."""
-
-import re
-import subprocess
-import sys
+"""A study's analyses, over fits that stand ready."""
 
 import pytest
 
@@ -11,51 +7,29 @@ from surveytao.config.study import Study
 from surveytao.config.uses import Correlation, Regression, Sensitivity
 from tests.opinion.uses.simulated_fits import write_fit
 from tests.sem.pages import run_page
+from tests.study.jobs import run_jobs
 
 CONFIG = """
-opinion: {a: , b: }
+opinion: {a: {data: counts.csv}, b: {data: counts.csv}}
 countries: {aliases: {Inca: Peru, QC: Quebec}, units: [Quebec]}
 regression:
   main: {fits: [a, b], data: data.csv, formula: y ~ opinion | country}
 sensitivity:
   all:
 """
-# Stands in for common.smk and opinion.smk, which would harmonise and sample.
-SNAKEFILE = """
-import re, sys
-from types import SimpleNamespace
-from surveytao.config.study import load_study
-from surveytao.digests import digest_code
-from surveytao.study.stamps import PENDING, STAMPS, stamp
-plan, STEP = SimpleNamespace(study=load_study()), f'"{sys.executable}" -m surveytao step'
-def published(wildcards):
-    return f"results/opinion/{wildcards.name}/estimates.csv"
-def growing(amount):
-    return amount
-include: "uses.smk"
-rule all:
-    default_target: True
-    input: USE_STAMPS
-"""
 
 
-def test_an_entry_runs_again_only_when_its_table_changes(root, tmp_path, write, panel, draws):
-    def run(*arguments):
-        command = [sys.executable, "-m", "snakemake", "--cores", "1", *arguments]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return set(re.findall(r"wildcards: entry=(\S+)", done.stdout + done.stderr))
-
+def test_an_entry_runs_again_only_when_its_table_changes(tmp_path, write, panel, draws):
     for name in "ab":
         write_fit(tmp_path / "results/opinion" / name, panel, draws)
     write("config/config.yaml", CONFIG)
-    write("Snakefile", SNAKEFILE)
-    write("uses.smk", (root / "workflow/rules/uses.smk").read_text())
+    write("counts.csv", "")
     write("data.csv", panel.replace("Peru", "Inca").to_csv())
-    assert run() == {"regression/main", "sensitivity/all"}
+    done = run_jobs(tmp_path, ["analyse"])
+    assert set(done) == {"analyse/regression/main", "analyse/sensitivity/all"}
     assert '"rows": 140' in (tmp_path / "results/regression/main/summary.json").read_text()
     write("data.csv", panel.to_csv())
-    assert run("--dry-run") == {"regression/main"}
+    assert run_jobs(tmp_path, ["analyse"]) == ["analyse/regression/main"]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,9 @@ latency-wait: 60
 rerun-incomplete: true
 keep-going: true
 scheduler: greedy
+# The study has its own manifest, and a lock that a kill frees.
+rerun-triggers: mtime
+nolock: true
 
 set-threads:
   harmonise: 8

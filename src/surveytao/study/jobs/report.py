@@ -1,0 +1,44 @@
+"""The job that puts all the others' results on one page."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from surveytao.digests import digest_file
+from surveytao.study import layout
+from surveytao.study.jobs.protocol import Job, KeptJob
+
+_TEMPLATES = Path(__file__).parents[2] / "report" / "templates"
+_UNUSED = {"local", "archive", "update"}
+
+
+class Report(Job):
+    rule = "report"
+
+    @property
+    def folder(self) -> Path:
+        return layout.REPORT_FILES
+
+    def writes(self, path: Path) -> bool:
+        return path == layout.REPORT or super().writes(path)
+
+    def uses(self) -> list[Job]:
+        return [job for job in self.plan.jobs.values() if not isinstance(job, KeptJob | Report)]
+
+    def settings(self) -> object:
+        sheets = [
+            [
+                survey.row.survey,
+                survey.row.citation,
+                survey.row.redistribute,
+                [(question.item, question.wording) for question in survey.items],
+            ]
+            for survey in self.plan.surveys
+        ]
+        templates = [digest_file(path) for path in sorted(_TEMPLATES.glob("*.*"))]
+        config = self.study.model_dump(mode="json", exclude=_UNUSED)
+        return [config, sheets, templates, version("surveytao")]
+
+    def run(self, cores: int) -> None:
+        from surveytao.report.page import write_report
+
+        write_report(self.study, self.plan.surveys, layout.RESULTS)

@@ -1,0 +1,103 @@
+"""The jobs of an entry under `sem`, `invariance`, `efa` or `irt`."""
+
+import shutil
+from functools import cached_property
+from pathlib import Path
+
+from surveytao.config.measurement import (
+    EfaEntry,
+    InvarianceEntry,
+    Measurement,
+    SemEntry,
+    analysis_settings,
+)
+from surveytao.digests import digest_table
+from surveytao.errors import SurveytaoError
+from surveytao.study import layout
+from surveytao.study.jobs.protocol import Job, KeptJob
+from surveytao.study.sem_plan import SemJob, sem_job
+from surveytao.tables.result import Result
+from surveytao.tables.writing import staged, to_json
+
+_LISTING = "files.json"
+
+
+class FitSem(KeptJob):
+    rule = "fit_sem"
+    stage = "sem"
+
+    @cached_property
+    def choice(self) -> SemJob:
+        return sem_job(self.study, self.plan.surveys, self.entry)
+
+    def configured(self) -> tuple[str, Measurement]:
+        kind, settings = self.study.measurements[self.entry]
+        return f"{kind}.{self.entry}", settings
+
+    def check(self) -> None:
+        sem_job(self.study, self.plan.surveys, self.entry)
+
+    def reads(self) -> list[Path]:
+        _, settings = self.configured()
+        return super().reads() if settings.data else [layout.RESPONDENTS, *super().reads()]
+
+    def settings(self) -> object:
+        label, settings = self.configured()
+        given = settings.model_dump(mode="json", exclude_unset=True)
+        return [label, given, self.choice.is_weighted, self.choice.ordinal, self.study.simulate]
+
+    def data(self) -> object:
+        """Only its own respondents count, so that other surveys' changes refit nothing."""
+        files = [self.plan.checksums.of(path) for path in super().reads()]
+        if self.choice.settings.data:
+            return files
+        return [files, digest_table(self.choice.respondents())]
+
+    def run(self, cores: int) -> None:
+        try:
+            self._analyse().write(self.folder, self.study.simulate)
+        except SurveytaoError as error:
+            raise type(error)(f"{self.configured()[0]}: {error}") from None
+
+    def _analyse(self) -> Result:
+        from surveytao.sem import api
+        from surveytao.sem.dimensions.api import efa, irt
+
+        job = self.choice
+        entry = job.settings
+        settings = analysis_settings(entry)
+        data = entry.data or job.respondents()
+        if job.is_weighted:
+            settings.setdefault("weight", "weight")
+        if job.items and isinstance(entry, SemEntry | InvarianceEntry) and not entry.estimator:
+            settings.setdefault("ordered", job.ordinal)
+        if isinstance(entry, SemEntry):
+            fit = api.fit_sem(entry.model, data, **settings)
+            fit.require_estimates()
+            return fit
+        if isinstance(entry, InvarianceEntry):
+            return api.invariance(entry.model, data, **settings)
+        analyse = efa if isinstance(entry, EfaEntry) else irt
+        settings["items"] = entry.items or job.items
+        result = analyse(data, **settings)
+        result.tables.pop("scores", None)  # a row for each respondent has no place in results
+        return result
+
+
+class PublishSem(Job):
+    rule = "publish_sem"
+
+    @property
+    def folder(self) -> Path:
+        return layout.SEM / self.entry
+
+    def uses(self) -> list[Job]:
+        return [self.plan.job(FitSem, self.entry)]
+
+    def run(self, cores: int) -> None:
+        files = self.inputs()
+        with staged(self.folder) as staging:
+            for path in files:
+                shutil.copyfile(path, staging / path.name)
+            names = sorted(path.name for path in files)
+            (staging / _LISTING).write_text(to_json(names), encoding="utf-8")
