@@ -6,6 +6,7 @@ import io
 import json
 import time
 import zipfile
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -18,10 +19,11 @@ from tests.release.studies import members
 SAMPLE = Path(__file__).with_name("release-version-1.zip")
 DATA = SAMPLE.read_bytes()
 MD5, SHA256 = hashlib.md5(DATA).hexdigest(), hashlib.sha256(DATA).hexdigest()
+# What a record has already: an earlier archive, and files of the user's own.
+OTHERS = {"first.zip": DATA, "release-version-2.zip": b"PK\5\6" + bytes(18), "paper.pdf": b"%PDF"}
 TOKEN, DEPOSITIONS = "very-secret-token", "/api/deposit/depositions"
 DOI = "persistentId=doi%3A10.5072%2FFK2%2FA"
 ADD, LOCKS = (f"/api/datasets/:persistentId/{action}?{DOI}" for action in ("add", "locks"))
-OSF_UPLOAD = f"/upload/?kind=file&name={SAMPLE.name}"
 
 
 @pytest.fixture
@@ -39,20 +41,17 @@ def server(serve, monkeypatch, waits):
         "links": {"bucket": f"{server.url}/bucket", "html": f"{server.url}/uploads/7"},
     }
     stored = {"dataFile": {"checksum": {"type": "SHA-256", "value": SHA256}}}
-    root = {"attributes": {"name": "osfstorage"}, "links": {"upload": f"{server.url}/upload/"}}
     server.routes |= {
         f"POST {DEPOSITIONS}": [(201, draft)],
-        f"{DEPOSITIONS}/7": [draft | {"metadata": {"keywords": ["mine"]}}],
-        f"PUT {DEPOSITIONS}/7": [draft],
+        f"{DEPOSITIONS}/7": [draft | {"files": [{"filename": name} for name in OTHERS]}],
         f"PUT /bucket/{SAMPLE.name}": [(201, {"checksum": f"md5:{MD5}"})],
         "POST /api/dataverses/lab/datasets": [
             (201, {"data": {"persistentId": "doi:10.5072/FK2/A"}})
         ],
         f"POST {ADD}": [{"data": {"files": [stored]}}],
+        **{f"/bucket/{name}": [content] for name, content in OTHERS.items()},
+        "DELETE /bucket/first.zip": [(204, b"")],
         LOCKS: [{"data": []}],
-        "POST /v2/nodes/": [(201, {"data": {"id": "abc12", "attributes": {"public": False}}})],
-        "/v2/nodes/abc12/files/": [{"data": [root]}],
-        f"PUT {OSF_UPLOAD}": [{"data": {"attributes": {"extra": {"hashes": {"sha256": SHA256}}}}}],
     }
     yield server
     assert not [route for route, _ in server.requests if "publish" in route or TOKEN in route]
@@ -67,15 +66,20 @@ def routes(server):
     return [route for route, _ in server.requests]
 
 
+def writes(server):
+    return [route for route in routes(server) if not route.startswith("/")]
+
+
 def test_zenodo_gets_a_described_draft(server, cli):
     result = cli("deposit", SAMPLE, "--to", "Zenodo", "--server", server.url, "--json")
     assert json.loads(result.stdout) == {"id": "7", "url": f"{server.url}/uploads/7"}
     assert server.bodies[f"PUT /bucket/{SAMPLE.name}"] == DATA
-    metadata = json.loads(server.bodies[f"PUT {DEPOSITIONS}/7"])["metadata"]
+    metadata = json.loads(server.bodies[f"POST {DEPOSITIONS}"])["metadata"]
     assert metadata["creators"] == [{"name": "The surveytao project"}]
     assert (metadata["access_right"], metadata["license"]) == ("open", "cc0-1.0")
     assert {"title", "upload_type", "description", "publication_date"} < metadata.keys()
     assert {headers["Authorization"] for _, headers in server.requests} == {f"Bearer {TOKEN}"}
+    assert server.requests[0][1]["User-Agent"] == f"surveytao/{version('surveytao')}"
 
 
 def test_a_published_zenodo_record_gets_a_new_version(server):
@@ -83,7 +87,23 @@ def test_a_published_zenodo_record_gets_a_new_version(server):
     server.routes[f"{DEPOSITIONS}/5"] = [{"id": 5, "submitted": True}]
     server.routes[f"POST {DEPOSITIONS}/5/actions/newversion"] = [latest]
     assert deposit(server, "zenodo", draft="5").id == "7"
-    assert json.loads(server.bodies[f"PUT {DEPOSITIONS}/7"])["metadata"]["keywords"] == ["mine"]
+    assert writes(server)[1:] == [f"PUT /bucket/{SAMPLE.name}", "DELETE /bucket/first.zip"]
+
+
+def test_a_persons_draft_keeps_its_metadata_and_files_but_not_its_earlier_archive(server):
+    deposit(server, "zenodo", draft="7")
+    assert writes(server) == [f"PUT /bucket/{SAMPLE.name}", "DELETE /bucket/first.zip"]
+
+
+def test_a_new_version_that_was_begun_is_taken_up_again(server):
+    refusal = {
+        "errors": [{"field": "files.enabled", "messages": ["Please remove all files first."]}]
+    }
+    server.routes[f"{DEPOSITIONS}/5"] = [{"id": 5, "submitted": True}]
+    server.routes[f"POST {DEPOSITIONS}/5/actions/newversion"] = [(400, refusal)]
+    server.routes["POST /api/records/5/versions"] = [(201, {"id": "7"})]
+    assert deposit(server, "zenodo", draft="5").id == "7"
+    assert server.bodies[f"PUT /bucket/{SAMPLE.name}"] == DATA
 
 
 def test_rate_limits_are_waited_out_and_an_upload_starts_again(server, waits):
@@ -104,9 +124,9 @@ def test_rate_limits_are_waited_out_and_an_upload_starts_again(server, waits):
         (f"POST {DEPOSITIONS}", b"<html><body>", "a login or consent form"),
         (f"POST {DEPOSITIONS}", [], "does not answer as zenodo does"),
         (
-            f"PUT {DEPOSITIONS}/7",
+            f"POST {DEPOSITIONS}",
             (400, {"message": "Invalid", "errors": [{"field": "license", "message": "Unknown"}]}),
-            "Invalid license Unknown.*--draft 7",
+            "Invalid license Unknown",
         ),
         (f"PUT /bucket/{SAMPLE.name}", {"checksum": "md5:0"}, "another MD5.*--draft 7"),
     ],
@@ -143,34 +163,30 @@ def test_dataverse_gets_a_zip_that_survives_unpacking(server, waits):
 
 def test_dataverse_is_not_sent_what_a_later_page_of_its_draft_has(server):
     for offset, md5 in enumerate(["0", MD5]):
-        entry = {"label": f"{offset}.zip", "dataFile": {"id": offset, "md5": md5}}
+        entry = {"label": ["a.pdf", "b.zip"][offset], "dataFile": {"id": offset, "md5": md5}}
         route = f"/api/datasets/3/versions/:latest/files?limit=1000&offset={offset}"
         server.routes[route] = [{"data": [entry], "totalCount": 2}]
     assert "id=3" in deposit(server, "dataverse", draft="3").url
     assert len(server.requests) == 2
 
 
-def test_osf_gets_a_private_project_and_a_namesake_is_replaced(server):
-    assert deposit(server, "osf").url == f"{server.url}/abc12"
-    assert json.loads(server.bodies["POST /v2/nodes/"])["data"]["attributes"]["public"] is False
-
-    namesake = {"attributes": {"name": SAMPLE.name}, "links": {"upload": f"{server.url}/upload/9"}}
-    first = {"data": [{"attributes": {"name": "a"}}], "links": {"next": f"{server.url}/page2"}}
+def test_dataverse_loses_its_earlier_archive_and_nothing_else(server):
+    entries = [{"label": name, "dataFile": {"id": k}} for k, name in enumerate(OTHERS)]
     server.routes |= {
-        "/v2/nodes/abc12/": [
-            {"data": {"id": "abc12", "attributes": {"public": is_public}}}
-            for is_public in (False, True)
+        f"/api/datasets/:persistentId/versions/:latest/files?{DOI}&limit=1000&offset=0": [
+            {"data": entries}
         ],
-        "PUT /upload/9?kind=file": server.routes[f"PUT {OSF_UPLOAD}"],
-        f"PUT {OSF_UPLOAD}": [(409, {"message": "It exists"})],
-        "/v2/nodes/abc12/files/osfstorage/": [first],
-        "/page2": [{"data": [namesake]}],
+        **{f"/api/access/datafile/{k}": [content] for k, content in enumerate(OTHERS.values())},
+        "DELETE /api/files/0": [{"status": "OK"}],
     }
-    deposit(server, "osf", draft="abc12")
-    assert server.bodies["PUT /upload/9?kind=file"] == DATA
-    with pytest.raises(InputError, match="is public"):
-        deposit(server, "osf", draft="abc12")
-    assert routes(server)[-1] == "/v2/nodes/abc12/"
+    deposit(server, "dataverse", draft="doi:10.5072/FK2/A")
+    assert writes(server) == ["DELETE /api/files/0", f"POST {ADD}"]
+
+
+def test_osf_is_refused_with_the_reason(server):
+    with pytest.raises(InputError, match="OSF takes no new projects"):
+        deposit(server, "osf")
+    assert not server.requests
 
 
 def test_nothing_is_sent_unless_the_archive_is_whole_and_described(server, tmp_path):

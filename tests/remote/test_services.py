@@ -132,3 +132,31 @@ def test_paging_is_bounded(server):
     server.routes[OSF_ROOT] = [{"data": [], "links": {"next": server.url + OSF_ROOT}}]
     line = fault(url=f"{server.url}/abc12", service="osf", file="a")
     assert f"past {services.MAX_PAGES} pages" in line
+
+
+def test_a_dataverse_link_keeps_its_key(server):
+    server.routes |= {
+        f"{listing()}&key=k%2B1": [{"data": [entry(2, "a.csv")]}],
+        "/api/access/datafile/2?key=k%2B1": [BODY],
+    }
+    assert fault(url=f"{server.url}{PAGE}&key=k%2B1", file="a.csv") is None
+    assert services.locate(
+        row(url="https://a.org/api/access/datafile/2?key=k").address, None
+    ).urls == (
+        "https://a.org/api/access/datafile/2?format=original&key=k",
+        "https://a.org/api/access/datafile/2?key=k",
+    )
+
+
+@pytest.mark.parametrize(("query", "files"), [("", "files"), ("preview=1&", "draft/files")])
+def test_a_zenodo_link_keeps_its_token_from_other_servers(server, serve, query, files):
+    other = serve()
+    links = {"a.csv": f"{server.url}/a", "b.csv": f"{other.url}/b"}
+    entries = [{"key": name, "links": {"content": url}} for name, url in links.items()]
+    server.routes |= {
+        f"/api/records/5/{files}?token=t": [{"entries": entries}],
+        "/a?token=t": [BODY],
+    }
+    cells = {"url": f"{server.url}/records/5?{query}token=t", "service": "zenodo"}
+    assert fault(**cells, file="b.csv") and [route for route, _ in other.requests] == ["/b"]
+    assert fault(**cells, file="a.csv") is None

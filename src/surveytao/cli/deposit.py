@@ -10,11 +10,9 @@ from surveytao.cli.options import json_option
 
 @click.command()
 @click.argument("archive", metavar="FILE.zip", type=click.Path(path_type=Path))
-@click.option(
-    "--to", required=True, metavar="NAME", help="zenodo, zenodo-sandbox, dataverse or osf."
-)
+@click.option("--to", required=True, metavar="NAME", help="zenodo, zenodo-sandbox or dataverse.")
 @click.option("--server", metavar="URL", help="The installation. Dataverse needs it.")
-@click.option("--draft", metavar="ID", help="Upload to this record, and not to a new one.")
+@click.option("--draft", metavar="ID", help="Replace the archive in this record.")
 @click.option("--author", "authors", multiple=True, help="In place of the archive's. Repeatable.")
 @click.option("--collection", metavar="ALIAS", help="Dataverse: where to make the dataset.")
 @click.option("--contact", metavar="EMAIL", help="Dataverse: the dataset's contact.")

@@ -29,6 +29,8 @@ _ZENODO_RECORD = re.compile(
     r"(?:/files(?:/(?P<file>.+?)(?:/content)?)?)?/?"
 )
 _OSF_PROJECT = re.compile(r"/(?P<id>[a-z0-9]{5,})(?:/overview|/files(?:/osfstorage)?)?/?")
+# What each service calls that key in a link's query.
+SHARE_KEYS = {"dataverse": "key", "zenodo": "token", "osf": "view_only"}
 _OSF_FILE = re.compile(r"/(?:download/\w+|\w+/download)/?")
 
 
@@ -41,7 +43,7 @@ class Address(NamedTuple):
     is_file: bool = False
     file: str = ""
     version: str = ""
-    view_only: str = ""  # the key in a link that shares a private OSF project
+    share_key: str = ""  # in a link that shares a private record
 
 
 def parse_address(url: str, service: str | None = None) -> Address:
@@ -57,20 +59,24 @@ def parse_address(url: str, service: str | None = None) -> Address:
     query = dict(parse_qsl(parts.query))
     host = parts.hostname.removeprefix("www.")
     kind = service or _HOSTS.get(host, "dataverse")
+    key = query.get(SHARE_KEYS.get(kind, ""), "")
     if kind == "dataverse" and (found := _DATAVERSE.fullmatch(path)):
         ids = found["id"], *map(query.get, ("persistentId", "fileId", "id"))
         is_certain = found["dataset"] != "citation" or "persistentId" in query
         if is_certain and (record := next(filter(None, ids), "")):
             base, is_file = server + found["base"], not found["dataset"]
-            return Address(kind, base, record, is_file, version=query.get("version", ""))
+            return Address(
+                kind, base, record, is_file, version=query.get("version", ""), share_key=key
+            )
     if host in _HOSTS:
         server = f"https://{host}"
     if kind == "zenodo" and (found := _ZENODO_RECORD.fullmatch(path)):
-        return Address(kind, server, found["id"], file=found["file"] or "")
+        version = "draft" if key and query.get("preview") == "1" else ""
+        return Address(kind, server, found["id"], False, found["file"] or "", version, key)
     if kind == "osf" and _OSF_FILE.fullmatch(path):
         return Address(kind, server, f"{path}?{parts.query}".rstrip("?"), is_file=True)
     if kind == "osf" and (found := _OSF_PROJECT.fullmatch(path.lower())):
-        return Address(kind, server, found["id"], view_only=query.get("view_only", ""))
+        return Address(kind, server, found["id"], share_key=key)
     if service not in (None, "plain"):
         raise ValueError(f"the url is not the address of a record or a file on {service}")
     return Address("plain", is_file=True, file=PurePosixPath(path).name)

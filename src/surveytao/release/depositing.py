@@ -4,15 +4,16 @@ import logging
 import re
 from collections.abc import Iterable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import httpx
 
 from surveytao.errors import InputError, listing, strict
+from surveytao.release.manifest import Manifest
 from surveytao.release.opening import open_stored
-from surveytao.remote.deposits import Dataverse, Osf, Record, Zenodo
-from surveytao.remote.services import OSF_API
+from surveytao.remote.deposits import Dataverse, Record, Zenodo
 from surveytao.remote.tokens import Tokens, how_to_set
 from surveytao.remote.web import Web, WebError
 
@@ -22,7 +23,6 @@ _SERVICES = {
     "zenodo": (Zenodo, "https://zenodo.org"),
     "zenodo-sandbox": (Zenodo, "https://sandbox.zenodo.org"),
     "dataverse": (Dataverse, None),
-    "osf": (Osf, "https://osf.io"),
 }
 
 
@@ -47,10 +47,17 @@ def deposit(
 ) -> Draft:
     """Upload a whole archive to a new draft, or to the one whose id is `draft`.
 
-    `to` is zenodo, zenodo-sandbox, dataverse or osf. A new Dataverse dataset needs the `server`,
-    the alias of a `collection` and a `contact` address. Tokens come from the environment.
+    `to` is zenodo, zenodo-sandbox or dataverse. A new Dataverse dataset needs the `server`, the
+    alias of a `collection` and a `contact` address. Tokens come from the environment.
+    A record that exists keeps its metadata, and loses only its earlier archive.
     """
-    if (to := to.lower()) not in _SERVICES:
+    to = to.lower()
+    if to == "osf":
+        raise InputError(
+            "OSF takes no new projects, and is read-only from 19 February 2027. Deposit to one of "
+            f"{listing(_SERVICES)}."
+        )
+    if to not in _SERVICES:
         raise InputError(f"Deposit to one of {listing(_SERVICES)}, not {to!r}.")
     service, usual = _SERVICES[to]
     if not (server := server or usual):
@@ -68,15 +75,19 @@ def deposit(
         *(manifest.title, manifest.summary, names, manifest.date),
         *(manifest.licence, manifest.release, contact, collection),
     )
-    if not names and (service is Zenodo or (service is Dataverse and not draft)):
+    if draft and authors:
+        log.warning("The record keeps its own authors. Change them on its page.")
+    if not (names or draft):
         raise InputError(f"{to} needs authors: give --author, or archive.authors in the config.")
     if service is Dataverse and not (draft or (collection and "@" in (contact or ""))):
         raise InputError("A new dataset needs a --collection, and a --contact email address.")
-    if not Tokens().meant_for(url := httpx.URL(OSF_API.get(server, server))):
+    if not Tokens().meant_for(url := httpx.URL(server)):
         raise InputError(f"There is no token for {url.host}. Set {how_to_set(url)}.")
     with closing(Web()) as web:
         log.info("Uploading %.1f MB to %s", Path(archive).stat().st_size / 1e6, url.host)
-        job = service(web, server, Path(archive), record, draft)
+        job = service(
+            web, server, Path(archive), record, partial(_is_earlier, manifest, archive), draft
+        )
         try:
             page = job.upload()
             return Draft(str(job.draft), page)
@@ -86,3 +97,14 @@ def deposit(
             cause = f"the server does not answer as {to} does"
     advice = f" Nothing is published. To try again, add --draft {job.draft}" * bool(job.draft)
     raise InputError(f"The deposit failed: {cause}.{advice}")
+
+
+def _is_earlier(manifest: Manifest, archive: str | Path, other: Path) -> bool:
+    """Whether `other` is an archive of the same study, by its title or its name less any digits."""
+    try:
+        with open_stored(other) as stored:
+            title = stored.manifest.title
+    except InputError:
+        return False
+    names = {re.sub(r"\d+", "", path.name).casefold() for path in (Path(archive), other)}
+    return title == manifest.title or len(names) == 1

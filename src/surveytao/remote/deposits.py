@@ -1,12 +1,16 @@
-"""Upload one file to a draft on Zenodo, Dataverse or OSF. Nothing here can publish."""
+"""Upload one file to a draft on Zenodo or Dataverse. Nothing here can publish.
+
+A record that exists is a person's work. Only its archive is replaced, and its metadata stay.
+"""
 
 import html
 import json
 import logging
+import re
 import tempfile
 import time
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,12 +19,13 @@ from urllib.parse import quote, urlencode
 from surveytao.config.source import Address
 from surveytao.digests import digest_file
 from surveytao.errors import InputError
-from surveytao.remote.services import OSF_API, SIGNS, linked, list_files
+from surveytao.remote.services import SIGNS, RemoteFile, list_files
 from surveytao.remote.web import Web, WebError
 
 log = logging.getLogger(__name__)
 
 LOCK_WAITS = (1, 2, 4, 8, 15, 30, 60, 60, 60, 60)  # seconds, while Dataverse works on a dataset
+_ZENODO_GIGABYTES = 50
 
 
 class Record(NamedTuple):
@@ -36,12 +41,16 @@ class Record(NamedTuple):
 
 @dataclass
 class Deposit:
-    """`draft` is set as soon as there is one, so that a failed upload can be taken up again."""
+    """Attributes:
+    is_earlier: Whether a zip, saved under its name on the server, is an archive that this replaces.
+    draft: Set as soon as there is one, so that a failed upload can be taken up again.
+    """
 
     web: Web
     server: str
     file: Path
     record: Record
+    is_earlier: Callable[[Path], bool]
     draft: str | None = None
 
     def upload(self) -> str:
@@ -78,26 +87,59 @@ class Deposit:
         elif not self._has(algorithm, listed):
             raise WebError(f"the server's copy has another {algorithm.upper()}, so it is damaged")
 
-    def _refuse_over(self, gigabytes: int) -> None:
-        if self.file.stat().st_size > gigabytes * 10**9:
-            raise InputError(f"{self.file}: {self.server} takes files of up to {gigabytes} GB.")
+    def _replaces(self, name: str, url: str) -> bool:
+        """A file is looked into before it is removed, since it may be a zip of the user's own."""
+        if not name.lower().endswith(".zip"):
+            return False
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, re.sub(r"[^\w.-]", "_", name))
+            self.web.save(url, copy, self._sign)
+            is_earlier = self.is_earlier(copy)
+        if is_earlier:
+            log.info("Removing the earlier archive %s from the draft", name)
+        return is_earlier
 
 
 class Zenodo(Deposit):
     def upload(self) -> str:
-        self._refuse_over(50)
-        record, api = self.record, f"{self.server}/api/deposit/depositions"
-        draft = (
-            self._get(f"{api}/{quote(self.draft, '')}")
-            if self.draft
-            else self._send("POST", api, {})
-        )
+        if self.file.stat().st_size > _ZENODO_GIGABYTES * 10**9:
+            raise InputError(f"{self.file}: Zenodo takes files of up to {_ZENODO_GIGABYTES} GB.")
+        if self.draft:
+            draft = self._get(f"{self._api}/{quote(self.draft, '')}")
+        else:
+            draft = self._send("POST", self._api, {"metadata": self._metadata()})
         if draft.get("submitted"):
-            later = self._send("POST", f"{api}/{draft['id']}/actions/newversion", {})
-            draft = self._get(later["links"]["latest_draft"])
+            draft = self._next_version(draft["id"])
         self.draft = str(draft["id"])
-        # What a person has already added to the draft stays.
-        metadata = (draft.get("metadata") or {}) | {
+
+        bucket = draft["links"]["bucket"]
+        stored = self._put_file(f"{bucket}/{quote(self.file.name, '')}")  # over any namesake
+        self._confirm("md5", stored.get("checksum", "").removeprefix("md5:"))
+        for name in (file["filename"] for file in draft.get("files") or ()):
+            url = f"{bucket}/{quote(name, '')}"
+            if name != self.file.name and self._replaces(name, url):
+                self.web.delete(url, self._sign)
+        return draft["links"].get("html") or f"{self.server}/deposit/{self.draft}"
+
+    @property
+    def _api(self) -> str:
+        return f"{self.server}/api/deposit/depositions"
+
+    def _next_version(self, record: int) -> Any:
+        """Its draft, which starts with the published version's metadata and files."""
+        try:
+            made = self._send("POST", f"{self._api}/{record}/actions/newversion", {})
+            return self._get(made["links"]["latest_draft"])
+        except WebError as fault:
+            if fault.status != 400 or "remove all files" not in str(fault):
+                raise
+        # There is one already, which has its files. This call returns it, and imports nothing.
+        begun = self._send("POST", f"{self.server}/api/records/{record}/versions", {})
+        return self._get(f"{self._api}/{begun['id']}")
+
+    def _metadata(self) -> dict[str, Any]:
+        record = self.record
+        metadata = {
             "title": record.title,
             "upload_type": "dataset",
             "description": html.escape(record.description),
@@ -105,12 +147,11 @@ class Zenodo(Deposit):
             "publication_date": record.date,
             "access_right": "open" if record.licence else "closed",
         }
-        metadata |= {"license": record.licence.lower()} if record.licence else {}
-        metadata |= {"version": str(record.version)} if record.version else {}
-        self._send("PUT", f"{api}/{self.draft}", {"metadata": metadata})
-        stored = self._put_file(f"{draft['links']['bucket']}/{quote(self.file.name, '')}")
-        self._confirm("md5", stored.get("checksum", "").removeprefix("md5:"))
-        return draft["links"].get("html") or f"{self.server}/deposit/{self.draft}"
+        if record.licence:
+            metadata["license"] = record.licence.lower()
+        if record.version:
+            metadata["version"] = str(record.version)
+        return metadata
 
 
 class Dataverse(Deposit):
@@ -119,7 +160,7 @@ class Dataverse(Deposit):
             url = f"{self.server}/api/dataverses/{quote(str(self.record.collection), '')}/datasets"
             made = self._send("POST", url, self._metadata())["data"]
             self.draft = str(made.get("persistentId") or made["id"])
-        elif self._is_there():
+        elif self._remove_earlier():
             return self._page()
         self._wait()
         # Dataverse unpacks a zip, but only one layer of it.
@@ -152,12 +193,23 @@ class Dataverse(Deposit):
         key = "id" if str(self.draft).isdecimal() else "persistentId"
         return f"{self.server}/dataset.xhtml?{urlencode({key: self.draft, 'version': 'DRAFT'})}"
 
-    def _is_there(self) -> bool:
+    def _remove_earlier(self) -> bool:
+        """First, or the upload would be renamed. Returns whether this archive is there already.
+
+        A published version keeps its files: removing one starts a draft without it.
+        """
         address = Address("dataverse", self.server, str(self.draft), version=":latest")
-        files = (each for each in list_files(address, self._get) if each.checksum)
-        return any(
-            self._has(*f.checksum) for f in files if f.checksum and f.paths[0].endswith(".zip")
-        )
+        files = list(list_files(address, self._get))
+        copies = list(filter(self._is_copy, files))
+        for file in files:
+            if file not in copies and self._replaces(file.paths[0], file.urls[0]):
+                self._wait()
+                self.web.delete(f"{self.server}/api/files/{file.id}", self._sign)
+        return bool(copies)
+
+    def _is_copy(self, file: RemoteFile) -> bool:
+        is_zip = file.paths[0].lower().endswith(".zip")
+        return is_zip and file.checksum is not None and self._has(*file.checksum)
 
     def _wait(self) -> None:
         for seconds in LOCK_WAITS:
@@ -183,36 +235,3 @@ class Dataverse(Deposit):
             field("subject", ["Social Sciences"], "controlledVocabulary"),
         ]
         return {"datasetVersion": {"metadataBlocks": {"citation": {"fields": fields}}}}
-
-
-class Osf(Deposit):
-    def upload(self) -> str:
-        self._refuse_over(5)
-        api = f"{OSF_API.get(self.server, self.server)}/v2/nodes/"
-        if self.draft:
-            node = self._get(f"{api}{quote(self.draft, '')}/")["data"]
-        else:
-            about = {"title": self.record.title, "description": self.record.description}
-            about |= {"category": "data"}
-            values = {"type": "nodes", "attributes": about | {"public": False}}
-            node = self._send("POST", api, {"data": values})["data"]
-        if node["attributes"].get("public"):
-            raise InputError(f"The project {node['id']} is public, so a file in it is published.")
-        self.draft, files = node["id"], f"{api}{node['id']}/files/"
-        (root,) = (p for p in linked(files, "data", self._get) if _name(p) == "osfstorage")
-        try:
-            query = urlencode({"kind": "file", "name": self.file.name})
-            stored = self._put_file(f"{root['links']['upload']}?{query}")
-        except WebError as fault:
-            if fault.status != 409:
-                raise
-            listed = linked(f"{files}osfstorage/", "data", self._get)
-            namesake = next(each for each in listed if _name(each) == self.file.name)
-            stored = self._put_file(f"{namesake['links']['upload']}?kind=file")
-        hashes = (stored["data"]["attributes"].get("extra") or {}).get("hashes") or {}
-        self._confirm("sha256", hashes.get("sha256"))
-        return f"{self.server}/{self.draft}"
-
-
-def _name(entry: Any) -> str:
-    return entry["attributes"]["name"]

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
-from urllib.parse import quote, urlencode
+from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
-from surveytao.config.source import Address
+from surveytao.config.source import SHARE_KEYS, Address
 from surveytao.errors import listing, suggest
 from surveytao.remote.web import Sign, WebError
 
@@ -20,6 +20,7 @@ class RemoteFile(NamedTuple):
     urls: tuple[str, ...]  # to try in turn
     paths: tuple[str, ...] = ()  # its names in the record, with their folders
     checksum: tuple[str, str] | None = None  # the algorithm and value that the service lists
+    id: str = ""  # on Dataverse
 
 
 def _bearer(token: str) -> dict[str, str]:
@@ -40,7 +41,8 @@ def locate(address: Address, read_page: ReadPage) -> RemoteFile:
     if address.is_file:
         # Whether the file was converted is unknown, and one that was not has no "original".
         forms: list[dict[str, str]] = [{"format": "original"}, {}]
-        return RemoteFile(tuple(_dataverse_url(address, "access/datafile", "", f) for f in forms))
+        urls = (_dataverse_url(address, "access/datafile", "", form) for form in forms)
+        return RemoteFile(tuple(shared(address, url) for url in urls))
     return _choose(list_files(address, read_page), address.file.strip("/"))
 
 
@@ -51,13 +53,23 @@ def list_files(address: Address, read_page: ReadPage) -> Iterator[RemoteFile]:
     def bounded(url: str) -> Any:
         if next(pages, None) is None:
             raise WebError(f"the record's list of files runs past {MAX_PAGES} pages")
-        return read_page(url)
+        return read_page(shared(address, url))
 
     lister = {"dataverse": _dataverse, "zenodo": _zenodo, "osf": _osf}[address.service]
     try:
-        yield from lister(address, bounded)
+        for file in lister(address, bounded):
+            yield file._replace(urls=tuple(shared(address, url) for url in file.urls))
     except (LookupError, TypeError, AttributeError):
         raise WebError(f"the server does not list files as {address.service} does") from None
+
+
+def shared(address: Address, url: str) -> str:
+    """With the key of a link that shares a private record, unless it leads to another's server."""
+    name, parts = SHARE_KEYS[address.service], urlsplit(url)
+    is_own = f".{parts.netloc}".endswith(f".{urlsplit(address.server).netloc}")
+    if not (address.share_key and is_own) or name in parse_qs(parts.query):
+        return url
+    return f"{url}{'&' if parts.query else '?'}{urlencode({name: address.share_key})}"
 
 
 def _choose(files: Iterator[RemoteFile], wanted: str) -> RemoteFile:
@@ -104,6 +116,7 @@ def _dataverse(address: Address, read_page: ReadPage) -> Iterator[RemoteFile]:
                 (url + "?format=original" * bool(is_converted),),
                 tuple(str(folder / name) for name in names if name),
                 _checksum(listed.get("type"), listed.get("value")),
+                str(file["id"]),
             )
         offset += len(page["data"])
         # An installation too old to page sends everything, with no count.
@@ -112,20 +125,15 @@ def _dataverse(address: Address, read_page: ReadPage) -> Iterator[RemoteFile]:
 
 
 def _zenodo(address: Address, read_page: ReadPage) -> Iterator[RemoteFile]:
-    for entry in linked(
-        f"{address.server}/api/records/{address.record}/files", "entries", read_page
-    ):
+    files = "draft/files" if address.version == "draft" else "files"
+    url = f"{address.server}/api/records/{address.record}/{files}"
+    for entry in linked(url, "entries", read_page):
         algorithm, _, value = (entry.get("checksum") or "").rpartition(":")
         checksum = _checksum(algorithm or "md5", value)
         yield RemoteFile((entry["links"]["content"],), (entry["key"],), checksum)
 
 
 def _osf(address: Address, read_page: ReadPage) -> Iterator[RemoteFile]:
-    def shared(url: str) -> str:
-        if not address.view_only or "view_only=" in url:
-            return url
-        return f"{url}{'&' if '?' in url else '?'}view_only={quote(address.view_only)}"
-
     api = OSF_API.get(address.server, address.server)
     root = f"{api}/v2/nodes/{address.record}/files/osfstorage/?page[size]={_PAGE_SIZE['osf']}"
     folders = [("", root)]
@@ -133,7 +141,7 @@ def _osf(address: Address, read_page: ReadPage) -> Iterator[RemoteFile]:
         # Guests get 100 requests an hour, so go first where the row says that the file is.
         folders.sort(key=lambda folder: address.file.lstrip("/").startswith(folder[0]))
         folder, url = folders.pop()
-        for entry in linked(url, "data", lambda page: read_page(shared(page))):
+        for entry in linked(url, "data", read_page):
             about = entry["attributes"]
             if about["kind"] == "folder":
                 inside = entry["relationships"]["files"]["links"]["related"]["href"]
@@ -141,7 +149,7 @@ def _osf(address: Address, read_page: ReadPage) -> Iterator[RemoteFile]:
             else:
                 hashes = (about.get("extra") or {}).get("hashes") or {}
                 checksum = _checksum("sha256", hashes.get("sha256"))
-                download = shared(entry["links"]["download"])
+                download = entry["links"]["download"]
                 yield RemoteFile((download,), (folder + about["name"],), checksum)
 
 

@@ -10,7 +10,7 @@ from surveytao.config.source import Address, Source
 from surveytao.digests import digest_file, digest_value
 from surveytao.remote.cache import cache_folder
 from surveytao.remote.downloading import Downloader
-from surveytao.remote.services import SIGNS, RemoteFile, list_files
+from surveytao.remote.services import SIGNS, RemoteFile, list_files, shared
 from surveytao.remote.web import Web, WebError
 from surveytao.tables.writing import staged
 
@@ -44,7 +44,8 @@ class Watcher:
         address = address._replace(version="")  # Dataverse puts the one on show in its links
         if address.service == "zenodo":
             address = self._latest(address)
-            cells = {"url": f"{address.server}/records/{address.record}", "service": "zenodo"}
+            page = shared(address, f"{address.server}/records/{address.record}")
+            cells = {"url": page, "service": "zenodo"}
         sign = SIGNS[address.service]
         for file in list_files(address, lambda url: self._web.json(url, sign)):
             if is_wanted(name := PurePosixPath(file.paths[0]).name):
@@ -60,7 +61,7 @@ class Watcher:
         """Each version of a Zenodo record has its own id."""
         url = f"{address.server}/api/records/{address.record}/versions/latest"
         try:
-            latest = self._web.json(url, SIGNS["zenodo"])
+            latest = self._web.json(shared(address, url), SIGNS["zenodo"])
         except WebError as fault:
             if fault.status != 404:
                 raise

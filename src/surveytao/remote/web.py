@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from email.utils import parsedate_to_datetime
+from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any
 
@@ -50,7 +51,8 @@ class Web:
 
     def __init__(self) -> None:
         self._tokens = Tokens()
-        self._client = httpx.Client(timeout=TIMEOUT_SECONDS, headers={"User-Agent": "surveytao"})
+        agent = {"User-Agent": f"surveytao/{version('surveytao')}"}  # Zenodo asks for the version
+        self._client = httpx.Client(timeout=TIMEOUT_SECONDS, headers=agent)
         # Otherwise a study of 1,000 files would wait out every retry 1,000 times when offline.
         self._given_up: dict[str, str] = {}
 
@@ -63,6 +65,9 @@ class Web:
     def send(self, method: str, url: str, sign: Sign, body: Body) -> Any:
         """Write with the server's token, and return its answer. No redirect is followed."""
         return self._get(url, sign, _json, method=method, body=body)
+
+    def delete(self, url: str, sign: Sign) -> None:
+        self._get(url, sign, lambda _: None, method="DELETE")
 
     def save(self, url: str, target: Path, sign: Sign | None = None) -> None:
         def read(response: httpx.Response) -> None:
