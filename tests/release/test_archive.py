@@ -18,7 +18,7 @@ from surveytao.config.publishing import Archive, Updates, Watch
 from surveytao.config.study import Study
 from surveytao.figures import theme
 from surveytao.release.references import entries, files_in
-from surveytao.scrubbing import Scrubber
+from surveytao.sharing.scrubbing import Scrubber
 from surveytao.study import archiving
 from surveytao.study.running import run_job
 from tests.release.conftest import run_here
@@ -81,8 +81,10 @@ def test_an_mrp_keeps_no_mean_of_under_five_people(study, pack):
     append(study / "config/config.yaml", f"mrp:\n  m: {entry}\n")
     (folder := study / "results/mrp/m").mkdir(parents=True)
     (folder / "estimates.pdf").write_text("a picture of the means")
+    (folder / "diagnostics.json").write_text('{"by": ["raw_age"], "outcome": "trust"}')
+    (folder / "fits.json").write_text('["."]')
     rows = "raw_age,mean,n,raw_mean,weighted_low\nold,2.5,50,2.1,1.9\nyoung,2.4,{},4,4\nx,2,0,,\n"
-    for people, kept in (5, rows), (1, rows.replace(",4,4", ",,")):
+    for people, kept in (5, rows), (1, rows.replace(",4,4", ",,").replace("2.1,1.9", ",")):
         (folder / "estimates.csv").write_text(rows.format(people))
         files = pack()
         assert files["results/mrp/m/estimates.csv"].decode() == kept.format(people)
@@ -128,7 +130,7 @@ def test_scrubbing_spares_ordinary_text(monkeypatch):
 
 
 def test_a_path_is_found_anywhere_in_a_binary_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("surveytao.scrubbing._CHUNK", 16)
+    monkeypatch.setattr("surveytao.sharing.scrubbing._CHUNK", 16)
     scrubber = Scrubber({f"/srv/surveys/wave{k}.sav": "x" for k in range(3)})
     for text, is_found in ("/srv/surveys/wave2.sav", True), ("/srv/surveys/other.sav", False):
         (tmp_path / "draws").write_bytes(bytes(27) + text.encode() + bytes(40))

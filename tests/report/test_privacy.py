@@ -4,7 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from surveytao.report.privacy import scrubber_for
+from surveytao.sharing.scrubbing import scrubber_for
 from tests.report import pages
 from tests.report.simulated_study import DIAGNOSTICS, MARKER, UNITS, configure, report, write_result
 
@@ -77,8 +77,13 @@ def test_a_withheld_survey_is_in_the_estimates_but_in_no_count_or_share(study):
     write_result(study / "results/sem/scale", "files.json", about, parameters={"est": [1.41421]})
     configure(study, mrp=entries, irt={"scale": {}})
     report(study)
+    # The second is one respondent's answer, which the first and a total would give back.
+    assert "3.14159" not in pages.everything(study) and "2.71828" not in pages.everything(study)
+    pd.DataFrame({"country": UNITS[:2], **means, "n": 50}).to_csv(
+        folder / "estimates.csv", index=False
+    )
+    report(study)
     assert "2.71828" in pages.everything(study) and "1.41421" in pages.everything(study)
-    assert "3.14159" not in pages.everything(study)  # one respondent's answer
     assert 2008 in set(pages.table(study, "opinion-main-internal_validation_points")["year"])
 
     edit_sheet(study, redistribute=["counts", "none"])

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import chdtri
 
 from surveytao.errors import listing
+from surveytao.sharing.messages import public_code
 
 _FALSE_ALARMS = 0.001
 _LEAST_MOVED = 0.1  # the share of answers, in the mean country
@@ -53,7 +54,7 @@ def new_codes(old: Iterable[tuple[str, str]], new: Iterable[tuple[str, str]]) ->
     # A code with a label is known to have had it in the previous wave.
     fresh = sorted(pair for pair in codes(new) - codes(old) if not pair[1].endswith(")"))
     for item in dict.fromkeys(item for item, _ in fresh):
-        own = listing(code for each, code in fresh if each == item)
+        own = listing(dict.fromkeys(public_code(code) for each, code in fresh if each == item))
         yield f"{item} has new codes ({own}), which `other` would take for non-responses."
 
 

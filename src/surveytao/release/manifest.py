@@ -71,6 +71,7 @@ class Manifest(_Record):
     software: Software
     seeds: dict[str, int] = {}
     anchors: dict[str, str] = {}  # of the opinion models that have one
+    incomplete: list[str] = []  # surveys whose smallest samples are left out of the counts
     jobs: dict[str, JobFiles] = {}
     inputs: list[Input] = []
     left_out: list[LeftOut] = []

@@ -16,7 +16,8 @@ from surveytao.release.contents import Contents
 from surveytao.release.manifest import Input, is_safe_name
 from surveytao.release.references import Row
 from surveytao.remote.urls import without_secrets
-from surveytao.scrubbing import Scrubber
+from surveytao.sharing.conditions import Conditions
+from surveytao.sharing.scrubbing import Scrubber
 
 INCLUDED, LEFT_OUT, SIMULATED = "included", "left out", "simulated"
 # The archive's own names, and those that Snakemake or Python would act on.
@@ -57,7 +58,9 @@ class Portable:
         study: Study,
         surveys: Sequence[Survey],
         checksums: Callable[[list[Path]], dict[Path, str]],
+        conditions: Conditions,
     ) -> None:
+        self._conditions = conditions
         self.study, self.surveys = study, surveys
         self._readers: dict[Path, list[str]] = {}
         self._models: set[Path] = set()
@@ -161,6 +164,8 @@ class Portable:
         return references.edited(values, self._clean)
 
     def _public(self, sheet: str, rows: list[Row]) -> list[Row]:
+        in_use = {survey.row.survey.casefold() for survey in self.surveys}
+        rows = [self._conditions.in_sheet(r, r["survey"].casefold() not in in_use) for r in rows]
         if sheet == "surveys":
             used = {survey.row.survey: survey for survey in self.surveys}
             rows = [self._placed(row, used.get(row["survey"])) for row in rows]

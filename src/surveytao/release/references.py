@@ -9,7 +9,7 @@ from typing import Any
 from surveytao.config.base import Settings
 from surveytao.config.measurement import InvarianceEntry, SemEntry
 from surveytao.config.study import Study
-from surveytao.scrubbing import paths_in
+from surveytao.sharing.scrubbing import paths_in
 
 type Row = dict[str, str]
 

@@ -9,9 +9,10 @@ from surveytao.digests import digest_file
 from surveytao.errors import SurveytaoError
 from surveytao.release.contents import Contents
 from surveytao.release.manifest import LeftOut
-from surveytao.scrubbing import Scrubber
+from surveytao.sharing.results import Verdict
+from surveytao.sharing.scrubbing import Scrubber
 
-TEXT = (".csv", ".json", ".txt", ".html", ".graphml")
+TEXT = (".csv", ".json", ".txt", ".html", ".graphml", ".tex")
 _ASK = "Ask the authors, or rerun the study with all of its inputs"
 
 
@@ -20,6 +21,19 @@ class Selection:
         self.contents: Contents = {}
         self.left_out: list[LeftOut] = []
         self._scrubber, self._held_figures = scrubber, set[str]()
+
+    def apply(self, verdict: Verdict) -> None:
+        what, reason, instead = verdict
+        if isinstance(what, str):
+            self.leave_out(what, reason)
+        elif isinstance(instead, pd.DataFrame):
+            self.add_table(what, instead)
+        elif instead is None:
+            self.add([what], reason)
+        elif what.suffix in TEXT:
+            self._add_text(what, instead.decode())
+        else:
+            self.contents[what.as_posix()] = instead
 
     def add(self, paths: Iterable[Path], reason: str = "") -> None:
         """Take the files; or, given a reason, say that they are left out."""

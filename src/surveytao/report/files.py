@@ -12,9 +12,8 @@ from PIL import Image
 
 from surveytao.report.blocks import Figure, Section, Table
 from surveytao.report.plots import draw_chart
-from surveytao.report.privacy import scrubbed
 from surveytao.report.results import read_heading
-from surveytao.scrubbing import Scrubber
+from surveytao.sharing.scrubbing import Scrubber, scrubbed
 from surveytao.tables.writing import write_csv
 
 # What keeps a page of many models small enough to send. The rest is linked.

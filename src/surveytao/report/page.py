@@ -17,7 +17,6 @@ from surveytao.report import wording
 from surveytao.report.blocks import Check, Section, Table
 from surveytao.report.files import Files
 from surveytao.report.model import Model
-from surveytao.report.privacy import scrubber_for
 from surveytao.report.results import Results
 from surveytao.report.sections import data, opinion
 from surveytao.report.sections.measurement import measurement_section
@@ -25,7 +24,7 @@ from surveytao.report.sections.mrp import mrp_section
 from surveytao.report.sections.networks import network_section
 from surveytao.report.sections.uses import use_section
 from surveytao.report.summary import Summary
-from surveytao.scrubbing import Scrubber, paths_in
+from surveytao.sharing.scrubbing import Scrubber, paths_in, scrubber_for
 from surveytao.tables.writing import staged, to_json
 
 PAGE, FOLDER, LISTING = "report.html", "report", "files.json"

@@ -20,6 +20,9 @@ from surveytao.release import continuity, waves
 from surveytao.release.references import Row, sheet_text
 from surveytao.release.waves import Arrival, Likeness
 from surveytao.remote.gathering import gather
+from surveytao.sharing.conditions import Conditions
+from surveytao.sharing.messages import public_message
+from surveytao.sharing.policy import is_few, people_by_question
 from surveytao.study import inputs, layout
 from surveytao.study.arrivals import Held, recall, remember
 from surveytao.study.plan import Plan
@@ -30,6 +33,10 @@ log = logging.getLogger(__name__)
 DRAFTS = Path("config/drafts")
 _WHY = "why.txt"
 _MOST_REASONS = 20
+
+
+class _Unavailable(InputError):
+    """A file could not be fetched, so this says nothing of what it holds."""
 
 
 class Admission:
@@ -73,6 +80,7 @@ class Admission:
         name = new_id(arrival.name, {*ids, *(s.row.survey.casefold() for s in sheets.unused)})
         rows, reasons = waves.draft(arrival, name, previous, self._rows_of(previous))
         findings = self._current_findings()
+        details: list[str] = []
         with scratch_folder(WAVES.parent) as staging:
             _write(folder := Path(staging, name), texts := _texts(rows))
             try:
@@ -83,14 +91,19 @@ class Admission:
                     reasons.append(f"It has no labels, so confirm the wording of {items}.")
                 if not reasons:
                     trial = self._harmonise(sheets := Sheets(self._study, [folder]))
-                    reasons = _objections(trial, name, previous, findings)
+                    reasons, details = _objections(trial, name, previous, findings)
                     reasons = reasons or list(_breaks(trial, name, previous, likeness))
                 if not reasons and digest_file(path) != arrival.sha256:
                     reasons = [
                         "It changed while it was being read, so the next update tries again."
                     ]
-            except InputError as fault:
+            except _Unavailable as fault:
                 reasons.append(str(fault))
+            except InputError as fault:
+                details.append(str(fault))
+                reasons.append(f"It cannot be read as {previous.row.survey} is.")
+            if details:
+                reasons.append(_keep_details(name, details))
             reasons = [reason.replace(str(folder), str(DRAFTS / name)) for reason in reasons]
             if reasons:
                 return _hold(arrival, name, previous, texts, reasons[:_MOST_REASONS])
@@ -105,6 +118,7 @@ class Admission:
         log.info("Added %s as %s, like %s", arrival.origin, name, previous.row.survey)
         self.added.append(name)
         self._sheets, self._findings = sheets, set(trial.findings)
+        (layout.HELD / f"{name}.txt").unlink(missing_ok=True)
         if _is_unedited(DRAFTS / name):
             shutil.rmtree(DRAFTS / name)
         return None
@@ -121,7 +135,7 @@ class Admission:
     def _place(self, arrival: Arrival, name: str) -> Path:
         source = Source.parse({"survey": name} | arrival.cells)
         for advice in gather({name: source}, ()).values():
-            raise InputError(advice)
+            raise _Unavailable(advice)
         return source.location
 
     def _harmonise(self, sheets: Sheets) -> Harmonisation:
@@ -142,19 +156,40 @@ class Admission:
 
 def _objections(
     trial: Harmonisation, name: str, previous: Survey, before: set[Finding]
-) -> list[str]:
-    """Errors, and any new warning of a kind that the previous wave lacks for that item."""
+) -> tuple[list[str], list[str]]:
+    """Errors, and any new warning of a kind that the previous wave lacks for that item.
+
+    Returns them as they may be shown in git and in logs, and in full where that differs.
+    """
     old = previous.row.survey
     usual = {(f.check, f.item) for f in before if f.level == "warning" and f.survey == old}
-    reasons = [
-        " ".join(map(str, filter(None, [f.country, f.year, f.item]))) + f": {f.message}"
-        for f in trial.findings
-        if f.level == "error"
-        or (f.level == "warning" and f not in before and (f.check, f.item) not in usual)
-    ]
+    sizes = people_by_question(trial.combined.counts) if trial.combined else None
+    with_few = set() if sizes is None else set(sizes.loc[is_few(sizes["n"]), "country"])
+    withholds = any(survey.row.redistribute == "none" for survey in trial.surveys)
+    conditions = Conditions(trial.surveys, layout.WORK / "update")
+    reasons, details = [], []
+    for finding in trial.findings:
+        is_new = finding not in before and (finding.check, finding.item) not in usual
+        if not (finding.level == "error" or (finding.level == "warning" and is_new)):
+            continue
+        where = " ".join(map(str, filter(None, [finding.country, finding.year, finding.item])))
+        public = public_message(finding.level, finding.check, finding.message)
+        has_figures = finding.check not in ("codes", "small sample")
+        if public is None or (has_figures and (withholds or finding.country in with_few)):
+            public = f"It does not pass the check of {finding.check}."
+        public = conditions.in_text(public)
+        reasons.append(f"{where}: {public}".removeprefix(": "))
+        if public != finding.message:
+            details.append(f"{where}: {finding.message}".removeprefix(": "))
     if not (reasons or trial.sources[name][1].counts):
         reasons.append("Nobody in it answered any of the items.")
-    return [reason.removeprefix(": ") for reason in reasons]
+    return list(dict.fromkeys(reasons))[: _MOST_REASONS - 1], details
+
+
+def _keep_details(name: str, details: list[str]) -> str:
+    """They may quote respondents, so they stay under results, which git ignores."""
+    _write(layout.HELD, {f"{name}.txt": "\n".join([*details, ""])})
+    return f"The details, which may quote the file, are in {layout.HELD.as_posix()}/{name}.txt."
 
 
 def _breaks(trial: Harmonisation, name: str, previous: Survey, likeness: Likeness) -> Iterator[str]:

@@ -18,6 +18,7 @@ from surveytao.release.manifest import Input, JobFiles, LeftOut, Manifest
 from surveytao.release.opening import open_stored
 from surveytao.release.packing import write_zip
 from surveytao.release.portable import INCLUDED, SIMULATED, Portable
+from surveytao.sharing.conditions import Conditions
 from surveytao.study import layout, locks
 from surveytao.study.api import STDERR, require_folder, resolved_folders, run_workflow
 from surveytao.study.manifest import Record
@@ -84,7 +85,8 @@ class Snapshot:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         sums = partial(checksums, cache=layout.SOURCES, cores=available_cores())
-        self.portable = Portable(self.plan.study, self.plan.surveys, sums)
+        conditions = Conditions(plan.surveys, layout.WORK)
+        self.portable = Portable(self.plan.study, self.plan.surveys, sums, conditions)
         self.code, self.software = environment.code(layout.shipped("workflow"))
 
     @property
@@ -134,6 +136,7 @@ class Snapshot:
                 name: seed for name, each in settings.items() if (seed := _seed(each)) is not None
             },
             anchors={name: fit["anchor"] for name, fit in fits.items() if "anchor" in fit},
+            incomplete=results.incomplete,
             jobs=self._job_files(records, results.contents),
             inputs=inputs,
             left_out=[_absent(each) for each in inputs if each.status != INCLUDED]

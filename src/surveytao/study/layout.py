@@ -22,6 +22,7 @@ KEPT_RECORD = ".record.json"  # in a kept fit's folder, its part of the manifest
 SOURCES = WORK / "surveys"
 MANIFEST = RESULTS / ".manifest"
 EARLIER = RESULTS / ".earlier"  # results that were edited by hand, or whose entry is gone
+HELD = RESULTS / "held"  # in full, why `update` holds a wave
 RELEASES = Path("releases")
 
 # Folders to search before downloading, beyond the config's, separated as in PATH.

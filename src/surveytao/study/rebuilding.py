@@ -16,6 +16,7 @@ from surveytao.cores import cores_to_use
 from surveytao.errors import InputError, SurveytaoError
 from surveytao.release import references
 from surveytao.release.fits import fit_summary
+from surveytao.sharing.conditions import COLUMNS, unseal
 from surveytao.study import layout
 from surveytao.study.api import STDERR, run_workflow
 from surveytao.study.rerun_plan import COUNTS, RerunPlan, refuse_strays, sheet_path
@@ -92,10 +93,16 @@ class Rebuild:
         refuse_strays(load_study(), self._plan.places)
         for sheet, rows in self._plan.rows.items():
             rows = [row for row in rows if row["survey"].casefold() in self._plan.by_id]
+            rows = list(map(self._unsealed, rows))
             if sheet == "surveys":
                 rows = list(map(self._moved, rows))
             if rows:
                 sheet_path(sheet).write_text(references.sheet_text(rows), "utf-8")
+
+    def _unsealed(self, row: references.Row) -> references.Row:
+        file = self._plan.by_id[row["survey"].casefold()].path
+        place = Path(self._plan.places.get(file, file))
+        return row | {name: unseal(row[name], place) for name in COLUMNS if name in row}
 
     def _moved(self, row: references.Row) -> references.Row:
         survey = self._plan.by_id[row["survey"].casefold()]

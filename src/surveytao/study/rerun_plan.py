@@ -35,11 +35,13 @@ class RerunPlan:
         present, absent: The surveys that can be read, and the ids of the rest.
         by_id: Those that can, by their casefolded id.
         folders: Each entry's results, the fits first.
+        incomplete: The surveys whose smallest samples the archive's counts lack.
         skipped: Why an entry cannot be run.
     """
 
     def __init__(self, stored: Stored, unpacked: Path, local: list[Path]) -> None:
         self.unpacked = unpacked
+        self.incomplete = stored.manifest.incomplete
         self.places = _fetch_inputs(stored, local)
         with contextlib.chdir(unpacked):
             study, values = load_study(), read_config()
@@ -109,7 +111,11 @@ class RerunPlan:
             if study.opinion[name].model == "dgirt":
                 read = [survey for survey in self.surveys if survey.row.has_respondents]
             else:
-                withheld = [s for s in self.surveys if s.row.redistribute == "none"]
+                withheld = [
+                    s
+                    for s in self.surveys
+                    if s.row.redistribute == "none" or s.row.survey in self.incomplete
+                ]
                 return [
                     f"the counts of {s.row.survey}" for s in withheld if not self.is_adjusted(s)
                 ]

@@ -1,7 +1,5 @@
 """The audit of the study's surveys, their checks, and their sources."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -10,12 +8,9 @@ from surveytao.report.results import CELL, Results
 from surveytao.report.sections.coverage import Coverage
 from surveytao.report.sections.items import appendix, item_table
 from surveytao.report.wording import counted, joined, span
+from surveytao.sharing.messages import public_checks
 
 _FATES = ["used", "nonresponse", "not_asked", "excluded"]
-_ELSEWHERE = "The details are in harmonised/checks.csv."
-# These quote a file's own codes or levels, which in a text variable are what people said.
-_CODES = re.compile(r" \(code .*\)(?=\. If some)|code .* x \d+(?= is a non-response)", re.DOTALL)
-_STILL_QUOTES = re.compile(r"\bcode .* x \d", re.DOTALL)
 _MOST_SURVEYS = 3000
 
 
@@ -110,25 +105,8 @@ def _add_accounts(section: Section, results: Results) -> None:
     )
 
 
-def _shareable(results: Results, checks: pd.DataFrame) -> list[str]:
-    """The messages, less a file's own text and any figure of a withheld survey."""
-    hidden = set(results.withheld)
-    if hidden:
-        for table in results.counts, results.questions:
-            hidden |= set(table.loc[table["source"].isin(list(results.withheld)), "survey"])
-    mention = re.compile("|".join(rf"(?<!\w){re.escape(name)}(?!\w)" for name in hidden) or "(?!)")
-    messages = []
-    for check, survey, message in checks[["check", "survey", "message"]].to_numpy():
-        message = _CODES.sub(lambda found: "" if found[0][0] == " " else "a code", message)
-        is_private = check == "demographics" or _STILL_QUOTES.search(message)
-        is_withheld = survey in hidden or mention.search(message)
-        messages.append(_ELSEWHERE if is_private or is_withheld else message)
-    return messages
-
-
 def _add_checks(section: Section, results: Results) -> None:
-    checks = results.harmonised("checks")
-    checks["message"] = _shareable(results, checks)
+    checks = public_checks(results, results.harmonised("checks"))
     kinds = checks.loc[checks["level"] == "warning", "check"].value_counts()
     text = "The checks of coding, weights, repeats and jumps gave no warning."
     if len(kinds):
@@ -148,6 +126,7 @@ def _add_checks(section: Section, results: Results) -> None:
 
 def sources_section(results: Results) -> Section:
     files = results.harmonised("sources")[["source", "weight", "sha256"]]
+    files["weight"] = files["weight"].map(results.conditions.in_text, na_action="ignore")
     citations = {survey.row.survey: survey.row.citation for survey in results.surveys}
     files.insert(1, "citation", files["source"].map(citations))
     shown = files.assign(sha256=files["sha256"].str[:12]).dropna(axis=1, how="all")

@@ -8,10 +8,11 @@ import pandas as pd
 
 from surveytao.report.blocks import Figure, Heading, Notes, Section, Table, Text
 from surveytao.report.charts import COLOURS, Axis, Chart, Mark, dots, in_columns, intervals
-from surveytao.report.privacy import FEWEST, sample_means
 from surveytao.report.results import Results, read_json, read_table
 from surveytao.report.sections.convergence import check_convergence
 from surveytao.report.wording import counted, decimals_for, fixed, joined, named
+from surveytao.sharing.mrp import PublicMrp, sample_means
+from surveytao.sharing.policy import FEWEST
 
 _MOST_ROWS, _MOST_CHARTS = 120, 3
 _SCALES = {"binary": "share", "ordinal": "mean response", "continuous": "mean"}
@@ -20,18 +21,23 @@ _SCALES = {"binary": "share", "ordinal": "mean response", "continuous": "mean"}
 def mrp_section(results: Results, name: str) -> Section:
     section, top = Section(f"mrp-{name}", "MRP", name), results.folder / "mrp" / name
     settings = results.study.mrp[name]
-    fits = {
-        part: read_json(top / part / "diagnostics.json") for part in read_json(top / "fits.json")
-    }
+    public = {part: PublicMrp(results, name, top / part) for part in read_json(top / "fits.json")}
+    fits = {part: fit.facts for part, fit in public.items()}
     text = (
         "Multilevel regression and post-stratification models the answers, and weights its "
         f"predictions to the census. The formula is {settings.formula}"
     )
     section.add(Text(text, "aside"))
     if settings.adjusts:
-        _add_adjustments(section, results, top, fits)
+        _add_adjustments(section, results, top, public)
     else:
-        _add_estimates(section, top, fits["."], results.reads_withheld(settings))
+        _add_estimates(section, top, public["."], results.reads_withheld(settings))
+    if any(fit.hides_means for fit in public.values()):
+        text = (
+            "The sample's own means are left out, because they would give away the answers of "
+            f"fewer than {FEWEST} people. They are in mrp/{name} among the study's results."
+        )
+        section.add(Text(text, "aside"))
     figures = check_convergence(section, list(fits.values()), "convergence")
     section.add(Heading("convergence", "Convergence"), figures)
     notes = dict.fromkeys(note for facts in fits.values() for note in facts["notes"])
@@ -39,11 +45,9 @@ def mrp_section(results: Results, name: str) -> Section:
     return section
 
 
-def _estimates(folder: Path, facts: dict[str, Any], is_withheld: bool = False) -> pd.DataFrame:
-    table = read_table(folder / "estimates.csv", facts["by"])
-    own = sample_means(table)
-    table.loc[table["n"] < FEWEST, own] = np.nan
-    return table.drop(columns=own) if is_withheld else table
+def _estimates(folder: Path, fit: PublicMrp, is_withheld: bool = False) -> pd.DataFrame:
+    table = read_table(folder / "estimates.csv", fit.facts["by"])
+    return table.drop(columns=sample_means(table)) if is_withheld or fit.hides_means else table
 
 
 def _labels(table: pd.DataFrame, facts: dict[str, Any]) -> list[str]:
@@ -82,10 +86,9 @@ def _own_means(table: pd.DataFrame) -> pd.Series:
     return table.get("weighted_mean", table.get("raw_mean", table["mean"] * np.nan))
 
 
-def _add_estimates(
-    section: Section, folder: Path, facts: dict[str, Any], is_withheld: bool
-) -> None:
-    table = _estimates(folder, facts, is_withheld)
+def _add_estimates(section: Section, folder: Path, fit: PublicMrp, is_withheld: bool) -> None:
+    facts = fit.facts
+    table = _estimates(folder, fit, is_withheld)
     ranked, decimals = table.sort_values("mean"), decimals_for(table["mean"])
     ends = [
         f"{fixed(mean, decimals)} ({label})"
@@ -98,23 +101,28 @@ def _add_estimates(
     )
     section.findings.append(finding)
     shown = table.drop(columns=table.filter(regex="^(raw|weighted)_(low|high|n)$").columns)
+    effects = fit.effects(read_table(folder / "effects.csv"))
+    hidden = f"Those of {joined(fit.private)} are left out, since their levels may be people."
     section.add(
         Text(finding),
         _figure("estimates", f"Estimates by {joined(facts['by']) or 'MRP'}", table, facts),
         Table("estimates", "Estimates", table, shown=shown, is_folded=True),
-        *(
-            Table(stem, title, read_table(folder / f"{stem}.csv"), is_folded=True)
-            for stem, title in [("effects", "Effects"), ("parameters", "Other parameters")]
+        Table("effects", "Effects", effects, hidden if fit.private else "", is_folded=True),
+        Table(
+            "parameters", "Other parameters", read_table(folder / "parameters.csv"), is_folded=True
         ),
     )
 
 
-def _add_adjustments(section: Section, results: Results, top: Path, fits: dict[str, Any]) -> None:
+def _add_adjustments(
+    section: Section, results: Results, top: Path, public: dict[str, PublicMrp]
+) -> None:
     """A withheld survey's adjusted shares are withheld with it."""
+    fits = {part: fit.facts for part, fit in public.items()}
     surveys = {part: part.split("/")[0] for part in fits}
     tables = {
-        part: _estimates(top / part, facts)
-        for part, facts in fits.items()
+        part: _estimates(top / part, fit)
+        for part, fit in public.items()
         if surveys[part] not in results.withheld
     }
     summary = pd.DataFrame(

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from surveytao.report.blocks import Check, Facts, Figure, Notes, Section, Table, Text
-from surveytao.report.nodes import Nodes
 from surveytao.report.results import Results, read_heading, read_json, read_table
 from surveytao.report.wording import cell, counted, heading, joined, named, shortened
+from surveytao.sharing.nodes import Nodes
 
 # These are shown otherwise.
 _NOT_FINDINGS = {"notes", "caveats", "files", "verdict", "terms", "coefficients", "standard_errors"}

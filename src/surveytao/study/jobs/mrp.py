@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from surveytao.config.mrp import Mrp
 from surveytao.digests import digest_value
@@ -101,6 +102,7 @@ class PublishMrp(Job):
     def run(self, cores: int) -> None:
         from surveytao.mrp.results import DIGITS, MrpFit
         from surveytao.posterior.files import open_posterior
+        from surveytao.sharing.mrp import PRIVATE_LEVELS, private_levels
 
         fitted = self.plan.job(FitMrp, self.entry)
         fits = [
@@ -118,6 +120,13 @@ class PublishMrp(Job):
 
         for part, fit in fits:
             fit.write(part.folder)
+            with staged(part.folder) as staging:
+                problem = fit.problem
+                frame = problem.respondents.frame
+                factors = {name for term in problem.spec.varying for name in term.factors}
+                factors |= {n for n in problem.spec.variables if not is_numeric_dtype(frame[n])}
+                private = private_levels(frame, problem.cells, factors, fit.notes)
+                (staging / PRIVATE_LEVELS).write_text(to_json(private), encoding="utf-8")
         folders = [part.folder.relative_to(self.folder).as_posix() for part, _ in fits]
         with staged(self.folder) as staging:
             (staging / layout.MRP_FOLDERS).write_text(to_json(folders), encoding="utf-8")

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from surveytao.config.base import Settings
 from surveytao.remote.tokens import Tokens
 from surveytao.remote.urls import secrets_in, without_keys, without_secrets
@@ -95,3 +97,18 @@ class Scrubber:
         url, comma, rest = (found[0], "", "") if self._is_prose else found[0].partition(",")
         bare, clean = url.rstrip(_URL_END), without_secrets if self._is_prose else without_keys
         return clean(bare) + url[len(bare) :] + comma + _URL.sub(self._public, rest)
+
+
+def scrubber_for(known: Iterable[Path]) -> Scrubber:
+    """A path with spaces in it is found whole only if it is `known`."""
+    names = {str(path): path.name for path in known if path.is_absolute() and len(path.parts) > 2}
+    return Scrubber(names, is_prose=True)
+
+
+def scrubbed(table: pd.DataFrame, scrubber: Scrubber) -> pd.DataFrame:
+    table = table.copy(deep=False)
+    for name in table.select_dtypes(["str", "object"]):
+        found = {t: scrubber.text(t) for t in table[name].unique() if isinstance(t, str)}
+        if changed := {text: new for text, new in found.items() if new != text}:
+            table[name] = table[name].replace(changed)
+    return table

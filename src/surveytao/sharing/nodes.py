@@ -12,8 +12,8 @@ from surveytao.config.network_input import Analysis
 from surveytao.config.study import Study
 from surveytao.countries.registry import Registry
 from surveytao.errors import InputError
-from surveytao.report.results import read_optional
 from surveytao.tables.text_table import read_text_table
+from surveytao.tables.written import read_optional
 
 # The tables that describe a network as a whole, and the analyses whose figure draws on no others.
 AS_A_WHOLE = """statistics triad_census coefficients validation comparison criteria affinities
