@@ -22,7 +22,7 @@ def simulate_walks(rng, countries, years, blocs=0, correlation=0.0, tails=None, 
 
 def posterior(rng, truth, share, noise, draws):
     """Draws by draw, country and year under independent walks, and which years were seen."""
-    is_observed = rng.random(truth.shape) < share
+    is_observed = rng.random(truth.shape) < share  # a share may also be True or False for each
     is_observed[~is_observed.any(axis=1), 0] = True
     seen = truth + rng.normal(0, noise, truth.shape)
     change = np.diff(np.eye(truth.shape[1]), axis=0)

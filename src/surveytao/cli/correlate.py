@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from surveytao.cli.use_options import PATH, analysis_options, quick_imports, show
+from surveytao.cli.use_options import PATH, analysis_options, method_option, quick_imports, show
 
 
 @click.command()
@@ -17,9 +17,10 @@ from surveytao.cli.use_options import PATH, analysis_options, quick_imports, sho
 )
 @click.option("--item", "items", multiple=True, metavar="NAME", help="By default, all. Repeatable.")
 @click.option("--seed", type=int, help="For the noise added to indicators and items.")
+@method_option
 @analysis_options
 def correlate(fit: Path, as_json: bool, **options: Any) -> None:
-    """Correlate each draw of opinion with outside indicators or held-out items.
+    """Correlate opinion with outside indicators or held-out items.
 
     Prints CSV with the correlations overall, between countries and within them.
     """

@@ -3,16 +3,25 @@ from typing import Any
 
 import click
 
-from surveytao.cli.use_options import PATH, dimension_option, quick_imports
+from surveytao.cli.use_options import PATH, quick_imports, table_options
 
 
 @click.command()
 @click.argument("fit", type=PATH, metavar="FIT_DIR")
 @click.option("--out", type=PATH, metavar="DIR", help="By default, export in the fit's folder.")
 @click.option("--draws", default=100, show_default=True, help="How many, evenly spaced.")
-@dimension_option
+@table_options
+@click.option(
+    "--column", "columns", multiple=True, help="Of --data. By default, all numbers. Repeatable."
+)
+@click.option("--formula", help="In place of columns, the one regression that the draws are for.")
+@click.option("--seed", type=int, help="For the conditioning.")
 def export(fit: Path, **options: Any) -> None:
-    """Write a fit's estimates and draws for R and Stata."""
+    """Write a fit's estimates and draws for R and Stata.
+
+    With --data, the draws are conditioned on that table, so that regressions on its columns are
+    right when pooled by Rubin's rules.
+    """
     with quick_imports():
         from surveytao.opinion.uses import exporting
 

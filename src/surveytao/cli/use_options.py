@@ -17,12 +17,32 @@ PATH = click.Path(path_type=Path)
 dimension_option = click.option(
     "--dimension", type=int, metavar="N", help="Which dimension of a fit that has several."
 )
+method_option = click.option(
+    "--method", metavar="NAME", help="corrected (the default), or composition to replicate a paper."
+)
 regression_options = together(
     click.option("--family", metavar="NAME", help="ols (the default) or logit."),
-    click.option("--cluster", metavar="COLUMN", help="Cluster the errors, usually by country."),
+    method_option,
+    click.option("--cluster", metavar="COLUMN", help="Cluster the errors. Corrected: by country."),
+    click.option("--scale", metavar="NAME", help="two-sd: the effect of two sds of each input."),
+    click.option(
+        "--opinion",
+        "opinions",
+        multiple=True,
+        metavar="NAME=FIT_DIR",
+        help="A further opinion, under its name in the formula. Repeatable.",
+    ),
+    click.option(
+        "--opinion-dimension",
+        "opinion_dimensions",
+        multiple=True,
+        metavar="NAME=N",
+        help="Which of its dimensions, if it has several.",
+    ),
+    click.option("--seed", type=int, help="For the errors of columns in me()."),
     click.option("--draws", type=int, metavar="N", help="Use N evenly spaced draws, not all."),
 )
-analysis_options = together(
+table_options = together(
     click.option("--data", type=PATH, help="A table with a row for each country and year."),
     click.option("--country-column", metavar="COLUMN", help="By default, country."),
     click.option("--year-column", metavar="COLUMN", help="By default, year."),
@@ -31,6 +51,9 @@ analysis_options = together(
     click.option("--encoding", help="The table's, if it does not say and is not UTF-8."),
     click.option("--member", metavar="NAME", help="Which sheet, R data frame or file of a zip."),
     dimension_option,
+)
+analysis_options = together(
+    table_options,
     click.option("--out", type=PATH, metavar="DIR", help="Also write tables and figures here."),
     click.option("--json", "as_json", is_flag=True, help="Print one object, with the sample."),
 )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from surveytao.arrays import Ints
+from surveytao.arrays import Floats, Ints
 from surveytao.errors import InputError
 
 type Folders = str | Path | Iterable[str | Path]
@@ -32,6 +33,8 @@ class PublishedFit:
     def __init__(self, folder: str | Path, dimension: int | None = None) -> None:
         self.folder = folder = Path(folder)
         self.name = folder.resolve().name
+        self._kept: dict[tuple[str, int | None], np.ndarray] = {}
+        self._means: dict[tuple[str, int | None], Floats] = {}
         if not (folder / "diagnostics.json").is_file():
             raise InputError(f"{folder}: this is not a fit's folder; it has no diagnostics.json.")
         with self._reading("diagnostics.json") as path:
@@ -55,9 +58,7 @@ class PublishedFit:
         if dimension and not (dimensions == dimension).any():
             raise InputError(f"{folder}: there is no dimension {dimension}.")
         table = table[dimensions == dimension] if dimension else table
-        self.estimates = table.reset_index(drop=True).assign(
-            **{"iso3": ""} if "iso3" not in table else {}
-        )
+        self.estimates = table.assign(iso3=table.get("iso3", "")).reset_index(drop=True)
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[Path]:
@@ -75,6 +76,30 @@ class PublishedFit:
         own = pd.MultiIndex.from_frame(self.estimates[["country", "year"]])
         return own.get_indexer(pd.MultiIndex.from_arrays([countries, years]))
 
+    @cached_property
+    def places(self) -> Ints:
+        """The country and the year of each row of `estimates`, as two rows that count from 0."""
+        years = self.estimates["year"].to_numpy()
+        return np.array([self.estimates["country"].factorize(sort=True)[0], years - years.min()])
+
+    def grid(self, values: np.ndarray, blank: float = np.nan) -> np.ndarray:
+        """Turn the last axis from rows of `estimates` into countries and years."""
+        full = np.full((*values.shape[:-1], *(self.places.max(axis=1) + 1)), blank, values.dtype)
+        full[..., *self.places] = values
+        return full
+
+    def kept_draws(self, variable: str = "opinion", most: int | None = None) -> np.ndarray:
+        """`draws` as an array, which is read only once."""
+        if (variable, most) not in self._kept:
+            self._kept[variable, most] = self.draws(variable, most).to_numpy()
+        return self._kept[variable, most]
+
+    def mean_of_draws(self, variable: str = "opinion", most: int | None = None) -> Floats:
+        """Of `kept_draws`, with more digits than `estimates` has."""
+        if (variable, most) not in self._means:
+            self._means[variable, most] = self.kept_draws(variable, most).mean(axis=0, dtype=float)
+        return self._means[variable, most]
+
     def draws(self, variable: str = "opinion", most: int | None = None) -> pd.DataFrame:
         """A row for each draw, under its id, and a column for each row of `estimates`.
 
@@ -85,27 +110,67 @@ class PublishedFit:
         levels = [self.estimates[key].factorize() for key in self._keys]
         sizes = [len(labels) + 1 for _, labels in levels]  # the last is for rows not wanted
         cells = pd.Index(np.ravel_multi_index([codes for codes, _ in levels], sizes))
-        with self._reading("draws.parquet") as path:
-            with pq.ParquetFile(path, read_dictionary=["country"]) as file:
-                ids = np.sort(pc.unique(file.read(["draw"])["draw"]).to_numpy())
-                if most and most < len(ids):
-                    ids = ids[(2 * np.arange(most) + 1) * len(ids) // (2 * most)]
-                draws, filled = np.full((len(cells), len(ids)), np.nan, np.float32), 0
-                for batch in file.iter_batches(
-                    _ROWS_AT_ONCE, None, [*self._keys, "draw", variable]
-                ):
-                    draw = _positions(batch["draw"], ids)
-                    if not (is_kept := draw >= 0).all():
-                        batch, draw = batch.filter(is_kept), draw[is_kept]
-                    keys = zip(self._keys, levels, strict=True)
-                    codes = [_positions(batch[key], labels) for key, (_, labels) in keys]
-                    cell = cells.get_indexer(np.ravel_multi_index(codes, sizes, mode="wrap"))
-                    is_kept, values = cell >= 0, batch[variable].to_numpy()
-                    draws.ravel()[(cell * len(ids) + draw)[is_kept]] = values[is_kept]
+
+        def cells_of(batch: pa.RecordBatch) -> Ints:
+            keys = zip(self._keys, levels, strict=True)
+            codes = [_positions(batch[key], labels) for key, (_, labels) in keys]
+            return cells.get_indexer(np.ravel_multi_index(codes, sizes, mode="wrap"))
+
+        with (
+            self._reading("draws.parquet") as path,
+            pq.ParquetFile(path, read_dictionary=["country"]) as file,
+        ):
+            ids = _draw_ids(file)
+            chosen = evenly_spaced(len(ids), most or len(ids))
+            draws = np.full((len(cells), len(chosen)), np.nan, np.float32)
+            filled = 0
+            size = len(ids) * max(1, _ROWS_AT_ONCE // len(ids))
+            for batch in file.iter_batches(size, None, [*self._keys, "draw", variable]):
+                values = batch[variable].to_numpy()
+                if _has_whole_cells(batch, self._keys, ids):  # as a fit writes it, and far faster
+                    cell = cells_of(batch.take(np.arange(0, len(batch), len(ids))))
+                    whole = values.reshape(len(cell), -1)[cell >= 0]
+                    draws[cell[cell >= 0]] = whole[:, chosen] if most else whole
+                    filled += len(whole) * len(chosen)
+                else:
+                    cell, draw = cells_of(batch), _positions(batch["draw"], ids[chosen])
+                    is_kept = (cell >= 0) & (draw >= 0)
+                    draws[cell[is_kept], draw[is_kept]] = values[is_kept]
                     filled += int(is_kept.sum())
-            if not filled or filled != draws.size or not np.isfinite(draws).all():
+            if not filled or filled != draws.size or not np.isfinite(draws.sum()):
                 raise ValueError("it must have each draw once for each row of estimates.csv")
-        return pd.DataFrame(draws.T, ids, copy=False)
+        return pd.DataFrame(draws.T, ids[chosen], copy=False)
+
+
+def _draw_ids(file: pq.ParquetFile) -> Ints:
+    """In order. The first rows usually have them all, which the file's statistics can show."""
+    if not file.metadata.num_rows:
+        raise ValueError("it has no rows")
+    ids = np.unique(file.read_row_group(0, ["draw"])["draw"].unique().to_numpy())
+    column = file.schema_arrow.get_field_index("draw")
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    ranges = [group.column(column).statistics for group in groups]
+    is_unbroken = ids[-1] - ids[0] + 1 == len(ids)
+    if is_unbroken and all(r and ids[0] <= r.min and r.max <= ids[-1] for r in ranges):
+        return ids
+    return np.sort(pc.unique(file.read(["draw"])["draw"]).to_numpy())
+
+
+def _has_whole_cells(batch: pa.RecordBatch, keys: list[str], ids: Ints) -> bool:
+    """Whether its rows run through all the draws of one country-year after another."""
+    if len(batch) % len(ids) or (batch["draw"].to_numpy().reshape(-1, len(ids)) != ids).any():
+        return False
+    for key in keys:
+        codes = getattr(batch[key], "indices", batch[key]).to_numpy().reshape(-1, len(ids))
+        if (codes != codes[:, :1]).any():
+            return False
+    return True
+
+
+def evenly_spaced(count: int, most: int) -> Ints:
+    """The positions of `most` among `count` draws, or of all if they are fewer."""
+    most = min(most, count)
+    return (2 * np.arange(most) + 1) * count // (2 * most)
 
 
 def _positions(column: pa.Array, labels: Any) -> Ints:

@@ -13,6 +13,7 @@ from scipy.special import ndtr, ndtri, stdtrit
 from surveytao.arrays import Floats
 
 QUANTILES = {"q10": 0.1, "q90": 0.9, "q025": 0.025, "q975": 0.975}
+_MAX_STEPS = 100
 
 
 def compose(fits: Sequence[tuple[Floats, Floats]], freedom: float) -> pd.DataFrame:
@@ -24,18 +25,24 @@ def compose(fits: Sequence[tuple[Floats, Floats]], freedom: float) -> pd.DataFra
     for name, share in QUANTILES.items():
         # Each normal is widened to have Student's quantile, so that exact data give lm's limits.
         scales = errors * stdtrit(freedom, share) / ndtri(share)
-        pairs = zip(coefficients.T.copy(), scales.T.copy(), strict=True)
-        table[name] = np.array([_quantile(share, *pair, weights) for pair in pairs])
+        table[name] = quantiles(share, coefficients, scales, weights)
     return pd.DataFrame(table)
 
 
-def _quantile(share: float, centres: Floats, scales: Floats, weights: Floats) -> float:
-    from scipy.optimize import brentq  # slow to import, and correlations do without it
-
-    scales = np.maximum(scales, 1e-12 * np.abs(centres).max() + 1e-150)  # a perfect fit has none
-    own, margin = centres + ndtri(share) * scales, scales.max()
-    return brentq(
-        lambda x: weights @ ndtr((x - centres) / scales) - share,
-        *(own.min() - margin, own.max() + margin),
-        xtol=1e-9 * margin,
-    )
+def quantiles(share: float, centres: Floats, scales: Floats, weights: Floats) -> Floats:
+    """Of a mixture of normals for each column, by Newton's method kept inside a bracket."""
+    scales = np.maximum(scales, 1e-12 * np.abs(centres).max(axis=0) + 1e-150)  # a perfect fit has 0
+    own = centres + ndtri(share) * scales
+    low, high = own.min(axis=0), own.max(axis=0)
+    found = np.median(own, axis=0)
+    for _ in range(_MAX_STEPS):
+        standard = ((found - centres) / scales).clip(-40, 40)
+        excess = weights @ ndtr(standard) - share
+        if ((abs(excess) < 1e-10) | (high - low <= 1e-12 * abs(found))).all():
+            break
+        low = np.where(excess < 0, found, low)
+        high = np.where(excess > 0, found, high)
+        density = weights @ (np.exp(-(standard**2) / 2) / scales) / np.sqrt(2 * np.pi)
+        newton = found - excess / density.clip(1e-300)
+        found = np.where((low <= newton) & (newton <= high), newton, (low + high) / 2)
+    return found

@@ -27,6 +27,8 @@ class Design:
         names: Of the columns, in R's order and spelling.
         is_drawn: For each column.
         constant: The other columns, by column and row.
+        reads: The variables behind each column.
+        widths: How many columns its term makes.
     """
 
     def __init__(self, model: Model, values: Values, rows: Sequence[str]) -> None:
@@ -36,14 +38,19 @@ class Design:
             raise model.formula.fault(model.outcome, "the outcome must be numbers, or 0 and 1")
         self._drawn_parts = [node for node, part in self._parts.items() if part.ndim == 2]
 
-        columns: list[_Column] = [()] * model.has_intercept
+        columns: list[_Column] = [()] if model.has_intercept else []
+        self.widths = [1] * len(columns)
         margins: set[frozenset[Node]] = {frozenset()} if columns or model.effects else set()
         for term in model.terms:
-            columns += self._columns(term, margins, len(columns))
+            own = self._columns(term, margins, len(columns))
+            columns += own
+            self.widths += [len(own)] * len(own)
             margins.add(frozenset(term))
             if len(term) == 1 and isinstance(self._parts[term[0]], pd.Categorical):
                 margins.add(frozenset())  # all its levels together make an intercept
+        self._all = columns
         self.names = list(map(self._name, columns))
+        self.reads = [{v for node, _ in column for v in model.reads[node]} for column in columns]
         self.is_drawn = np.array([any(n in self._drawn_parts for n, _ in c) for c in columns])
         self._drawn = [c for c, is_drawn in zip(columns, self.is_drawn, strict=True) if is_drawn]
         constant = [c for c, is_drawn in zip(columns, self.is_drawn, strict=True) if not is_drawn]
@@ -55,6 +62,29 @@ class Design:
         count = max((len(parts[node]) for node in self._drawn_parts), default=1)
         outcome = np.broadcast_to(parts[self._model.outcome], (count, len(self._rows)))
         return outcome, self._build(self._drawn, parts, count)
+
+    def matrix(self, values: Values) -> Floats:
+        """All the columns and then the outcome, by draw, column and row."""
+        outcome, drawn = self.draw(values)
+        built = np.empty((len(drawn), len(self.names) + 1, len(self._rows)))
+        built[:, np.flatnonzero(self.is_drawn)] = drawn
+        built[:, np.flatnonzero(~self.is_drawn)] = self.constant
+        built[:, -1] = outcome
+        return built
+
+    def two_sds(self, values: Values) -> Floats:
+        """What turns each coefficient into that of inputs divided by two sds (Gelman 2008).
+
+        Factors and inputs with two values stay as they are. A variance is its mean over draws.
+        """
+        units = {}
+        for node in self._parts:
+            part = self._evaluate(node, values)
+            is_binary = (
+                isinstance(part, pd.Categorical) or len(np.unique(np.atleast_2d(part)[0])) < 3
+            )
+            units[node] = 1.0 if is_binary else 2 * np.sqrt(part.var(axis=-1, ddof=1).mean())
+        return np.array([math.prod(units[node] for node, _ in column) for column in self._all])
 
     def _evaluate(self, node: Node, values: Values) -> Any:
         part = self._model.expressions[node](values)
@@ -99,7 +129,9 @@ def refuse_collinear(names: Sequence[str], columns: Floats, absorbed: Floats) ->
     """Name the first column that earlier ones or the fixed effects explain, at lm's tolerance."""
     sizes = np.linalg.norm(columns, axis=1)
     triangle = np.linalg.qr(absorbed.T / np.where(sizes, sizes, 1), mode="r")
-    for j in np.flatnonzero(np.abs(np.diag(triangle)) < 1e-7)[:1]:
+    is_explained = np.abs(np.diag(triangle)) < 1e-7
+    if is_explained.any():
+        j = int(is_explained.argmax())
         if not sizes[j]:
             raise InputError(f"The term {names[j]} is 0 in all the rows used. Leave it out.")
         shares = np.linalg.solve(triangle[:j, :j], triangle[:j, j])

@@ -12,13 +12,12 @@ from surveytao.regression.design import Design, refuse_collinear
 from surveytao.regression.effects import Effects, indicators
 from surveytao.regression.least_squares import LeastSquares
 from surveytao.regression.logit import Logit, Separated
-from surveytao.regression.model import Expression, Model, Values
+from surveytao.regression.model import Model, Values, count_draws, group_codes, take
+from surveytao.regression.multilevel import RandomEffects
+from surveytao.regression.multilevel_solvers import MultilevelLeastSquares, MultilevelLogit
 
-_BATCH_CELLS = 150_000  # few enough to stay in the processor's cache
-
-
-def _codes(parts: Sequence[Expression], values: Values) -> Ints:
-    return pd.MultiIndex.from_arrays([part(values).codes for part in parts]).factorize()[0]
+BATCH_CELLS = 150_000  # few enough to stay in the processor's cache
+_MULTILEVEL_BATCH_CELLS = 12_000_000  # each batch estimates its variance components
 
 
 def unusable_rows(model: Model, values: Values, family: str) -> Iterator[tuple[str, Bools]]:
@@ -29,7 +28,7 @@ def unusable_rows(model: Model, values: Values, family: str) -> Iterator[tuple[s
         yield f"no {variable}", is_missing & is_kept
         is_kept = is_kept & ~is_missing
     outcome = np.resize(np.asarray(model.expressions[model.outcome](values)), len(is_kept))
-    effects = {name: _codes(parts, values) for name, parts in model.effects.items()}
+    effects = {name: group_codes(parts, values) for name, parts in model.effects.items()}
     is_binary = family == "logit" and np.isin(outcome[is_kept], (0, 1)).all()
     while effects:  # leaving out one group's rows can do the same to another group
         before = is_kept.sum()
@@ -52,54 +51,96 @@ class Estimator:
     Attributes:
         names: Of the coefficients.
         freedom: The degrees of freedom of their t distribution; infinite for a logit.
-        clusters: How many there are, if errors are clustered.
-        batch: How many draws to fit at a time.
+        clusters: Each row's, if errors are clustered.
+        random: The multilevel terms, if there are any.
     """
 
     def __init__(self, model: Model, values: Values, rows: Sequence[str], family: str) -> None:
-        self._design, self._rows = Design(model, values, rows), rows
-        self.names, is_drawn = self._design.names, self._design.is_drawn
-        factors = [_codes(parts, values) for parts in model.effects.values()]
-        effects, n = Effects(factors), len(rows)
-        counted = len(self.names) + effects.rank
-        if n <= counted:
-            raise InputError(f"The regression has {counted} parameters and only {n} usable rows.")
+        self.model = model
+        self.rows = rows
+        self.family = family
+        self.design = Design(model, values, rows)
+        self.names = self.design.names
+        self._factors = [group_codes(parts, values) for parts in model.effects.values()]
+        self.effects = Effects(self._factors)
+        self._refuse_hopeless(values)
+        self.random = RandomEffects(model, values, len(rows)) if model.random else None
+        self.clusters = group_codes([model.cluster], values) if model.cluster else None
+        self.freedom, self._correction = self.small_sample(self.clusters)
+        self._order = np.argsort(np.argsort(self.design.is_drawn, kind="stable"))
 
-        self._order = np.argsort(np.argsort(is_drawn, kind="stable"))
-        outcome, drawn = self._design.draw(values)
-        columns = np.concatenate([self._design.constant, drawn[0]])[self._order]
-        refuse_collinear(self.names, columns, effects.absorber(np.ones((1, n)))(columns[None])[0])
-        if family == "logit" and (is_bad := ~np.isin(outcome[0], (0, 1))).any():
-            found = f"{outcome[0, is_bad][0]:g} in {rows[int(is_bad.argmax())]}"
-            raise model.formula.fault(model.outcome, f"a logit's outcome is 0 or 1, not {found}")
+        levels = None if self.clusters is None else indicators(self.clusters)
+        constant = self.design.constant
+        all_cells = len(rows) * (len(self.names) + 1)
+        self.solver: LeastSquares | Logit | MultilevelLeastSquares | MultilevelLogit
+        if self.random:
+            kind = MultilevelLogit if family == "logit" else MultilevelLeastSquares
+            self.solver = kind(constant, self.random, levels)
+            batch = _MULTILEVEL_BATCH_CELLS // all_cells
+        elif family == "logit":
+            self.solver = Logit(constant, self.effects, levels)
+            batch = BATCH_CELLS // (all_cells + self.effects.cells)
+        else:
+            self.solver = LeastSquares(constant, self.effects, levels)
+            batch = BATCH_CELLS // (all_cells - constant.size)
+        self.batch = max(1, batch)
+
+    @property
+    def theta(self) -> Floats:
+        """The variance components of a multilevel model's last fit."""
+        assert isinstance(self.solver, MultilevelLeastSquares | MultilevelLogit)
+        return self.solver.theta
+
+    def variances(self) -> pd.DataFrame | None:
+        """Those of the multilevel terms in the last fit, if there are any."""
+        return None if isinstance(self.solver, LeastSquares | Logit) else self.solver.variances()
+
+    def _refuse_hopeless(self, values: Values) -> None:
+        size = len(self.rows)
+        parameters = len(self.names) + self.effects.rank
+        if size <= parameters:
+            raise InputError(
+                f"The regression has {parameters} parameters and only {size} usable rows."
+            )
+        matrix = self.design.matrix(values)[0]
+        columns, outcome = matrix[:-1], matrix[-1]
+        absorbed = self.effects.absorber(np.ones((1, size)))(columns[None])[0]
+        refuse_collinear(self.names, columns, absorbed)
+        fault = self.model.formula.fault
+        is_bad = ~np.isin(outcome, (0, 1))
+        if self.family == "logit" and is_bad.any():
+            found = f"{outcome[is_bad][0]:g} in {self.rows[int(is_bad.argmax())]}"
+            raise fault(self.model.outcome, f"a logit's outcome is 0 or 1, not {found}")
         if np.ptp(outcome) == 0:
-            raise model.formula.fault(model.outcome, "the outcome is the same in all the rows used")
+            raise fault(self.model.outcome, "the outcome is the same in all the rows used")
 
-        clusters, self.clusters = None, None
-        self.freedom, self._correction = float(n - counted), n / (n - counted)
-        if model.cluster:
-            clusters = indicators(_codes([model.cluster], values))
-            if (count := clusters.shape[1]) < 2:
-                raise InputError("The rows used are all in one cluster.")
-            if factors:  # as in fixest and reghdfe, effects nested in the clusters cost nothing
-                across = [f for f in factors if (indicators(f).T @ clusters).nnz > f.max() + 1]
-                counted = len(self.names) + max(1, Effects(across).rank)
-            self.clusters, self.freedom = count, count - 1
-            self._correction = count / (count - 1) * (n - 1) / (n - counted)
-        cells = n * (is_drawn.sum() + 1)
-        if family == "logit":
-            self.freedom, cells = np.inf, n * (len(self.names) + 1) + effects.cells
-            self._correction = self.clusters / (self.clusters - 1) if self.clusters else 1
-        self.batch = max(1, _BATCH_CELLS // int(cells))
-        solver = Logit if family == "logit" else LeastSquares
-        self._solver = solver(self._design.constant, effects, clusters)
+    def small_sample(self, clusters: Ints | None) -> tuple[float, float]:
+        """The degrees of freedom with these clusters, and the factor on the variances."""
+        size = len(self.rows)
+        parameters = len(self.names) + self.effects.rank
+        if clusters is None:
+            if self.family == "logit":
+                return np.inf, 1.0
+            return np.inf if self.random else size - parameters, size / (size - parameters)
+        levels = indicators(clusters)
+        count = levels.shape[1]
+        if count < 2:
+            raise InputError("The rows used are all in one cluster.")
+        if self.family == "logit":
+            return np.inf, count / (count - 1)
+        if self._factors:  # as in fixest and reghdfe, effects nested in the clusters cost nothing
+            across = [f for f in self._factors if (indicators(f).T @ levels).nnz > f.max() + 1]
+            parameters = len(self.names) + max(1, Effects(across).rank)
+        return count - 1, count / (count - 1) * (size - 1) / (size - parameters)
 
     def fit(self, values: Values) -> tuple[Floats, Floats]:
         """Coefficients and standard errors, by draw and term."""
+        starts = range(0, count_draws(values), self.batch)
+        batches = (take(values, draws=slice(k, k + self.batch)) for k in starts)
         try:
-            coefficients, variances = self._solver.fit(*self._design.draw(values))
+            fits = [self.solver.fit(*self.design.draw(batch)) for batch in batches]
         except Separated as separated:
-            where = listing(compress(self._rows, separated.rows), 6)
+            where = listing(compress(self.rows, separated.rows), 6)
             raise InputError(
                 "The logit has no finite estimates because of separation: its terms predict the "
                 f"outcome perfectly in {where or 'some rows'}. Leave out the term or the rows. "
@@ -107,4 +148,5 @@ class Estimator:
             ) from None
         except np.linalg.LinAlgError:
             raise InputError("In one of the draws, the terms are collinear.") from None
+        coefficients, variances = (np.vstack(parts) for parts in zip(*fits, strict=True))
         return coefficients[:, self._order], np.sqrt(variances * self._correction)[:, self._order]

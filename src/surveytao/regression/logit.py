@@ -20,7 +20,11 @@ class Separated(Exception):
 
 
 class Logit:
-    """Arrays are by draw, column and row. Results list the constant columns first."""
+    """Arrays are by draw, column and row. Results list the constant columns first.
+
+    Attributes:
+        log_odds: By row, in the last draw fitted.
+    """
 
     def __init__(
         self, constant: Floats, effects: Effects, clusters: sparse.csr_array | None
@@ -54,6 +58,7 @@ class Logit:
                 residuals = working - coefficients @ x
                 before, odds = odds, columns[:, -1] - residuals[:, 0]
                 if np.abs(odds - before).max() < _TOLERANCE:
+                    self.log_odds = odds[-1]
                     if self._clusters is None:
                         return coefficients[:, 0], bread.diagonal(axis1=1, axis2=2), odds
                     scores = bread @ sum_by(weighted * residuals, self._clusters)

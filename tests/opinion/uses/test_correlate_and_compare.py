@@ -17,7 +17,7 @@ def by_pandas(table, a, b):
 def test_each_draw_is_correlated_overall_between_and_within(noisy, panel, draws):
     data = with_gaps(panel)
     each = [by_pandas(data.assign(o=d[data.index].astype(float)), "o", "y") for d in draws[:200]]
-    found = correlate(noisy, data, indicators="y").table
+    found = correlate(noisy, data, indicators="y", method="composition").table
     assert found["n"].tolist() == [126, 10, 126]
     np.testing.assert_allclose(found["mean"], np.mean(each, axis=0))
     np.testing.assert_allclose(found["q10"], np.quantile(each, 0.1, axis=0))
@@ -26,7 +26,7 @@ def test_each_draw_is_correlated_overall_between_and_within(noisy, panel, draws)
 def test_standard_errors_add_their_noise(tmp_path, panel):
     fit = write_fit(tmp_path / "fit", panel, simulate_draws(panel, 500, 0))
     data = panel.assign(se=panel["truth"].std())
-    found = correlate(fit, data, indicators=["truth"], se="se").table.iloc[0]
+    found = correlate(fit, data, indicators=["truth"], se="se", method="composition").table.iloc[0]
     assert (found["naive"], found["mean"]) == pytest.approx((1, 0.5**0.5), abs=0.005)
 
 
@@ -40,7 +40,7 @@ def test_held_out_items_carry_the_noise_of_their_effective_size(cli, tmp_path, p
     result = cli("correlate", fit, "--counts", tmp_path / "counts.csv", "--out", tmp_path / "out")
     found = pd.read_csv(io.StringIO(result.stdout)).iloc[0]
     expected = (share.var() / (share.var() + (share * (1 - share)).mean() / 20)) ** 0.5
-    assert (found["naive"], found["mean"]) == pytest.approx((1, expected), abs=0.005)
+    assert (found["naive"], found["composed"]) == pytest.approx((1, expected), abs=0.005)
     assert (tmp_path / "out/correlations.png").stat().st_size > 5_000
 
 

@@ -59,7 +59,8 @@ def test_exact_draws_give_what_r_does(exact, panel, formula, family, cluster, ro
 )
 def test_draws_together_pool_what_each_gives_alone(tmp_path, panel, draws, formula, settings):
     def run(name, chosen):
-        return regress(write_fit(tmp_path / name, panel, chosen), panel, formula, **settings).table
+        fit = write_fit(tmp_path / name, panel, chosen)
+        return regress(fit, panel, formula, method="composition", **settings).table
 
     alone = [run(str(k), draws[k : k + 1]) for k in range(3)]
     b, se = (np.array([table[name] for table in alone]) for name in ("mean", "sd"))
@@ -68,7 +69,7 @@ def test_draws_together_pool_what_each_gives_alone(tmp_path, panel, draws, formu
     np.testing.assert_allclose(pooled["sd"] ** 2, (se**2).mean(axis=0) + b.var(axis=0), rtol=1e-5)
 
 
-def test_draws_attenuate_a_slope_by_the_reliability_and_means_do_not(tmp_path):
+def test_composition_attenuates_a_slope_by_the_reliability_and_the_default_does_not(tmp_path):
     rng = np.random.default_rng(3)
     panel = simulate_panel({f"unit {k}": "" for k in range(100)}, 30)
     truth = rng.normal(size=len(panel))
@@ -76,7 +77,7 @@ def test_draws_attenuate_a_slope_by_the_reliability_and_means_do_not(tmp_path):
     panel = panel.assign(truth=means, y=truth + rng.normal(0, 0.3, len(panel)))
     fit = write_fit(tmp_path / "fit", panel, simulate_draws(panel, 50, 0.2**0.5))
     slope = regress(fit, panel, "y ~ opinion").table.iloc[1]
-    assert (slope["mean"], slope["naive"]) == pytest.approx((0.8, 1), abs=0.03)
+    assert slope[["mean", "composed", "naive"]].tolist() == pytest.approx([1, 0.8, 1], abs=0.03)
 
 
 def test_stacked_fits_share_their_rows_and_add_their_disagreement(tmp_path, panel, exact):
@@ -134,7 +135,15 @@ def test_the_command_names_what_it_leaves_out(cli, tmp_path, noisy, panel):
         ("y ~ x", {}, "calls opinion"),
         ("opinion", {}, "needs an outcome"),
         ("y ~ opinion + system('ls')", {}, "no function system"),
-        ("y ~ opinion + (1 | country)", {}, "no random effects"),
+        ("y ~ opinion + x:(1 | country)", {}, "multilevel ones as"),
+        ("y ~ opinion + (1 | country) | year", {}, "absorbs no effects"),
+        ("y ~ opinion + (1 | country:year)", {}, "fewer effects than the 140 rows"),
+        ("y ~ opinion + (region | country)", {}, "slope must be on finite numbers"),
+        ("y ~ me(opinion, x)", {}, "for columns of the data"),
+        ("y ~ opinion + me(log(x), x)", {}, "two columns"),
+        ("y ~ opinion + me(x)", {}, "needs se"),
+        ("y ~ opinion", {"opinions": {"Opinion": "a"}}, "the name Opinion is taken"),
+        ("y ~ opinion", {"method": "best"}, "'corrected' or 'composition'"),
         ("y ~ lag(opinion, 0.5)", {}, "whole number"),
         ("y ~ lag(opinion, 30)", {}, r"each has no lag\(opinion, 30\)"),
         ("y ~ opinion + log(law)", {}, r"log\(law\) has no finite value in \w+ 20"),

@@ -4,7 +4,7 @@ import pytest
 
 from surveytao import InputError
 from surveytao.config.study import Study
-from surveytao.config.uses import Correlation, Regression, Sensitivity
+from surveytao.config.uses import Correlation, Export, Regression, Sensitivity
 from tests.opinion.uses.simulated_fits import write_fit
 from tests.sem.pages import run_page
 from tests.study.jobs import run_jobs
@@ -58,7 +58,7 @@ def test_the_manual_runs(root, cli, tmp_path, monkeypatch, panel, draws):
     assert found["result"].table["term"].tolist() == ["lag(opinion)"]
 
 
-@pytest.mark.parametrize("model", [Regression, Correlation, Sensitivity])
+@pytest.mark.parametrize("model", [Regression, Correlation, Sensitivity, Export])
 def test_the_manual_covers_every_setting_of_a_use(root, model):
     manual = (root / "docs/using-draws.md").read_text(encoding="utf-8")
     assert [name for name in model.model_fields if f"`{name}`" not in manual] == []

@@ -1,4 +1,4 @@
-"""Correlate opinion with outside indicators or held-out items, draw by draw."""
+"""Correlate opinion with outside indicators or held-out items."""
 
 import logging
 from collections.abc import Iterator
@@ -6,17 +6,26 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from surveytao.arrays import Floats
 from surveytao.config.uses import Correlation
 from surveytao.errors import InputError, listing, suggest
 from surveytao.opinion.uses.joining import CountryYears, Table, name_countries
 from surveytao.opinion.uses.results import Analysis
-from surveytao.posterior.fits import PublishedFit
+from surveytao.posterior.fits import PublishedFit, evenly_spaced
 from surveytao.regression.composition import QUANTILES
+from surveytao.regression.correlation import corrected_correlation
 from surveytao.regression.effects import indicators, sum_by
+from surveytao.regression.moments import Measurement
+from surveytao.regression.uncertain import (
+    ROWS_FOR_EACH_COLUMN,
+    Columns,
+    context,
+    independent_units,
+    rows_by_unit,
+)
 from surveytao.tables.counts import QUESTION, read_counts
-from surveytao.tables.numbers import refuse
 from surveytao.tables.text_table import column_key, read_text_table
 
 log = logging.getLogger(__name__)
@@ -24,8 +33,9 @@ log = logging.getLogger(__name__)
 SCOPES = ("overall", "between", "within")
 _LEAST = 3  # two points always lie on a line
 _BATCH_CELLS = 150_000
+_DRAWS = 200  # enough to show their scatter
 
-type _Series = tuple[str, pd.DataFrame]  # a name, and `country, year, value, se`
+type _Series = tuple[str, pd.DataFrame]  # a name, and `country, year, value, se, is_fitted`
 
 
 def scope_sizes(countries: pd.Series) -> list[int]:
@@ -55,11 +65,9 @@ def correlations(x: Floats, y: Floats, countries: pd.Series) -> Floats:
 def _indicators(rows: CountryYears, settings: Correlation) -> Iterator[_Series]:
     for name in dict.fromkeys(settings.indicators):
         value = rows.numbers(name)
-        se = rows.numbers(settings.se[name]) if name in settings.se else value * 0
-        if (is_bad := value.notna() & ~(se >= 0)).any():
-            refuse(se, is_bad, f"each value of {name} needs a standard error of 0 or more")
+        se = rows.standard_errors(name, settings.se[name]) if name in settings.se else value * 0
         series = {"country": rows.country, "year": rows.year, "value": value, "se": se}
-        yield name, pd.DataFrame(series)
+        yield name, pd.DataFrame(series).assign(is_fitted=False)
 
 
 def _items(counts: pd.DataFrame, fit: PublishedFit, settings: Correlation) -> Iterator[_Series]:
@@ -70,6 +78,7 @@ def _items(counts: pd.DataFrame, fit: PublishedFit, settings: Correlation) -> It
             where = counts.attrs["source"]
             raise InputError(f"{where}: there is no item {name!r}.{suggest(name, known.values())}")
     names = dict.fromkeys(known[column_key(name)] for name in settings.items or known)
+    fitted = set()
     if (path := fit.folder / "items.csv").is_file():
         fitted = set(read_text_table(path, ["item"], only=True)["item"].map(column_key))
         if seen := [name for name in names if column_key(name) in fitted]:
@@ -86,10 +95,12 @@ def _items(counts: pd.DataFrame, fit: PublishedFit, settings: Correlation) -> It
     value = sums["first"] / sums["size"]
     se = np.sqrt((sums["second"] / sums["size"] - value**2).clip(lower=0) / sums["size"])
     for name in names:
-        yield name, sums.assign(value=value, se=se)[sums["item"] == name]
+        own = sums.assign(value=value, se=se)[sums["item"] == name]
+        yield name, own.assign(is_fitted=column_key(name) in fitted)
 
 
-def _summarise(draws: Floats, points: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+def _compose(draws: Floats, points: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Draw by draw, with noise added to the other measure."""
     cells, value, se = (points[name].to_numpy() for name in ("cell", "value", "se"))
     size, parts = max(1, _BATCH_CELLS // len(points)), []
     for first in range(0, len(draws), size):
@@ -106,6 +117,63 @@ def _summarise(draws: Floats, points: pd.DataFrame, rng: np.random.Generator) ->
     table |= {name: np.quantile(r, share, axis=0) for name, share in QUANTILES.items()}
     naive = correlations(points["opinion"].to_numpy()[None], value[None], points["country"])
     return pd.DataFrame(table | {"naive": naive[0]})
+
+
+def _correct(fit: PublishedFit, points: pd.DataFrame, composed: pd.DataFrame) -> pd.DataFrame:
+    """The correlations of the true values. Their intervals allow for the sampling of countries."""
+    cells = points["cell"].to_numpy()
+    draws = fit.kept_draws()
+    some = np.vstack([fit.mean_of_draws(), draws[evenly_spaced(len(draws), _DRAWS)]])
+    around = [
+        column for _, column in context("opinion", [0], fit.grid(some), *fit.places[:, cells])
+    ]
+    codes = points["country"].factorize()[0]
+    sizes = np.bincount(codes)
+    if len(cells) - len(sizes) < ROWS_FOR_EACH_COLUMN * (len(around) + 1):
+        around = []
+    opinion = np.stack([some[:, cells], *around], axis=1) / some[1, cells].std().clip(1e-150)
+    unit = max(points["value"].std(), 1e-150)
+    plain = np.vstack([opinion[0], points["value"] / unit])
+    deviations = opinion[1:] - opinion[1:].mean(axis=0)
+    noise = (points["se"].to_numpy() / unit) ** 2
+    units = rows_by_unit(independent_units(codes, points["year"].to_numpy())[1])
+
+    def means(values: Floats) -> Floats:
+        return sum_by(values, indicators(codes)) / sizes
+
+    # Each scope has its M and A, its U, what each row's noise adds to A'A, and its units.
+    scopes = (
+        (plain, deviations, noise * (1 - 1 / len(codes)), units),
+        (
+            means(plain[[0, -1]]),
+            means(deviations[:, :1]),
+            means(noise) / sizes * (1 - 1 / len(sizes)),
+            rows_by_unit(np.arange(len(sizes))),
+        ),
+        (
+            plain - means(plain)[:, codes],
+            deviations - means(deviations)[..., codes],
+            noise * (1 - 1 / sizes[codes]),
+            units,
+        ),
+    )
+    rows = []
+    for (own, scatter, variances, groups), exists in zip(
+        scopes, composed["mean"].notna(), strict=True
+    ):
+        if not exists:
+            rows.append({"weak": False})
+            continue
+        measurement = Measurement(np.zeros(len(own) - 1, int), len(draws))
+        columns = Columns.of(own, scatter, np.ones((1, own.shape[1])), measurement).without_known()
+        found = corrected_correlation(columns, variances, groups, not points["is_fitted"].any())
+        row = {"mean": np.clip(found.r, -1, 1), "sd": found.error, "weak": found.is_weak}
+        for name, share in QUANTILES.items():
+            limit = row["mean"] + found.error * stdtrit(len(groups) - 1, share)
+            row[name] = np.sign(share - 0.5) if found.is_weak else np.clip(limit, -1, 1)
+        rows.append(row)
+    corrected = pd.DataFrame(rows, columns=["mean", "sd", *QUANTILES, "weak"])
+    return composed.assign(composed=composed["mean"], **corrected)
 
 
 def run_correlation(
@@ -125,7 +193,7 @@ def run_correlation(
         rows = CountryYears(data, [*settings.indicators, *settings.se.values()], fit, settings)
         series, unmatched = _indicators(rows, settings), rows.unmatched
 
-    draws, tables, shown, too_few = fit.draws().to_numpy(), [], {}, []
+    draws, tables, shown, too_few = fit.kept_draws(), [], {}, []
     for name, points in series:
         points = points.assign(cell=fit.locate(points["country"], points["year"]))
         points = points[points["value"].notna()]
@@ -137,7 +205,9 @@ def run_correlation(
             continue
         shown[name] = points.assign(opinion=fit.estimates["mean"].to_numpy()[points["cell"]])
         # A generator for each, so that one indicator's figures do not depend on the others.
-        tables.append(_summarise(draws, shown[name], np.random.default_rng(settings.seed)))
+        tables.append(_compose(draws, shown[name], np.random.default_rng(settings.seed)))
+        if settings.method == "corrected":
+            tables[-1] = _correct(fit, shown[name], tables[-1])
         tables[-1].insert(0, "indicator", name)
     if too_few:
         message = f"Fewer than {_LEAST} country-years have both opinion and {listing(too_few)}."
@@ -145,8 +215,12 @@ def run_correlation(
             raise InputError(message)
         log.warning(message)
     table = pd.concat(tables, ignore_index=True)
+    if "weak" in table and table["weak"].any():
+        weak = table[table["weak"]]
+        names = listing(weak["indicator"] + " (" + weak["scope"] + ")")
+        log.warning("Opinion or the other measure is too poorly measured to correlate: %s.", names)
     summary = {
-        **settings.model_dump(include={"dimension", "se", "seed"}),
+        **settings.model_dump(include={"dimension", "method", "se", "seed"}),
         "fit": fit.name,
         "draws": len(draws),
         "unmatched_countries": unmatched,

@@ -2,6 +2,7 @@
 
 import datetime
 import gzip
+import logging
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,9 +11,14 @@ import pandas as pd
 import rdata
 
 from surveytao.config.uses import Export
+from surveytao.errors import InputError
 from surveytao.opinion.uses.folders import fit_folders
-from surveytao.posterior.fits import PublishedFit
+from surveytao.opinion.uses.joining import Table
+from surveytao.opinion.uses.results import Analysis
+from surveytao.posterior.fits import PublishedFit, open_fits
 from surveytao.tables.writing import staged
+
+log = logging.getLogger(__name__)
 
 _KEYS = ["country", "iso3", "year", "dimension"]
 _FIGURES = {
@@ -40,21 +46,61 @@ class Exported(NamedTuple):
         return {name: str(path) for name, path in self._asdict().items()}
 
 
-def export(fit: str | Path, *, out: str | Path | None = None, **settings: Any) -> Exported:
-    """Write opinion.rda and opinion.dta to `out`, which by default is export in the fit's folder.
+def export(
+    fit: str | Path,
+    data: str | Path | pd.DataFrame | None = None,
+    *,
+    out: str | Path | None = None,
+    **settings: Any,
+) -> Exported:
+    """Write a fit's estimates and draws as opinion.rda and opinion.dta.
 
-    Both number the draws from 1, and a number is the same joint draw in every row of both. The
-    settings are `draws` and `dimension`.
+    Both number the draws from 1, and a number is the same joint draw in every row of both.
+
+    Args:
+        fit: The folder of a fit.
+        data: A table with a row for each country and year. The draws are then conditioned on it,
+            so that regressions on its columns, pooled by Rubin's rules, are not attenuated.
+        out: The folder to write to; by default, export in the fit's folder.
+        **settings: Those of an `export` entry in config.yaml, such as `draws`, `columns`,
+            `formula` and `dimension`.
+
+    Returns:
+        The paths of the two files.
     """
-    choices = Export.from_keywords(settings)
-    source = PublishedFit(fit_folders([fit])[0], choices.dimension)
-    chosen = {name: source.draws(name, choices.draws).to_numpy() for name in source.variables}
-    folder = source.folder / "export" if out is None else Path(out)
+    is_frame = isinstance(data, pd.DataFrame)
+    choices = Export.from_keywords(settings if is_frame else {"data": data, **settings})
+    [source] = fit_folders([fit])
+    folder = Path(source, "export") if out is None else Path(out)
     files = Exported(folder / "opinion.rda", folder / "opinion.dta")
+    for table in choices.files:
+        if any(path.exists() and table.exists() and path.samefile(table) for path in files):
+            raise InputError(f"{table}: the export would replace it. Choose another folder.")
+    analysis = run_export(source, data if is_frame else choices.data, choices)
     with staged(folder) as staging:
-        _write_r(staging / files.r.name, source.estimates, chosen)
-        _write_stata(staging / files.stata.name, source.estimates, chosen)
+        analysis.write_files(staging, False)
     return files
+
+
+def run_export(folder: str | Path, data: Table | None, settings: Export) -> Analysis:
+    summary: dict[str, Any] = {}
+    if data is not None:
+        from surveytao.opinion.uses.conditioned import conditioned_draws
+
+        [fit] = open_fits(folder, settings.dimension)
+        draws, summary = conditioned_draws(fit, data, settings)
+    elif settings.columns or settings.formula:
+        raise InputError("Give the table (data, --data) to condition the draws on.")
+    else:
+        fit = PublishedFit(folder, settings.dimension)
+        draws = {name: fit.draws(name, settings.draws).to_numpy() for name in fit.variables}
+        log.info("For regressions, condition the draws on your table (--data), or slopes shrink.")
+
+    def write(folder: Path, is_simulated: bool) -> None:
+        _write_r(folder / "opinion.rda", fit.estimates, draws)
+        _write_stata(folder / "opinion.dta", fit.estimates, draws)
+
+    return Analysis({}, {"fit": fit.name, "draws": len(draws["opinion"]), **summary}, write)
 
 
 def _write_r(path: Path, estimates: pd.DataFrame, draws: dict[str, np.ndarray]) -> None:

@@ -12,8 +12,9 @@ from surveytao.errors import InputError
 def fit_folders(given: Any) -> list[str | Path]:
     is_many = isinstance(given, Iterable) and not isinstance(given, str | pd.DataFrame)
     folders = list(given) if is_many else [given]
-    for each in (each for each in folders if not isinstance(each, str | Path)):
-        raise InputError(
-            f"A fit is given by its folder, not as {type(each).__name__}. Write it with out=."
-        )
+    for each in folders:
+        if not isinstance(each, str | Path):
+            raise InputError(
+                f"A fit is given by its folder, not as {type(each).__name__}. Write it with out=."
+            )
     return folders

@@ -13,18 +13,19 @@ from surveytao.countries.names import label_key
 from surveytao.countries.registry import MAX_LABELS, Registry
 from surveytao.errors import InputError, listing, suggest
 from surveytao.posterior.fits import PublishedFit
-from surveytao.tables.codes import is_number, to_code
-from surveytao.tables.numbers import EMPTY_WORDS, MAX_YEAR, MIN_YEAR, refuse, to_numbers, within
-from surveytao.tables.survey_files import ReadOptions, SurveyData, Variable, read_survey
+from surveytao.tables.codes import to_code
+from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse, within
+from surveytao.tables.survey_files import ReadOptions, Variable
 from surveytao.tables.text_table import column_key
+from surveytao.tables.typed import Column, read_table
 
 log = logging.getLogger(__name__)
 
 type Table = Path | pd.DataFrame
 
-_EMPTY = EMPTY_WORDS | {".."}  # the World Bank's mark
+_EMPTY = ("..",)  # the World Bank's mark
 _MOST_NAMED = 300
-_TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+_TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 
 
 def match_countries(
@@ -49,11 +50,15 @@ def match_countries(
     return {label: name for label, name in found.items() if name}
 
 
+def countries_in(other: PublishedFit, fit: PublishedFit, settings: Use) -> dict[str, str]:
+    """How `other` spells each country of `fit` that it has."""
+    return match_countries(fit.estimates["country"], other, settings, str(fit.folder))
+
+
 def locate_in(other: PublishedFit, fit: PublishedFit, settings: Use) -> Ints:
-    """The row of `other` for each row of `fit`, or -1. They may spell countries differently."""
-    countries = fit.estimates["country"]
-    names = match_countries(countries, other, settings, str(fit.folder))
-    return other.locate(countries.map(names), fit.estimates["year"])
+    """The row of `other` for each row of `fit`, or -1."""
+    countries = fit.estimates["country"].map(countries_in(other, fit, settings))
+    return other.locate(countries, fit.estimates["year"])
 
 
 def name_countries(
@@ -97,27 +102,35 @@ class CountryYears:
     """
 
     def __init__(
-        self, table: Table | None, columns: Collection[str], fit: PublishedFit, settings: Use
+        self,
+        table: Table | None,
+        columns: Collection[str],
+        fit: PublishedFit,
+        settings: Use,
+        also: bool = False,
     ) -> None:
+        """Reads the `columns`, and `also` all the others."""
         if table is None:
             if columns:
                 raise InputError(f"Give a table (data, --data) that has {listing(columns)}.")
-            self.country, self.year = fit.estimates["country"], fit.estimates["year"]
+            self.country = fit.estimates["country"]
+            self.year = fit.estimates["year"]
             self.unmatched: list[str] = []
             return
-        self._data = _read(
-            table, [settings.country_column, settings.year_column, *columns], settings
-        )
-        key = column_key(settings.country_column)
-        labels = self._data.table[key]
-        names = {} if settings.country_codes else self._data.variables[key].value_labels
-        spelt = {
-            x: names.get(to_code(x)) or (x if isinstance(x, str) else to_code(x))
-            for x in labels.dropna().unique()
-        }
-        labels = labels.map(spelt).astype("str").fillna("").str.strip()
+        self._keys = settings.country_column, settings.year_column
+        options = ReadOptions(None, settings.encoding, settings.member)
+        self._table = read_table(table, [*self._keys, *columns], also, options=options)
+        if self._table.rows.empty:
+            raise InputError(f"{self._table.where}: there are no rows.")
+        self._columns: dict[str, Column] = {}
+        countries = self._table[settings.country_column]
+        if settings.country_codes and not countries.variable.factor_levels:
+            countries = Column(countries.stored, Variable(countries.name))  # without its labels
+        labels = countries.text(keep_non_answers=True)
         self.country, self.unmatched = name_countries(labels, fit, settings)
-        self.year = within(self._column(settings.year_column), MIN_YEAR, MAX_YEAR, whole=True)
+        self.year = within(
+            self._column(settings.year_column).cells(), MIN_YEAR, MAX_YEAR, whole=True
+        )
         self._index = pd.MultiIndex.from_arrays([self.country, self.year])
         if self._index.has_duplicates:
             repeats = self._index[self._index.duplicated()].unique()
@@ -128,70 +141,79 @@ class CountryYears:
                 f"rows {listing(f'{row} ({labels[row]})' for row in rows)}."
             )
 
-    def _column(self, name: str) -> pd.Series:
-        """Codes that the file declares missing become empty."""
-        column = self._data.table[column_key(name)].loc[self.country.index].rename(name)
-        missing = self._data.variables[column_key(name)].missing
-        is_missing = column.map(to_code).isin(missing) if missing else np.zeros(len(column), bool)
-        if pd.api.types.is_numeric_dtype(column):
-            return column.astype(float).mask(is_missing)
-        text = column.astype("str").fillna("").str.strip()
-        return text.mask(is_missing | text.str.lower().isin(_EMPTY), "")
+    def _column(self, name: str) -> Column:
+        if name not in self._columns:
+            column = self._table[name].without(_EMPTY).at(self.country.index)
+            if column.note:
+                log.warning("%s", column.note)
+            self._columns[name] = column
+        return self._columns[name]
+
+    def numeric_columns(self) -> list[str]:
+        """Those that can be taken as numbers, other than the keys."""
+        keys = set(map(column_key, self._keys))
+        names = [each.name for key, each in self._table.columns.items() if key not in keys]
+        return [
+            name
+            for name in names
+            if (self._column(name).kind == "number" or _is_binary(self._column(name)))
+            and not _is_row_number(name)
+        ]
 
     def numbers(self, name: str) -> pd.Series:
         column = self._column(name)
-        if column.dtype != float and (lower := column.str.lower()).isin(["", *_TRUTHS]).all():
-            column = lower.replace(_TRUTHS)
-        numbers = to_numbers(column)
+        if _says_yes_or_no(column):
+            return column.text().str.lower().map(_TRUTHS)
+        numbers = column.scores() if column.kind == "ordered" else column.numbers()
         if np.isinf(numbers).any():
-            refuse(column, np.isinf(numbers), "it must be finite")
+            refuse(column.stored, np.isinf(numbers), "it must be finite")
         return numbers
 
-    def values(self, name: str, is_factor: bool) -> np.ndarray | pd.Categorical:
-        """Text is a factor only if none of it is a number, so that a slip does not make one."""
-        column, labels = self._column(name), self._data.variables[column_key(name)].value_labels
-        if column.dtype != float:
-            texts = sorted(set(column.unique()) - {""}, key=str.casefold)
-            is_numeric = [is_number(text) or text.lower() in _TRUTHS for text in texts]
-            has_digits = any(text.lstrip("+-$\u20ac\u00a3")[:1].isdigit() for text in texts)
-            if not all(is_numeric) and (
-                is_factor or not (has_digits or any(map(is_number, texts)))
-            ):
-                first = {text.casefold(): text for text in texts[::-1]}
-                return pd.Categorical(column.str.casefold().map(first), list(first.values())[::-1])
+    def standard_errors(self, name: str, se: str) -> pd.Series:
+        """The column `se`, which must have a figure wherever the column `name` has one."""
+        errors = self.numbers(se)
+        is_bad = self.numbers(name).notna() & ~(errors >= 0)
+        if is_bad.any():
+            refuse(errors, is_bad, f"each value of {name} needs a standard error of 0 or more")
+        return errors
+
+    def values(self, name: str, is_factor: bool, is_numeric: bool) -> np.ndarray | pd.Categorical:
+        """Categories are a factor, unless they are 0 and 1, or have codes where numbers must be."""
+        column = self._column(name)
+        if column.is_categorical:
+            has_codes = is_numeric and column.kind != "nominal"
+            if is_factor or not (has_codes or _is_binary(column) or _mixes_numbers(column)):
+                return column.categories().array
+        if is_factor and not column.variable.value_labels and column.stored.dtype.kind == "O":
+            return column.categories().array
         numbers = self.numbers(name).to_numpy()
-        levels = pd.Categorical(numbers)
-        codes = list(map(to_code, levels.categories)) if is_factor or labels else []
         if not is_factor:
-            if len(codes) > 2 and all(code in labels for code in codes):
-                log.warning(
-                    "%s is taken as a number. For its categories, write factor(%s).", name, name
-                )
             return numbers
-        named = [labels.get(code, code) for code in codes]
-        return levels.rename_categories(
-            named if len(set(named)) == len(named) else levels.categories
-        )
+        levels = pd.Categorical(numbers)
+        codes = list(map(to_code, levels.categories))
+        named = [column.variable.value_labels.get(code, code) for code in codes]
+        return levels.rename_categories(named if len(set(named)) == len(named) else codes)
 
     def earlier(self, lag: int) -> Ints:
         """The row of the same country `lag` years before each row, or -1."""
         return self._index.get_indexer(pd.MultiIndex.from_arrays([self.country, self.year - lag]))
 
 
-def _read(table: Table, columns: list[str], settings: Use) -> SurveyData:
-    if not isinstance(table, pd.DataFrame):
-        return read_survey(table, columns, ReadOptions(None, settings.encoding, settings.member))
-    if table.empty:
-        raise InputError("The data: there are no rows.")
-    # A panel is often indexed by its country and year.
-    table = table.reset_index([name for name in table.index.names if name and name not in table])
-    keys = list(map(column_key, table))
-    for name in columns:
-        if (count := keys.count(column_key(name))) != 1:
-            cause = "are two columns" if count else "is no column"
-            raise InputError(
-                f"The data: there {cause} {name!r}.{suggest(name, keys) * (not count)}"
-            )
-    table = table.set_axis(keys, axis=1).set_axis(pd.RangeIndex(1, len(table) + 1))
-    table.attrs = {"source": "the data"}
-    return SurveyData(table, {key: Variable(key) for key in keys})
+def _says_yes_or_no(column: Column) -> bool:
+    return column.is_categorical and all(each.label.lower() in _TRUTHS for each in column.answers)
+
+
+def _is_binary(column: Column) -> bool:
+    is_coded = column.kind == "labelled" and all(each.code in ("0", "1") for each in column.answers)
+    return is_coded or _says_yes_or_no(column)
+
+
+def _mixes_numbers(column: Column) -> bool:
+    """Plain text among numbers is a slip, and must not make a factor."""
+    is_text = column.kind == "nominal" and not column.variable.factor_levels
+    return is_text and not all(each.is_worded for each in column.answers)
+
+
+def _is_row_number(name: str) -> bool:
+    """pandas and R save one in a column with no name."""
+    return not name or name.startswith("Unnamed: ")

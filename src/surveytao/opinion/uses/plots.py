@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from textwrap import fill, shorten
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -14,6 +13,7 @@ from surveytao.figures import theme
 
 MAX_PANELS = 24
 _WIDTH, _COLUMNS, _LABELLED = 9.0, 3, 3
+_MARKERS = "osD^v"
 
 
 @contextmanager
@@ -54,31 +54,34 @@ def _note(axes: Axes, lines: list[str]) -> None:
 
 
 def draw_coefficients(
-    folder: Path, table: pd.DataFrame, formula: str, sample: str, is_simulated: bool
+    folder: Path, lines: Mapping[str, pd.DataFrame], title: str, sample: str, is_simulated: bool
 ) -> None:
-    """A panel for each term, since their units differ, with a line for each `fit`."""
-    terms = list(table["term"].unique())
+    """All terms on one axis, with a line for each table in `lines`, which are in two sds."""
+    terms = list(dict.fromkeys(term for table in lines.values() for term in table["term"]))
     terms = [term for term in terms if term != "(Intercept)"] or terms
-    terms.sort(key=lambda term: ("opinion" not in term.lower(), "factor(" in term))
-    tall = 0.75 + 0.28 * table["fit"].nunique()
-    caption = f"{sample} Means, with 80% and 95% intervals."
-    with _panels(
-        folder / "coefficients", len(terms), tall, formula, caption, is_simulated
-    ) as panels:
-        for axes, term in zip(panels, terms, strict=False):
-            rows = table[table["term"] == term]
-            y, colours = -np.arange(len(rows)), [theme.ACCENT, *[theme.MUTED] * (len(rows) - 1)]
-            axes.axvline(0, color=theme.INK, lw=0.7, ls=":")
-            axes.hlines(y, rows["q025"], rows["q975"], colours, lw=1)
-            axes.hlines(y, rows["q10"], rows["q90"], colours, lw=3)
-            axes.scatter(rows["mean"], y, 28, "white", edgecolors=colours, zorder=3)
-            axes.set_yticks(y, [name[-24:] for name in rows["fit"]])
-            axes.set_ylim(y[-1] - 0.6, 0.6)
-            axes.tick_params(
-                left=False, labelleft=axes.get_position().x0 == panels[0].get_position().x0
-            )
-            axes.locator_params("x", nbins=4)
-            _head(axes, term)
+    terms.sort(key=lambda term: "factor(" in term)
+    caption = f"{sample} Inputs are scaled by two sds, unless binary. 80% and 95% intervals."
+    if len(terms) > MAX_PANELS:
+        caption += f" The first {MAX_PANELS} of {len(terms)} terms."
+    position = pd.Series(range(len(terms)), terms)[:MAX_PANELS]
+    height = 1 + len(position) * (0.18 + 0.12 * len(lines))
+    with _panels(folder / "coefficients", 1, height, title, caption, is_simulated) as [axes]:
+        axes.axvline(0, color=theme.INK, lw=0.7, ls=":")
+        for row in position[::2]:
+            axes.axhspan(row - 0.5, row + 0.5, color=theme.PANEL, lw=0, zorder=0)
+        for k, (name, table) in enumerate(lines.items()):
+            shown = table[table["term"].isin(position.index)]
+            y = position[shown["term"]].to_numpy() + (k + 1) / (len(lines) + 1) - 0.5
+            colour = theme.CHAINS[k % len(theme.CHAINS)]
+            axes.hlines(y, shown["q025"], shown["q975"], colour, lw=1)
+            axes.hlines(y, shown["q10"], shown["q90"], colour, lw=3)
+            marker = _MARKERS[k % len(_MARKERS)]
+            label = f" {name[-24:]}"  # a legend drops a label that begins with _
+            axes.plot(shown["mean"], y, marker, color=colour, mfc="white", ms=5, label=label)
+        axes.set_yticks(position, [fill(term[:70], 35) for term in position.index])
+        axes.set_ylim(len(position) - 0.5, -0.5)
+        axes.tick_params(left=False, labelcolor=theme.INK)
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, handletextpad=0)
 
 
 def _scatter(axes: Axes, x: pd.Series, y: pd.Series) -> None:
@@ -90,7 +93,7 @@ def draw_correlations(
     folder: Path, table: pd.DataFrame, points: Mapping[str, pd.DataFrame], is_simulated: bool
 ) -> None:
     names = sorted(points, key=lambda name: -len(points[name]))
-    caption = "Each dot is a country-year. Correlations are means over draws, with 80% intervals."
+    caption = "Each dot is a country-year. Correlations allow for measurement error; 80% intervals."
     title, tall = "Opinion against other measures", 3.4 if len(names) > 1 else 5.5
     with _panels(folder / "correlations", len(names), tall, title, caption, is_simulated) as panels:
         for axes, name in zip(panels, names, strict=False):

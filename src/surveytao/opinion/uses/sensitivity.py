@@ -1,17 +1,17 @@
 """How far estimates and conclusions depend on the choices behind a fit."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from surveytao.config.uses import Regression, Sensitivity
+from surveytao.config.uses import Sensitivity
 from surveytao.errors import InputError
 from surveytao.opinion.uses.correlating import SCOPES, correlations
 from surveytao.opinion.uses.joining import Table, locate_in
-from surveytao.opinion.uses.regressing import Refits
-from surveytao.opinion.uses.results import Analysis
+from surveytao.opinion.uses.regressing import FittedModel
+from surveytao.opinion.uses.results import Analysis, stack_tables
+from surveytao.opinion.uses.sample import Fits
 from surveytao.posterior.fits import PublishedFit
 
 _CHOICES = ("model", "treatment", "dichotomise")
@@ -66,26 +66,19 @@ def _agreement(fit: PublishedFit, pairs: pd.DataFrame, ranks: pd.DataFrame) -> d
     }
 
 
-def _by_fit(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(tables, names=["fit"]).reset_index("fit").reset_index(drop=True)
-
-
-def run_sensitivity(
-    fits: Sequence[PublishedFit], data: Table | None, settings: Sensitivity
-) -> Agreement:
-    if len(fits) < 2:
+def run_sensitivity(fits: Fits, data: Table | None, settings: Sensitivity) -> Agreement:
+    if len(fits.stacked) < 2:
         raise InputError("Give two or more fits. Each is compared with the first.")
-    pairs = {fit.name: _pair(fits[0], fit, settings) for fit in fits}
+    pairs = {fit.name: _pair(fits.stacked[0], fit, settings) for fit in fits.stacked}
     ranks = {name: _rank(shared) for name, shared in pairs.items()}
-    table = pd.DataFrame(_agreement(fit, pairs[fit.name], ranks[fit.name]) for fit in fits)
-    tables = {"agreement": table, "ranks": _by_fit(dict(list(ranks.items())[1:]))}
+    table = pd.DataFrame(_agreement(f, pairs[f.name], ranks[f.name]) for f in fits.stacked)
+    tables = {"agreement": table, "ranks": stack_tables(dict(list(ranks.items())[1:]), "fit")}
     summary = {"fits": list(pairs), "dimension": settings.dimension}
     if settings.formula:
-        refits = Refits(fits, data, Regression.parse(settings.model_dump()))
-        tables["coefficients"] = _by_fit(
-            {name: refits.coefficients(k) for k, name in enumerate(pairs)}
-        )
-        summary = refits.summary
+        model = FittedModel(settings.formula, fits, data, settings)
+        by_fit = {name: model.coefficients(model.by_method(k), k) for k, name in enumerate(pairs)}
+        tables["coefficients"] = stack_tables(by_fit, "fit")
+        summary = model.summary
     elif data is not None:
         raise InputError("The data belong to a regression: give its formula.")
 
@@ -94,8 +87,7 @@ def run_sensitivity(
 
         draw_agreement(folder, tables["agreement"], pairs, ranks, is_simulated)
         if settings.formula:
-            draw_coefficients(
-                folder, tables["coefficients"], settings.formula, refits.description, is_simulated
-            )
+            lines = {n: model.in_two_sds(each, k) for k, (n, each) in enumerate(by_fit.items())}
+            draw_coefficients(folder, lines, settings.formula, model.description, is_simulated)
 
     return Agreement(tables, summary, draw)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from surveytao.config.uses import Correlation, Sensitivity
+from surveytao.config.uses import Correlation, Export, Sensitivity
 from surveytao.report.blocks import Figure, Notes, Section, Table, Text
 from surveytao.report.results import Results, read_json, read_table
 from surveytao.report.wording import counted, decimals_for, fixed, joined, named
@@ -19,18 +19,27 @@ def use_section(results: Results, entry: str) -> Section:
     settings, folder = results.study.uses[entry], results.folder / entry
     section = Section(f"{kind}-{name}", kind.capitalize(), name)
     summary = read_json(folder / "summary.json")
+    if isinstance(settings, Export):
+        section.add(Text(_export(summary, entry)))
     for stem in settings.results:
         table, caption = read_table(folder / f"{stem}.csv"), ""
         figure: Figure | None = Figure(stem, stem.capitalize(), source=folder / stem)
         if stem == "agreement":
             _agreement(section, table)
         elif isinstance(settings, Correlation):
-            caption = _correlations(section, table, settings.files)
+            caption = _correlations(section, table, summary, settings.files)
             if results.holds_withheld(settings.counts) or results.holds_withheld(settings.data):
                 figure = None
+        elif "models" in summary:
+            for model, own in summary["models"].items():
+                rows = table[table["model"].astype(str) == model]
+                caption += f"{model}: {_coefficients(section, rows, own, False)} "
         else:
             caption = _coefficients(section, table, summary, isinstance(settings, Sensitivity))
         section.add(figure, Table(stem, stem.capitalize(), table, caption))
+    if (folder / "variances.csv").is_file():
+        variances = read_table(folder / "variances.csv")
+        section.add(Table("variances", "Standard deviations of the multilevel terms", variances))
     if isinstance(settings, Sensitivity):
         ranks = read_table(folder / "ranks.csv")
         section.add(Table("ranks", "Countries' ranks in each fit", ranks, is_folded=True))
@@ -45,6 +54,12 @@ def use_section(results: Results, entry: str) -> Section:
     ]
     section.add(Notes("Left out", notes))
     return section
+
+
+def _export(summary: dict[str, Any], entry: str) -> str:
+    given = summary.get("formula") or joined(summary.get("columns", []))
+    text = f"results/{entry} has {counted(summary['draws'], 'draw')} for R and Stata"
+    return f"{text}, conditioned on {given}." if given else f"{text}."
 
 
 def _estimate(row: Any, decimals: int) -> str:
@@ -67,6 +82,8 @@ def _coefficients(
             clear = (rows["q025"] * rows["q975"] > 0).sum()
             value = f"{' to '.join(ends)}, and its 95% interval excludes zero in {clear} of "
             value += counted(len(rows), "fit")
+        elif term in summary.get("weak", []):
+            value += ", which opinion is measured too poorly to pin down"
         elif abs(first["naive"] - first["mean"]) > first["sd"]:
             value += f", or {fixed(first['naive'], decimals)} from the posterior means only"
         said.append(f"{named(term)} is {value}")
@@ -78,26 +95,38 @@ def _coefficients(
         section.add(Text(section.findings[-1]))
     draws, places = counted(sum(summary["draws"]), "draw"), counted(summary["countries"], "country")
     family = {"ols": "Least squares", "logit": "Logit"}[summary["family"]]
+    text = f"{family} on {counted(summary['rows'], 'row')} in {places}"
+    if summary["cluster"]:
+        text += f", with errors clustered by {summary['cluster']}"
+    if summary.get("scale") == "two-sd":
+        text += ", per two standard deviations of each input that is not binary"
+    source = f"{draws} of {joined(summary['fits'])}"
+    if summary.get("method") == "corrected":
+        return f"{text}, corrected for measurement error from {source}."
     return (
-        f"{family} on {counted(summary['rows'], 'row')} in {places}"
-        + f", with errors clustered by {summary['cluster']}" * bool(summary["cluster"])
-        + f", refitted on {draws} of {joined(summary['fits'])}. "
-        "That carries opinion's uncertainty into the intervals, but shrinks its slope toward zero. "
-        "Where the coefficient from the means only is far from it, report both."
+        f"{text}, refitted on {source}. That carries opinion's uncertainty into the intervals, "
+        "but shrinks its slope toward zero."
     )
 
 
-def _correlations(section: Section, table: pd.DataFrame, files: list[Path]) -> str:
+def _correlations(
+    section: Section, table: pd.DataFrame, summary: dict[str, Any], files: list[Path]
+) -> str:
     overall = table[(table["scope"] == "overall") & table["mean"].notna()]
     said = [f"{_estimate(row, 2)} with {named(row['indicator'])}" for _, row in overall.iterrows()]
     if said:
-        source = f", from {joined(path.name for path in files)}" * bool(files)
+        source = f", from {joined(path.name for path in files)}" if files else ""
         text = f"The estimates correlate {joined(said, _MOST_SAID)}{source}."
         is_clear = overall["q025"] * overall["q975"] > 0
         if not is_clear.all():
             text += f" The interval includes zero for {joined(overall['indicator'][~is_clear], 5)}."
         section.check(bool(is_clear.all()), "Outside validation", text)
         section.add(Text(text))
+    if summary.get("method") == "corrected":
+        return (
+            "Pearson's r, corrected for measurement error: over country-years, between countries' "
+            "means, and within countries. The intervals also allow for the sampling of countries."
+        )
     return (
         "Pearson's r, draw by draw: over country-years, between countries' means, and within "
         "countries. The intervals show measurement error, and not the sampling of countries."

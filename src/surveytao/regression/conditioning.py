@@ -1,0 +1,166 @@
+"""Draws of opinion given a user's table, for refitting and pooling by Rubin's rules.
+
+Each draw is moved, as little as its posterior covariance allows, until its cross-products with
+the observed columns are ones that the truth could have. Those come from `moments`, with a new
+value of P for each draw, so that the draws also differ by what is not known about P. The result
+plays the part of conditioned plausible values (Mislevy 1991).
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from surveytao.arrays import Floats, Ints
+from surveytao.errors import InputError
+from surveytao.regression.corrected import to_least_squares
+from surveytao.regression.effects import indicators, sum_by
+from surveytao.regression.estimator import Estimator
+from surveytao.regression.model import Values, Variable
+from surveytao.regression.moments import pseudo_inverse
+from surveytao.regression.uncertain import (
+    Arrangement,
+    Columns,
+    Uncertain,
+    known_terms,
+    rows_by_unit,
+)
+
+_STEPS = 12
+_RIDGE = 1e-3  # of a cross-product's posterior variance; designs may ask nearly the same thing
+_CLOSE = 0.2  # in a cross-product's posterior sds
+_LONGEST_STEP = 0.7  # in posterior sds for each country-year
+
+
+class Targets:
+    """What one regression asks of the draws.
+
+    `exported` has the draws to be moved, and `cells` each variable's place in a whole draw.
+    `multipliers` are standard normal, by draw and country.
+
+    Attributes:
+        values: By draw, the products of each column of opinion with each observed column, and
+            then with each other.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        uncertain: Uncertain,
+        exported: Values,
+        cells: Mapping[Variable, sparse.csr_array],
+        multipliers: Floats,
+    ) -> None:
+        estimator.fit(uncertain.means)
+        arrangement = Arrangement(estimator, uncertain, known_terms(uncertain, estimator))
+        self._transform = to_least_squares(estimator)
+        columns = arrangement.columns.transformed(self._transform)
+        self._known = np.linalg.qr(columns.known.T).Q
+        columns = columns.without_known()
+        self._selections = _selections(estimator, uncertain, cells)
+        self._observed = columns.plain[columns.drawn :]
+        self._pairs = np.triu_indices(len(self._selections))
+
+        truths = self._residuals(arrangement.drawn_columns(exported))
+        cross = _possible_cross_products(columns, truths, uncertain, multipliers)
+        loadings = columns.loadings[:, : columns.drawn]
+        loadings = loadings[loadings.any(axis=1)]
+        self.values = self._flatten(loadings @ cross, loadings @ truths)
+
+    def _residuals(self, values: Floats) -> Floats:
+        values = self._transform(values)
+        return values - values @ self._known @ self._known.T
+
+    def _flatten(self, cross: Floats, own: Floats) -> Floats:
+        return np.hstack([cross.reshape(len(own), -1), (own @ own.mT)[:, *self._pairs]])
+
+    def evaluate(self, draw: Floats) -> tuple[Floats, Floats]:
+        """The products in one whole draw, and their gradients."""
+        own = self._residuals(np.array([[selection @ draw for selection in self._selections]]))
+        # The transform is symmetric, so it also carries a gradient back to the rows.
+        back = self._transform(np.concatenate([own, self._observed[None]], axis=1))[0]
+        by_cell = np.array([back @ selection for selection in self._selections])
+        first, second = self._pairs
+        with_observed = by_cell[:, len(by_cell) :].reshape(-1, len(draw))
+        gradients = np.vstack([with_observed, by_cell[first, second] + by_cell[second, first]])
+        return self._flatten(own @ self._observed.T, own)[0], gradients
+
+
+def _selections(
+    estimator: Estimator, uncertain: Uncertain, cells: Mapping[Variable, sparse.csr_array]
+) -> list[sparse.csr_array]:
+    """For each column made from opinion, the matrix that takes a whole draw to it."""
+    design = estimator.design
+    zeros = {**uncertain.means, **{v: 0 * uncertain.means[v] for v in cells}}
+    unlinear = InputError(
+        "Draws can be conditioned only on a formula that is linear in opinion, its lags and its "
+        "differences. Give no formula to condition on the table's columns, or use regress."
+    )
+    try:
+        origin = design.matrix(zeros)[0]
+        slopes = {v: design.matrix({**zeros, v: zeros[v] + 1})[0] - origin for v in cells}
+    except InputError:
+        raise unlinear from None
+    weights = {variable: slope[:, :1] for variable, slope in slopes.items()}
+    linear = sum(weights[variable] * uncertain.means[variable] for variable in cells)
+    is_drawn = np.any(list(weights.values()), axis=(0, 2))
+    if origin[is_drawn].any() or not np.allclose(origin + linear, design.matrix(uncertain.means)):
+        raise unlinear
+    return [sum(weights[v][k, 0] * cells[v] for v in cells) for k in np.flatnonzero(is_drawn)]
+
+
+def _possible_cross_products(
+    columns: Columns, truths: Floats, uncertain: Uncertain, multipliers: Floats
+) -> Floats:
+    """T'A = M'A + U'T P + U'E for each draw T, with P solved from M'A = M'T P + M'E."""
+    drawn = columns.drawn
+    means, observed = columns.plain[:drawn], columns.plain[drawn:]
+    plain, scatter = columns.products()
+    moments = columns.measurement.correct(plain, scatter)
+    inverse = pseudo_inverse(moments[:drawn, :drawn])
+    relations = inverse @ moments[:drawn, drawn:]
+    residuals = observed - relations.T @ means  # U P + E
+
+    # M'E is drawn by giving each country's share of M'(U P + E) a random weight, less U's part.
+    countries = indicators(uncertain.countries)
+    scores = sum_by(means[:, None] * residuals, countries)
+    some = (relations.T @ columns.deviations[:20])[:, None]
+    from_opinion = (sum_by(means[:1, None] * some, countries) ** 2).sum(axis=-1).mean(axis=0)[0]
+    left = np.sqrt((1 - from_opinion / (scores[0] ** 2).sum(axis=-1).clip(1e-300)).clip(0))
+    errors = np.tensordot(multipliers, scores, (1, 2)) * left
+
+    deviations = truths - means
+    surprise = means @ deviations.mT @ relations + errors
+    possible = relations - inverse @ columns.measurement.lift(plain, scatter) @ surprise
+    unrelated = deviations @ residuals.T * left
+    return means @ observed.T + deviations @ truths.mT @ possible + unrelated
+
+
+def block_covariance(draws: np.ndarray, blocks: Ints) -> sparse.csr_array:
+    """The covariance of the columns of `draws`, taken as 0 between different `blocks`."""
+    members = rows_by_unit(blocks)
+    squares = [np.atleast_2d(np.cov(draws[:, own], rowvar=False)) for own in members]
+    place = np.argsort(np.concatenate(members))
+    return sparse.csr_array(sparse.block_diag(squares))[place][:, place]
+
+
+def move(
+    draw: Floats, position: int, targets: Sequence[Targets], covariance: sparse.csr_array
+) -> tuple[Floats, bool]:
+    """The draw at this position, moved by Gauss-Newton steps, and whether it met its targets."""
+    wanted = np.concatenate([each.values[position] for each in targets])
+    for _ in range(_STEPS):
+        products, gradients = map(
+            np.concatenate, zip(*(t.evaluate(draw) for t in targets), strict=True)
+        )
+        directions = gradients @ covariance
+        system = directions @ gradients.T
+        sds = np.sqrt(system.diagonal()).clip(1e-150)
+        misses = (wanted - products) / sds
+        if abs(misses).max() < _CLOSE:
+            break
+        weights = np.linalg.solve(system / sds / sds[:, None] + _RIDGE * np.eye(len(sds)), misses)
+        weights /= sds
+        length = np.sqrt(weights @ system @ weights / len(draw))
+        draw = draw + weights @ directions / max(1, length / _LONGEST_STEP)
+    return draw, bool(abs(misses).max() < 10 * _CLOSE)

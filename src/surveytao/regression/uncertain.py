@@ -1,0 +1,312 @@
+"""A regression's variables with their uncertainty, and the columns that the correction works on."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from surveytao.arrays import Bools, Floats, Ints
+from surveytao.regression.estimator import BATCH_CELLS, Estimator
+from surveytao.regression.model import Values, Variable, mean_draw
+from surveytao.regression.moments import Measurement, lift_power, mean_products, pseudo_inverse
+
+# Takes values by draw, column and row, and removes effects from them or weights them.
+type Transform = Callable[[Floats], Floats]
+
+_FEWEST_UNITS = 5
+_BLOCK_YEARS = 5
+_DISTANT_YEARS = 4
+_WIDE_FACTOR = 20
+_NO_UNCERTAINTY = 1e-5  # relative to a variable's sd
+ROWS_FOR_EACH_COLUMN = 8
+
+
+@dataclass(frozen=True)
+class Uncertain:
+    """Beside the formula's own variables, the values hold their `context`.
+
+    Attributes:
+        means: With the posterior means as the only draw.
+        draws: With some of the draws. Columns in me() are as observed, here and in `means`.
+        noisy: The means, with draws of further error added to the columns in me(), if any.
+        sources: For each variable with posterior draws, a number for the fit behind it.
+        draws_in_mean: How many draws the means are over.
+        keys: The variables that are the country or the year.
+        countries, years: Of each row.
+    """
+
+    means: Values
+    draws: Values
+    noisy: Values | None
+    sources: Mapping[Variable, int]
+    draws_in_mean: int
+    keys: Collection[Variable]
+    countries: Ints
+    years: Ints
+
+    @cached_property
+    def is_exact(self) -> bool:
+        """Whether nothing is uncertain, so that there is nothing to correct."""
+        return all(
+            np.ptp(column, axis=0).max() <= _NO_UNCERTAINTY * column[0].std()
+            for values in (self.draws, self.noisy or {})
+            for column in values.values()
+            if column.ndim == 2
+        )
+
+    @cached_property
+    def lift_power(self) -> float:
+        """That of `moments`, between the first source and each other, by their first variables."""
+        firsts = {source: variable for variable, source in reversed(list(self.sources.items()))}
+        first, *others = (self.draws[firsts[source]] for source in sorted(firsts))
+        countries = rows_by_unit(np.unique(self.countries, return_inverse=True)[1])
+        powers = [lift_power(first, other, countries, self.years) for other in others]
+        return float(np.mean(powers)) if powers else 1
+
+
+def independent_units(countries: Ints, years: Ints) -> tuple[str, Ints]:
+    """What to cluster by where the user does not say: opinion's errors last for years."""
+    countries = np.unique(countries, return_inverse=True)[1]
+    if countries.max() + 1 >= _FEWEST_UNITS:
+        return "country", countries
+    spans = np.c_[countries, (years - years.min()) // _BLOCK_YEARS]
+    blocks = np.unique(spans, axis=0, return_inverse=True)[1]
+    if blocks.max() + 1 >= _FEWEST_UNITS:
+        return f"spans of {_BLOCK_YEARS} years", blocks
+    return "row", np.arange(len(countries))
+
+
+def rows_by_unit(codes: Ints) -> list[Ints]:
+    return np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+
+
+def context(
+    name: str, lags: Collection[int], grid: Floats, country: Ints, year: Ints
+) -> Iterator[tuple[Variable, Floats]]:
+    """What else an observed column may relate to, where a formula reads `name` at `lags`.
+
+    A fit carries later surveys into earlier years and the reverse, so a relation with the next
+    year's opinion would otherwise pass for one with this year's. `grid` is by draw, country and
+    year, with NaN outside a country's span, and `country` and `year` are each row's place in it.
+    """
+    is_inside = np.isfinite(grid[0])
+    first = is_inside.argmax(axis=1)[country]
+    last = grid.shape[2] - 1 - is_inside[:, ::-1].argmax(axis=1)[country]
+    filled = np.where(is_inside, grid, 0)
+    flat = filled.reshape(len(grid), -1)
+
+    def lagged(lag: int) -> Floats:
+        """Beyond a country's span, a random walk is expected to stay where it was."""
+        place = np.clip(year - lag, first, last)
+        place = np.where(is_inside[country, place], place, first)
+        return flat.take(country * grid.shape[2] + place, axis=1)
+
+    for lag in sorted({lag + step for lag in lags for step in (-1, 0, 1)} - set(lags)):
+        yield Variable(f"{name}, nearby", lag), lagged(lag)
+    steps = range(2, _DISTANT_YEARS + 1)
+    yield Variable(f"{name}, earlier"), np.mean([lagged(max(lags) + k) for k in steps], axis=0)
+    yield Variable(f"{name}, later"), np.mean([lagged(min(lags) - k) for k in steps], axis=0)
+    # Relations between countries, or with a trend that they share, need not hold within them.
+    by_country = filled.sum(axis=2) / is_inside.sum(axis=1).clip(1)
+    yield Variable(f"{name}, country's mean"), by_country[:, country]
+    departures = (filled - by_country[..., None]) * is_inside
+    by_year = departures.sum(axis=1) / is_inside.sum(axis=0).clip(1)
+    yield Variable(f"{name}, year's mean"), by_year[:, np.clip(year, 0, grid.shape[2] - 1)]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """M, U and A of `moments`, and the columns K that need no correction.
+
+    Attributes:
+        plain: M and then A, by column and row.
+        deviations: U, by draw, column and row.
+        noise: By draw, column and row, further error in the columns of `plain` that `is_noisy`.
+        known: K, by column and row.
+        is_known: For each term, whether it is in K.
+        loadings: Each other term, and last the outcome, as a combination of `plain`.
+    """
+
+    plain: Floats
+    deviations: Floats
+    noise: Floats
+    is_noisy: Bools
+    known: Floats
+    is_known: Bools
+    loadings: Floats
+    measurement: Measurement
+
+    @classmethod
+    def of(
+        cls, plain: Floats, deviations: Floats, known: Floats, measurement: Measurement
+    ) -> "Columns":
+        """Columns that are no regression's, and have no errors of the kind in me()."""
+        noise = np.empty((1, 0, plain.shape[1]))
+        is_noisy = np.zeros(len(plain), bool)
+        is_known = np.empty(0, bool)
+        return cls(plain, deviations, noise, is_noisy, known, is_known, np.eye(0), measurement)
+
+    @property
+    def drawn(self) -> int:
+        """How many columns M has."""
+        return self.deviations.shape[1]
+
+    def transformed(self, transform: Transform) -> "Columns":
+        deviations = np.empty_like(self.deviations)
+        size = max(1, BATCH_CELLS // deviations[0].size)
+        for k in range(0, len(deviations), size):
+            deviations[k : k + size] = transform(self.deviations[k : k + size])
+        return replace(
+            self,
+            plain=transform(self.plain[None])[0],
+            deviations=deviations,
+            noise=transform(self.noise),
+            known=transform(self.known[None])[0],
+        )
+
+    def without_known(self) -> "Columns":
+        """With K regressed out of every column, as Frisch and Waugh do."""
+        basis = np.linalg.qr(self.known.T).Q
+
+        def residuals(values: Floats) -> Floats:
+            flat = values.reshape(-1, values.shape[-1])
+            return (flat - flat @ basis @ basis.T).reshape(values.shape)
+
+        return self.transformed(residuals) if len(self.known) else self
+
+    def plain_products(self, rows: Ints | slice = slice(None)) -> Floats:
+        """[M A]'[M A], less what errors in me() add to it (Fuller 1987)."""
+        own = self.plain[:, rows]
+        products = own @ own.T
+        if self.noise.size:
+            products[np.ix_(self.is_noisy, self.is_noisy)] -= mean_products(self.noise[..., rows])
+        return products
+
+    def products(self, rows: Ints | slice = slice(None)) -> tuple[Floats, Floats]:
+        """Those, and W."""
+        return self.plain_products(rows), mean_products(self.deviations[..., rows])
+
+
+def basis_variables(uncertain: Uncertain, estimator: Estimator) -> list[Variable]:
+    """Those with draws, less the context where the rows are too few to spare for it."""
+    variables = list(uncertain.sources)
+    if len(estimator.rows) - estimator.effects.rank >= ROWS_FOR_EACH_COLUMN * len(variables):
+        return variables
+    return [variable for variable in variables if variable in estimator.model.variables]
+
+
+def known_terms(uncertain: Uncertain, estimator: Estimator) -> Bools:
+    """The fit knew each row's country and year, so its errors are unrelated to their terms.
+
+    A factor with many levels is treated like them, as it would be after a |.
+    """
+    known = []
+    for reads, width in zip(estimator.design.reads, estimator.design.widths, strict=True):
+        is_wide = width >= _WIDE_FACTOR
+        known.append(all(v in uncertain.keys or (is_wide and v.is_factor) for v in reads))
+    return np.array(known) & ~estimator.design.is_drawn
+
+
+class Arrangement:
+    """Sorts a regression's terms and outcome into the columns of the correction.
+
+    M begins with the variables that have draws. A term that is no combination of those, such as
+    a product or a logarithm, is added to it. Every column is scaled to an sd of 1.
+    """
+
+    def __init__(self, estimator: Estimator, uncertain: Uncertain, is_known: Bools) -> None:
+        self._design = design = estimator.design
+        self._variables = basis_variables(uncertain, estimator)
+        reads = [*design.reads, estimator.model.reads[estimator.model.outcome]]
+        self._is_varying = np.append(design.is_drawn, True)
+        has_draws = np.array([any(self._has_draws(v, uncertain) for v in own) for own in reads])
+
+        # A term's mean over all draws is its mean over these, plus the drift between the two.
+        matrix = design.matrix(uncertain.means)[0]
+        at_means = matrix[self._is_varying]
+        on_draws = self._varying(uncertain.draws)
+        typical = on_draws.mean(axis=0)
+        matrix[self._is_varying] += typical - self._varying(mean_draw(uncertain.draws))[0]
+        place = np.cumsum(self._is_varying) - 1
+        scatter = (on_draws - typical)[:, place[has_draws]]
+
+        means = self._stack(uncertain.means)[0]
+        deviations = self._stack(uncertain.draws)
+        deviations -= deviations.mean(axis=0)
+        weights, is_spanned = _express(matrix[has_draws], scatter, means, deviations)
+        added = np.flatnonzero(has_draws)[~is_spanned]
+        observed = np.flatnonzero(~has_draws & ~np.append(is_known, False))
+        self._added = place[added]
+        plain = np.vstack([means, matrix[added], matrix[observed]])
+        deviations = np.concatenate([deviations, scatter[:, ~is_spanned]], axis=1)
+
+        loadings = np.zeros((len(matrix), len(plain)))
+        loadings[np.flatnonzero(has_draws)[is_spanned], : len(means)] = weights[is_spanned]
+        own = np.r_[added, observed]
+        loadings[own, len(means) + np.arange(len(own))] = 1
+        is_noisy = np.r_[np.zeros(len(means), bool), [any(v.se for v in reads[k]) for k in own]]
+        is_noisy = is_noisy.astype(bool)
+        noise = np.empty((1, 0, plain.shape[1]))
+        if uncertain.noisy:
+            noise = (self._varying(uncertain.noisy) - at_means)[
+                :, place[own[is_noisy[len(means) :]]]
+            ]
+
+        variances = plain.var(axis=1)
+        variances[: deviations.shape[1]] += (deviations[0] ** 2).mean(axis=1)
+        sizes = np.sqrt(np.maximum(variances, 1e-12 * (plain**2).mean(axis=1))).clip(1e-150)
+        self._sizes = sizes[: deviations.shape[1], None]
+        count = len(deviations)
+        deviations *= np.sqrt(count / max(count - 1, 1)) / self._sizes
+        self.columns = Columns(
+            plain / sizes[:, None],
+            deviations,
+            noise / sizes[is_noisy, None],
+            is_noisy,
+            matrix[:-1][is_known],
+            is_known,
+            (loadings * sizes)[~np.append(is_known, False)],
+            Measurement(
+                self._sources(uncertain, [reads[k] for k in added]),
+                uncertain.draws_in_mean,
+                uncertain.lift_power,
+            ),
+        )
+
+    @staticmethod
+    def _has_draws(variable: Variable, uncertain: Uncertain) -> bool:
+        return uncertain.means[variable].ndim == 2 and not variable.se
+
+    def _sources(self, uncertain: Uncertain, added: list[set[Variable]]) -> Ints:
+        """A term that mixes sources ties their errors together, so they then count as one."""
+        sources = [uncertain.sources[variable] for variable in self._variables]
+        for reads in added:
+            own = {uncertain.sources.get(v, -1) for v in reads if self._has_draws(v, uncertain)}
+            sources.append(own.pop() if len(own) == 1 else -1)
+        return np.zeros(len(sources), int) if -1 in sources else np.array(sources, int)
+
+    def _stack(self, values: Values) -> Floats:
+        return np.stack([values[variable] for variable in self._variables], axis=1, dtype=float)
+
+    def _varying(self, values: Values) -> Floats:
+        outcome, drawn = self._design.draw(values)
+        return np.concatenate([drawn, outcome[:, None]], axis=1)
+
+    def drawn_columns(self, values: Values) -> Floats:
+        """T for any draws, by draw, column and row."""
+        columns = [self._stack(values), self._varying(values)[:, self._added]]
+        return np.concatenate(columns, axis=1) / self._sizes
+
+
+def _express(
+    terms: Floats, scatter: Floats, means: Floats, deviations: Floats
+) -> tuple[Floats, Bools]:
+    """Each term's weights on the variables, and whether they give it exactly in every draw."""
+    targets = np.hstack([terms, scatter[0], scatter[-1]])
+    basis = np.hstack([means, deviations[0], deviations[-1]])
+    sizes = np.linalg.norm(basis, axis=1, keepdims=True).clip(1e-150)
+    weights = targets @ (basis / sizes).T @ pseudo_inverse(basis / sizes @ (basis / sizes).T)
+    weights /= sizes.T
+    misfit = np.linalg.norm(targets - weights @ basis, axis=1)
+    return weights, misfit <= 1e-6 * np.linalg.norm(targets, axis=1)
