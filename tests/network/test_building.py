@@ -115,7 +115,13 @@ def test_own_ties_join_by_country_and_year_and_list_the_unmatched(fit, write):
         "NOR,SWE,190501,199912\nESP,Atlantis,190001,\nNA,BRA,200001,201612\n",
     )
     result = analyse_network(
-        "build", borders, fit=fit, year=2005, source_column="a", target_column="b"
+        "build",
+        borders,
+        fit=fit,
+        year=2005,
+        source_column="a",
+        target_column="b",
+        pooling="composition",
     )
     ties = {frozenset(pair) for pair in result.tables["edges"][["source", "target"]].values}
     assert {frozenset(["Chile", "Peru"]), frozenset(["Brazil", "Namibia"])} < ties

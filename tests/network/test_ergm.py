@@ -274,7 +274,9 @@ def test_opinion_is_pooled_over_its_draws(fit):
     rng, names = np.random.default_rng(1), np.array([*COUNTRIES, "Kenya"])
     a, b = np.nonzero(np.triu(rng.random((13, 13)) < 0.35, 1))
     edges = pd.DataFrame({"source": names[a], "target": names[b]})
-    pooled = ergm("edges + absdiff(opinion)", edges=edges, fit=fit, refits=60)
+    pooled = ergm(
+        "edges + absdiff(opinion)", edges=edges, fit=fit, refits=60, pooling="composition"
+    )
     assert "Leaving out nodes that lack opinion: Kenya." in pooled.summary["notes"]
 
     levels, draws = Opinion.read(OnFit(fit=fit)).levels(None)

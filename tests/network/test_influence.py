@@ -239,7 +239,7 @@ def test_uncertain_opinion_widens_the_intervals(fit, analysis, options):
     ring = pd.DataFrame({"source": names, "target": np.roll(names, 1)})
     options = options | {"edges": ring, "draws": 6}
     chosen = open_fits(fit, None)[0].draws(most=6).index
-    pooled = analyse_network(analysis, fit=fit, **options)
+    pooled = analyse_network(analysis, fit=fit, pooling="composition", **options)
     panels = (draws[draws["draw"] == k].drop(columns="draw") for k in chosen)
     each = pd.concat(analyse_network(analysis, panel=p, **options).table[-1:] for p in panels)
     assert pooled.findings["draws"] == 6

@@ -282,9 +282,10 @@ def test_pairs_with_no_row_can_be_unknown(cli, write):
 def test_opinion_is_pooled_over_draws(fit, tmp_path):
     pairs = ["CHL PER", "CHL ARG", "ARG BRA", "BOL PER", "FRA ESP", "NOR SWE", "PER ECU", "BOL BRA"]
     borders = pd.DataFrame(map(str.split, pairs), columns=["source", "target"])
-    options = {"fit": fit, "year": 2005, "replicates": 120}
+    options = {"fit": fit, "year": 2005, "replicates": 120, "pooling": "composition"}
     gaps = analyse_network("mrqap", borders, formula="absdiff(opinion) ~ ties", **options)
-    built = analyse_network("build", borders, fit=fit, year=2005).table.set_index("statistic")
+    built = analyse_network("build", borders, fit=fit, year=2005, pooling="composition")
+    built = built.table.set_index("statistic")
     assert gaps.findings["draws"] == 60
     assert gaps.table["estimate_sd"][1] > 0
     assert gaps.table["estimate"].sum() == pytest.approx(built["mean"]["gap_between_tied"])

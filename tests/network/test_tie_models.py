@@ -215,7 +215,10 @@ def test_every_model_pools_opinion(fit):
         "latent": {"formula": f"{terms} + euclidean(d=1)", "effective_size": 100},
         "gergm": {"formula": terms, "weight": "w", "effective_size": 100},
     }.items():
-        result = analyse_network(name, edges, **settings, **given)
+        result = analyse_network(name, edges, **settings, **given, pooling="composition")
+        corrected = analyse_network(name, edges, **settings, **given).table
+        # Opinion is well measured here, so there is little to correct.
+        assert abs(corrected["estimate"][1] - result.table["estimate"][1]) < corrected["se"][1]
         assert any("pool 3 posterior draws" in text for text in result.summary["caveats"]), name
         assert abs(result.table["estimate"][1]) < 2
 

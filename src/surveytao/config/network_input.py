@@ -159,6 +159,8 @@ class OnTies(TieFile, OnNodes):
     """In a study, where to download the file of ties."""
     sha256: Annotated[str | None, AnyCase] = Field(default=None, pattern="^[0-9a-f]{64}$")
     """In a study, that file's checksum."""
+    pooling: Annotated[Literal["corrected", "composition"], AnyCase] = "corrected"
+    """Where a model has opinion: correct for its error, or refit on each draw as papers do."""
 
     @property
     def has_countries(self) -> bool:
@@ -197,8 +199,9 @@ class OnNetwork(OnTies):
     """How many ties each node chooses under the rule nearest."""
     alpha: float = Field(default=0.025, gt=0, le=0.5)
     """The chance that two unrelated countries, or items, are tied."""
-    relative: bool = False
-    """For comovement, first take away the mean movement of all countries."""
+    relative: bool | None = None
+    """For comovement, first take away the movement that all countries share. By default, only
+    if the fit's draws show that it has a shared trend."""
     counts: Table = None
     """For ties between items, a table of counts."""
     respondents: Table = None

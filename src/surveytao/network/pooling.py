@@ -1,6 +1,7 @@
-"""Regressions on nodes in periods, fitted to each posterior draw and pooled."""
+"""Regressions on nodes in periods, corrected for opinion's error or pooled over its draws."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,13 +9,23 @@ import pandas as pd
 from scipy.special import stdtr
 
 from surveytao.arrays import Bools, Floats, Ints
-from surveytao.errors import InputError
+from surveytao.errors import InputError, listing
+from surveytao.network.reading.spells import PERIOD_COLUMNS
+from surveytao.posterior.fits import evenly_spaced
 from surveytao.regression.composition import compose
+from surveytao.regression.corrected import fit_corrected, pool
 from surveytao.regression.design import Design
+from surveytao.regression.equations import Estimate
 from surveytao.regression.estimator import Estimator, unusable_rows
-from surveytao.regression.model import Model, Values
+from surveytao.regression.model import Model, Values, Variable, count_draws, mean_draw, take
+from surveytao.regression.uncertain import Uncertain
+from surveytao.tables.text_table import column_key
+
+log = logging.getLogger(__name__)
 
 MAX_CELLS = 60_000_000
+_HELD_CELLS = 10_000_000
+_FEWEST_DRAWS = 20
 DRAWN_APART = (
     "The opinion model takes countries to be independent and fills in years between surveys, "
     "which weakens any likeness of neighbours in the draws."
@@ -39,12 +50,13 @@ class Rows(Sequence[str]):
 
 
 class Fitted(NamedTuple):
-    """Coefficients and errors are by draw and term."""
+    """Coefficients and errors are by draw and term, or a `corrected` estimate's mixture."""
 
     names: list[str]
     coefficients: Floats
     errors: Floats
     freedom: float = np.inf
+    corrected: Estimate | None = None
 
     def joined(self, others: Sequence["Fitted"]) -> "Fitted":
         coefficients = np.vstack([each.coefficients for each in (self, *others)])
@@ -52,11 +64,18 @@ class Fitted(NamedTuple):
         return self._replace(coefficients=coefficients, errors=errors)
 
     def table(self) -> pd.DataFrame:
-        table = compose([(self.coefficients, self.errors)], self.freedom)
+        if self.corrected:
+            table = pool([self.corrected])
+        else:
+            table = compose([(self.coefficients, self.errors)], self.freedom)
         t = self.coefficients / np.maximum(self.errors, 1e-150)
         tails = [stdtr(self.freedom, sign * t).mean(axis=0) for sign in (1, -1)]
         table.insert(0, "term", self.names)
         return table.assign(p_value=2 * np.minimum(*tails))
+
+
+def caveats(pooling: str, draws: int) -> list[str]:
+    return [DRAWN_APART] if draws > 1 and pooling == "composition" else []
 
 
 def check_size(*sides: int) -> None:
@@ -67,22 +86,17 @@ def check_size(*sides: int) -> None:
         )
 
 
-def count_draws(values: Values) -> int:
-    return max((len(column) for column in values.values() if column.ndim == 2), default=1)
-
-
-def take(values: Values, rows: Any = slice(None), draws: slice = slice(None)) -> Values:
-    return {v: c[draws][:, rows] if c.ndim == 2 else c[rows] for v, c in values.items()}
-
-
-def _means(values: Values) -> Values:
-    return {v: c.mean(axis=0, keepdims=True) if c.ndim == 2 else c for v, c in values.items()}
+def affordable_draws(draws: int, cells: int) -> Ints:
+    """Evenly spaced draws, few enough to hold this many numbers for each."""
+    return evenly_spaced(draws, max(_FEWEST_DRAWS, _HELD_CELLS // max(cells, 1)))
 
 
 def usable(model: Model, values: Values, family: str = "ols") -> tuple[Bools, dict[str, int]]:
     """The rows that can be used, and how many are left out for each reason."""
+    if model.random or any(variable.se for variable in model.variables):
+        raise InputError("The covariates of a network take no multilevel terms, and no me().")
     is_kept, left_out = np.ones(1, bool), dict[str, int]()
-    for reason, is_bad in unusable_rows(model, _means(values), family):
+    for reason, is_bad in unusable_rows(model, mean_draw(values), family):
         is_kept = is_kept & ~is_bad
         if is_bad.any():
             left_out[reason] = left_out.get(reason, 0) + int(is_bad.sum())
@@ -95,26 +109,34 @@ def explain(left_out: dict[str, int]) -> str:
     return f"Rows left out: {'; '.join(f'{n:,} with {why}' for why, n in left_out.items())}."
 
 
-def regress(model: Model, values: Values, rows: Rows, family: str) -> Fitted:
-    """On rows that are all usable."""
-    estimator, count = Estimator(model, _means(values), rows, family), count_draws(values)
-    batches = (slice(k, k + estimator.batch) for k in range(0, count, estimator.batch))
-    fits = [estimator.fit(take(values, draws=batch)) for batch in batches]
-    coefficients, errors = (np.vstack(parts) for parts in zip(*fits, strict=True))
-    return Fitted(estimator.names, coefficients, errors, estimator.freedom)
+def regress(
+    model: Model, values: Values, rows: Rows, family: str, sources: Mapping[Variable, int]
+) -> Fitted:
+    """On rows that are all usable. With no `sources`, as `Uncertain` has them, by composition."""
+    estimator = Estimator(model, mean_draw(values), rows, family)
+    if not sources:
+        return Fitted(estimator.names, *estimator.fit(values), estimator.freedom)
+    keys = [variable for variable in model.variables if column_key(variable.name) in PERIOD_COLUMNS]
+    periods = 0 * rows.node if rows.period is None else rows.period
+    uncertain = Uncertain(
+        mean_draw(values), values, None, sources, count_draws(values), keys, rows.node, periods
+    )
+    estimate = fit_corrected(estimator, uncertain).estimate
+    if estimate.is_weak.any():
+        weak = listing(np.array(estimator.names)[estimate.is_weak])
+        log.warning("Opinion is measured too poorly to pin down %s. Trust only the interval.", weak)
+    return Fitted(estimator.names, estimate.centres, estimate.scales, estimate.freedom, estimate)
 
 
 class Columns:
     """A model's outcome and terms as arrays, for estimators other than `regress`."""
 
     def __init__(self, model: Model, values: Values, rows: Rows) -> None:
-        self._design, self._values = Design(model, _means(values), rows), values
+        self._design, self._values = Design(model, mean_draw(values), rows), values
         self.names, self.draws = self._design.names, count_draws(values)
 
     def draw(self, k: int) -> tuple[Floats, Floats]:
         """The outcome by row, and the terms by term and row."""
-        design, k = self._design, k % self.draws
-        outcome, drawn = design.draw(take(self._values, draws=slice(k, k + 1)))
-        terms = np.empty((len(self.names), outcome.shape[1]))
-        terms[design.is_drawn], terms[~design.is_drawn] = drawn[0], design.constant
-        return outcome[0], terms
+        k %= self.draws
+        matrix = self._design.matrix(take(self._values, draws=slice(k, k + 1)))[0]
+        return matrix[-1], matrix[:-1]

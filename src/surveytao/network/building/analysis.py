@@ -4,11 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
+from surveytao.arrays import Floats
 from surveytao.config.network import Build
 from surveytao.errors import InputError
 from surveytao.network.building.ensemble import intervals, statistics_table, summarise_ensemble
 from surveytao.network.building.ties import build_ties
+from surveytao.network.pooling import affordable_draws
 from surveytao.network.reading.countries import join_opinion
 from surveytao.network.reading.ties import read_ties
 from surveytao.network.results import NetworkResult
@@ -21,6 +24,26 @@ def run(settings: Build) -> NetworkResult:
     tables = {"pairs": ensemble.table} | summarise_ensemble(ensemble, settings.seed)
     network = ensemble.network.with_attributes(tables["nodes"])
     return NetworkResult("build", tables | {"nodes": network.nodes}, ensemble.findings, network)
+
+
+def _corrected_moran(moran: Floats, centred: Floats, ties: csr_array) -> Floats:
+    """The fit took countries to be independent, which shrinks a product by both reliabilities."""
+    means = centred.mean(axis=0)
+    variance = centred.var(axis=1).mean()
+    lift = variance / max(means.var(), 1e-300)
+    in_means = means @ (ties @ means) / ties.sum() / variance
+    chance = -1 / (len(means) - 1) * means.var() / variance
+    return moran.mean() + (lift**2 - 1) * (in_means - chance) + lift * (moran - moran.mean())
+
+
+def _corrected_gap(gap: Floats, draws: Floats) -> Floats:
+    """How far tied pairs differ from all pairs is shrunk by the reliability of a pair's gap."""
+    a, b = np.triu_indices(draws.shape[1], 1)
+    some = draws[affordable_draws(len(draws), len(a))]
+    gaps = abs(some[:, a] - some[:, b])
+    lift = gaps.var(axis=1).mean() / gaps.mean(axis=0).var() if len(a) > 1 else 1
+    typical = gaps.mean() + lift * (gap.mean() - gaps.mean())
+    return (typical + np.sqrt(lift) * (gap - gap.mean())).clip(0)
 
 
 def _own_ties(settings: Build) -> NetworkResult:
@@ -41,9 +64,13 @@ def _own_ties(settings: Build) -> NetworkResult:
     moran = ((ties @ centred.T).T * centred).sum(axis=1) / strength.sum() / centred.var(axis=1)
     ordered, size = np.sort(draws, axis=1), known.size
     gaps = abs(draws[:, known.source] - draws[:, known.target])
+    gap = np.average(gaps, axis=1, weights=known.weight)
+    if settings.pooling == "corrected":
+        moran = _corrected_moran(moran, centred, ties)
+        gap = _corrected_gap(gap, draws)
     statistics = {
         "morans_i": moran,
-        "gap_between_tied": np.average(gaps, axis=1, weights=known.weight),
+        "gap_between_tied": gap,
         "gap_between_all": ordered @ (2 * np.arange(size) + 1 - size) * 2 / (size * (size - 1)),
     }
     figures = intervals(around).add_prefix("neighbours_").assign(id=known.ids)

@@ -16,6 +16,9 @@ from surveytao.network.work import tracked
 
 MIN_OVERLAP = 3
 _MIN_INFORMATION = 0.25
+_SHARED = 1.1
+_REWEIGHTINGS = 3
+_TYPICAL_STEPS = 2
 
 
 class Scores(NamedTuple):
@@ -92,3 +95,43 @@ def pool(z: np.ndarray) -> Floats:
     # `var` would copy every draw in double precision.
     between = 1 - sum((row - mean) ** 2 for row in z) / (len(z) - 1)
     return mean / np.sqrt(np.maximum(between, _MIN_INFORMATION))
+
+
+def sharing(draws: np.ndarray) -> float:
+    """The variance of the sum of countries' errors in a step, over the sum of their variances."""
+    steps = np.diff(draws, axis=2)
+    rounding = 1e-4 * np.nanmax(abs(draws[0])) + 1e-30
+    errors = np.nan_to_num((steps - steps.mean(axis=0)) / steps.std(axis=0).clip(rounding))
+    return float((errors.sum(axis=1) ** 2).sum() / max((errors**2).sum(), 1e-300))
+
+
+def has_shared_trend(draws: np.ndarray) -> bool:
+    """Whether the fit lends every country a common movement, which then ties them in the draws.
+
+    Such a trend is itself uncertain, so it shows as errors that the countries share.
+    """
+    chance = np.sqrt(2 / (len(draws) * max(draws.shape[2] - 1, 1)))  # the sd of `sharing`
+    return sharing(draws) > max(_SHARED, 1 + 4 * chance)
+
+
+def without_shared_trend(draws: np.ndarray) -> np.ndarray:
+    """Less each year's mean step, in which a country weighs by the precision of its own steps.
+
+    An even mean would pass the leaps of a few countries on to all the calm ones, and tie those.
+    """
+    steps = np.diff(draws, axis=2, prepend=np.nan)
+    is_known = np.isfinite(steps[0])
+    steps = np.nan_to_num(steps)
+    counts = is_known.sum(axis=1, keepdims=True)
+    weights = 1.0 * is_known
+    for _ in range(_REWEIGHTINGS):
+        common = (steps * weights).sum(axis=1) / weights.sum(axis=0).clip(1e-300)
+        squares = (
+            ((steps - common[:, None]) ** 2 * is_known).mean(axis=0).sum(axis=1, keepdims=True)
+        )
+        # A few typical steps are added to each country's, or one would soon take all the weight.
+        typical = np.median((squares / counts.clip(1))[counts > 0]) if counts.any() else 1
+        weights = (
+            is_known * (counts + _TYPICAL_STEPS) / (squares + _TYPICAL_STEPS * typical + 1e-300)
+        )
+    return draws - common.cumsum(axis=1)[:, None, :]

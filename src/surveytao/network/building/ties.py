@@ -75,10 +75,11 @@ def _comovement(settings: OnNetwork) -> Ensemble:
     a, b = _all_pairs(size, len(draws))
     if opinion.model in _LOGISTIC_MODELS and np.nanmin(draws) >= 0 and np.nanmax(draws) <= 1:
         draws = logit(draws.clip(1e-7, 1 - 1e-7))  # the scale on which these models' steps are even
-    if settings.relative:
-        steps = np.diff(draws, axis=2, prepend=np.nan)
-        common = np.nansum(steps, axis=1) / np.isfinite(steps[0]).sum(axis=0).clip(1)
-        draws = draws - common.cumsum(axis=1)[:, None, :]
+    is_relative = settings.relative
+    if is_relative is None:
+        is_relative = comovement.has_shared_trend(draws)
+    if is_relative:
+        draws = comovement.without_shared_trend(draws)
     test = comovement.Comovement(draws, opinion.is_observed)
     is_judged = test.overlap[a, b] > comovement.MIN_OVERLAP - 1e-6
     if not is_judged.any():
@@ -88,7 +89,7 @@ def _comovement(settings: OnNetwork) -> Ensemble:
         )
     pairs = a[is_judged], b[is_judged]
     scores = test.scores(pairs)
-    findings = {"kind": "comovement", "measure": "correlation", "relative": settings.relative}
+    findings = {"kind": "comovement", "measure": "correlation", "relative": is_relative}
     ensemble = _correlated(
         opinion.levels(settings.year)[0],
         pairs,

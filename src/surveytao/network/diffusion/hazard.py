@@ -7,10 +7,11 @@ from surveytao.arrays import Bools, Floats
 from surveytao.config.network_diffusion import Hazard
 from surveytao.errors import InputError
 from surveytao.network import pooling
+from surveytao.network.context import Context
 from surveytao.network.diffusion.adoption import read_adoption
 from surveytao.network.peers import all_peers
 from surveytao.network.results import NetworkResult
-from surveytao.regression.model import Model, Values
+from surveytao.regression.model import Model, Values, Variable
 
 _BASELINES = {"periods": " | period", "trend": " + period", "constant": ""}
 _MOST_FAILED, _FEW_EVENTS_A_TERM = 0.05, 10
@@ -30,7 +31,10 @@ def run(settings: Hazard) -> NetworkResult:
     adopts = adoption.time[:, node] == period
     values = variables.values(model, node, period, exposures | {_OUTCOME: adopts})
     rows = pooling.Rows(population.nodes["id"].to_numpy(), node, period)
-    fitted, is_used, notes = _fit(model, values, rows, at_risk)
+    context = Context(population, node, period)
+    if len(at_risk) == 1:  # where opinion also dates the adoptions, only composition is open
+        context.add_own(model)
+    fitted, is_used, notes = _fit(model, values | context.values, rows, at_risk, context.sources)
     for text in notes:
         population.note(text)
     table = fitted.table()
@@ -40,13 +44,15 @@ def run(settings: Hazard) -> NetworkResult:
         "Exposure also predicts adoption when neighbours share traits that the covariates omit, "
         "so its coefficient is not by itself proof of influence."
     ]
+    if len(at_risk) > 1:
+        caveats.append(pooling.DRAWN_APART)
     if events < _FEW_EVENTS_A_TERM * len(table):
         caveats.append(f"{events:.0f} adoptions are few for {len(table)} terms.")
     findings = {
         "formula": model.formula.text,
         "rows": round(is_used.sum() / is_used.any(axis=1).sum()),
         "adoptions": events,
-        "draws": len(fitted.coefficients),
+        "draws": pooling.count_draws(values) if fitted.corrected else len(fitted.coefficients),
         "caveats": caveats,
     }
     tables = {"coefficients": table, "by_exposure": _by_exposure(exposures, adopts, at_risk)}
@@ -55,7 +61,7 @@ def run(settings: Hazard) -> NetworkResult:
 
 
 def _fit(
-    model: Model, values: Values, rows: pooling.Rows, at_risk: Bools
+    model: Model, values: Values, rows: pooling.Rows, at_risk: Bools, sources: dict[Variable, int]
 ) -> tuple[pooling.Fitted, Bools, list[str]]:
     """Where adoption differs between draws, so do the rows, and each draw is fitted by itself."""
     fits, is_used, faults = [], at_risk.copy(), []
@@ -65,7 +71,7 @@ def _fit(
             is_kept, left_out = pooling.usable(model, own, "logit")
             is_used[k, is_own] = is_kept
             own = pooling.take(own, is_kept)
-            fits.append(pooling.regress(model, own, rows.keeping(is_used[k]), "logit"))
+            fits.append(pooling.regress(model, own, rows.keeping(is_used[k]), "logit", sources))
         except InputError as fault:
             is_used[k] = False
             faults.append(fault)

@@ -41,6 +41,9 @@ def run(settings: Matching) -> NetworkResult:
     if left_out:
         population.note(pooling.explain(left_out))
     rows = pooling.Rows(ids, node, period).keeping(is_kept)
+    if settings.pooling == "corrected" and len(at_risk) == 1:
+        # Pairs that are alike in a draw differ more in truth than those alike in their means.
+        values = dict(pooling.mean_draw(values))
     columns = pooling.Columns(model, pooling.take(values, is_kept), rows)
     if len(columns.names) > MAX_TRAITS:
         raise InputError(f"{len(columns.names)} traits are over the limit of {MAX_TRAITS}.")

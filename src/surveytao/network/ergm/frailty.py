@@ -14,6 +14,7 @@ from surveytao.network.ergm import probabilities, summaries
 from surveytao.network.ergm.estimation.exact import fit_independent
 from surveytao.network.ergm.estimation.mixed import NEGLIGIBLE, Mixed, fit_mixed
 from surveytao.network.ergm.estimation.pseudo import impute, tabulate
+from surveytao.network.ergm.expected import with_expected_terms
 from surveytao.network.ergm.faults import Clock
 from surveytao.network.ergm.fitting import Fit, check_model
 from surveytao.network.ergm.graphs import Graphs
@@ -47,6 +48,7 @@ def run(settings: Fergm) -> NetworkResult:
         effects = _effects(model)[rows.kind]
         return model, fit_mixed(rows.logit, effects, graphs.size, len(roles), clock)
 
+    data = with_expected_terms(data, formula)
     model, mixed = solve(data.graphs)
     fits = [found for _, found in summaries.on_draws(data, settings.refits, solve)] or [mixed]
     width, extra = len(model.names), len(roles) * network.size
@@ -61,6 +63,7 @@ def run(settings: Fergm) -> NetworkResult:
         figures[:, 1, :width] *= _widening(fit, mixed, simulations)
     caveats += [NAIVE] * bool(model.pieces and not simulations)
     table = summaries.estimate_table([*model.names, *[""] * extra, *roles], list(figures))
+    table = summaries.widened(table, data)
     nodes = pd.DataFrame({"id": network.ids})
     findings = {
         "formula": settings.formula,

@@ -27,6 +27,7 @@ class Graphs:
         varying: Numeric attributes, by layer and node.
         earlier: In a series, the ties 1, 2, ... steps before, as 1, 0 or NaN.
         is_first: In a two-mode network, whether each node is of the first.
+        stand_ins: By a statistic's name, the values to use for it in place of its own.
     """
 
     network: Network
@@ -37,6 +38,7 @@ class Graphs:
     varying: Mapping[str, Floats] = field(default_factory=dict)
     earlier: tuple[Floats, ...] = ()
     is_first: Bools | None = None
+    stand_ins: Mapping[str, Floats] = field(default_factory=dict)
 
     @classmethod
     def of(cls, network: Network, covariates: Mapping[str, Floats] | None = None) -> Self:

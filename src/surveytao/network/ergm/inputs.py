@@ -1,7 +1,7 @@
 """From settings to one network with its covariates, at the posterior mean and on draws."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -26,14 +26,21 @@ _MOST_NAMED = 20
 
 @dataclass(frozen=True)
 class Data:
-    """`drawn` gives the graphs of each of `draws` posterior draws, if any input has them."""
+    """`drawn` gives the graphs of each of `draws` posterior draws, if any input has them.
+
+    Attributes:
+        is_correctable: Whether only attributes have draws, and the user wants them corrected for.
+        widening: Once they are, the factor on the standard error of each statistic that it reaches.
+    """
 
     graphs: Graphs
     draws: int
     drawn: Callable[[int], Graphs]
+    is_correctable: bool = False
+    widening: Mapping[str, float] = field(default_factory=dict)
 
     def changed(self, change: Callable[[Graphs], Graphs]) -> "Data":
-        return Data(change(self.graphs), self.draws, lambda k: change(self.drawn(k)))
+        return replace(self, graphs=change(self.graphs), drawn=lambda k: change(self.drawn(k)))
 
     def refits(self, most: int) -> Iterable[tuple[int, Graphs]]:
         for k in np.unique(np.linspace(0, self.draws - 1, min(most, self.draws)).round()):
@@ -87,7 +94,7 @@ def load(settings: OnPairsOfNodes, formula: Formula, is_weighted: bool = False) 
         return replace(graphs(own), varying=varying)
 
     count = len(built) or (0 if opinion is None else len(opinion))
-    return Data(graphs(network), count, drawn)
+    return Data(graphs(network), count, drawn, not built and settings.pooling == "corrected")
 
 
 def unweighted(network: Network) -> Network:

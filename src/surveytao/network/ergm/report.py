@@ -12,6 +12,7 @@ from surveytao.formula.syntax import Formula, Node
 from surveytao.network.ergm import goodness, summaries
 from surveytao.network.ergm.chains import Exploded
 from surveytao.network.ergm.estimation.exact import drop_extremes
+from surveytao.network.ergm.expected import with_expected_terms
 from surveytao.network.ergm.faults import Clock, Degeneracy, Separation
 from surveytao.network.ergm.fitting import Fit, check_model, fit_model
 from surveytao.network.ergm.graphs import Graphs
@@ -52,6 +53,7 @@ class Report:
         node: Node | None = None,
     ) -> None:
         self._settings, self._clock, self._rng = settings, clock, rng
+        self._data = data = with_expected_terms(data, formula, node)
 
         def fit(graphs: Graphs, size: int) -> Fit:
             model = Model.build(graphs, read_terms(formula, graphs, node), settings.offsets)
@@ -92,6 +94,7 @@ class Report:
     def estimates(self) -> pd.DataFrame:
         model = self.fit.model
         table = summaries.estimate_table(model.all_names, [each.in_full() for each in self.fits])
+        table = summaries.widened(table, self._data)
         table.loc[model.columns, "observed"] = model.observed
         is_decay = table["term"].str.endswith(".decay")
         return table.assign(observed=table["observed"].mask(is_decay))

@@ -68,7 +68,7 @@ def load_series(settings: OnSeries, formula: Formula, lags: int) -> tuple[Data, 
         return replace(graphs, varying={name: x[k % len(x)] for name, x in grids.items()})
 
     draws = max(map(len, grids.values()), default=1)
-    return Data(graphs, draws * (draws > 1), drawn), periods
+    return Data(graphs, draws * (draws > 1), drawn, settings.pooling == "corrected"), periods
 
 
 def _guessed(

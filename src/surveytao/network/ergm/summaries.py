@@ -52,6 +52,19 @@ def estimate_table(names: Sequence[str], fits: Sequence[Floats]) -> pd.DataFrame
     )
 
 
+def widened(table: pd.DataFrame, data: Data) -> pd.DataFrame:
+    """With the uncertainty of opinion added, where the model was fitted to its expected terms."""
+    if not data.widening:
+        return table
+    factor = table["term"].map(data.widening).fillna(1)
+    table = table.assign(se=table["se"] * factor)
+    for limit in "q025", "q975":
+        table[limit] = table["estimate"] + (table[limit] - table["estimate"]) * factor
+    if "z" in table:
+        table = table.assign(z=table["z"] / factor, p_value=2 * ndtr(-abs(table["z"] / factor)))
+    return table
+
+
 def chain_tables(names: Sequence[str], draws: Floats) -> dict[str, pd.DataFrame]:
     """Diagnostics of draws by chain, draw and term, and enough of them to draw."""
     series = np.ascontiguousarray(np.moveaxis(draws, 2, 0))
@@ -91,9 +104,10 @@ def data_caveats(data: Data, model: Model, refits: int) -> list[str]:
             f"The estimates pool {min(refits, data.draws)} posterior draws. The likelihood and the "
             "checks are those of the posterior mean."
         )
-        if any(OPINION in name for name in model.names):
-            influence = "A likeness of tied nodes' opinions may come from influence, not selection."
-            caveats += [influence, DRAWN_APART]
+    if (data.draws or data.widening) and any(OPINION in name for name in model.names):
+        caveats.append("A likeness of tied nodes' opinions may come from influence, not selection.")
+        if data.draws:
+            caveats.append(DRAWN_APART)
     return caveats
 
 

@@ -10,6 +10,7 @@ from surveytao.errors import ConvergenceError, InputError, listing
 from surveytao.formula.syntax import Formula, parse_formula
 from surveytao.network.ergm import goodness, summaries
 from surveytao.network.ergm.estimation.newton import check_rank
+from surveytao.network.ergm.expected import with_expected_terms
 from surveytao.network.ergm.faults import Clock
 from surveytao.network.ergm.graphs import Graphs, to_matrix
 from surveytao.network.ergm.inputs import load
@@ -41,6 +42,7 @@ def run(settings: Gergm) -> NetworkResult:
     network.limit("gergm", "Keep the nodes that matter most.", nodes=MAX_NODES)
     if network.weights is None:
         raise InputError("gergm needs the ties' weights (--weight). For unweighted ties, use ergm.")
+    data = with_expected_terms(data, formula, is_weighted=True)
     terms, model = _build(formula, data.graphs, settings)
     heap = pd.Series(model.weights).value_counts(normalize=True).iloc[0]
     heaped = [f"The model takes weights to be continuous, but {heap:.0%} of them are equal."]
@@ -63,7 +65,7 @@ def run(settings: Gergm) -> NetworkResult:
         "log(scale)",
         *np.compress(is_structural, terms.names),
     ]
-    table = summaries.estimate_table(list(map(str, names)), fits)
+    table = summaries.widened(summaries.estimate_table(list(map(str, names)), fits), data)
     scale = table.set_index("term").loc["log(scale)"]
     tables = {"estimates": table.set_index("term").loc[terms.names].reset_index()}
     caveats = summaries.data_caveats(data, terms, settings.refits) + heaped

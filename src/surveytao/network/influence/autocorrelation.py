@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from surveytao.arrays import Floats
 from surveytao.errors import ConvergenceError, InputError
 from surveytao.network.influence.jacobian import Jacobian
+from surveytao.regression.stand_ins import with_true_moments
 
 MAX_NODES = 5_000
 _MAX_STEPS, _TOLERANCE = 200, 1e-12
@@ -40,28 +41,51 @@ class Autocorrelation:
         self._start: Floats | None = None
         self.has_rival = False
 
-    def fit(self, y: Floats, x: Floats, lagged: Floats | None = None) -> Estimate:
-        """`x` is by term and node. `lagged` replaces W y, where the model adds a constant to it."""
+    def columns(self, y: Floats, x: Floats, lagged: Floats | None = None) -> Floats:
+        """All that the likelihood reads: X, W y and y, and then each M times those, by node.
+
+        `x` is by term and node. `lagged` replaces W y, where the model adds a constant to it.
+        """
         if lagged is None:
             lagged = np.array([matrix @ y for matrix in self._effects]).reshape(-1, len(y))
+        raw = np.vstack([x, lagged, y])
+        return np.array([raw, *((matrix @ raw.T).T for matrix in self._disturbances)])
+
+    def corrected(self, draws: Floats) -> Floats:
+        """`columns` by draw, with the covariances of the truth. Neighbours err independently."""
+        count, layers, width, size = draws.shape
+        steps = np.zeros((layers, width), int)  # how many ties lie between a node and the value
+        steps[:, width - 1 - len(self._effects) : -1] += 1
+        steps[1:] += 1
+        return with_true_moments(draws.reshape(count, -1, size), steps.ravel()).reshape(draws.shape)
+
+    def fit(self, y: Floats, x: Floats, lagged: Floats | None = None) -> Estimate:
+        return self.fit_columns(self.columns(y, x, lagged))
+
+    def fit_columns(self, columns: Floats) -> Estimate:
+        size = columns.shape[2]
+        terms = self._terms(columns)
         count = len(self._effects) + len(self._disturbances)
-        if len(y) <= len(x) + count + 1:
-            raise InputError(f"{len(y)} nodes are too few for {len(x) + count + 1} parameters.")
+        if size <= terms + count + 1:
+            raise InputError(f"{size} nodes are too few for {terms + count + 1} parameters.")
         found = []
         for start in self._opposed_starts():
             with suppress(ConvergenceError):
-                found.append(self._climb(start, y, x, lagged))
+                found.append(self._climb(start, columns))
         if not found:
             start = np.zeros(count) if self._start is None else self._start
-            found.append(self._climb(start, y, x, lagged))
+            found.append(self._climb(start, columns))
         best, *others = sorted(found, key=lambda estimate: -estimate.loglik)
-        self._start = best.coefficients[len(x) :] if self._start is None else self._start
+        self._start = best.coefficients[terms:] if self._start is None else self._start
         self.has_rival |= any(
             best.loglik - other.loglik < _NEARLY_AS_HIGH
             and (abs(best.coefficients - other.coefficients) > best.errors).any()
             for other in others
         )
         return best
+
+    def _terms(self, columns: Floats) -> int:
+        return columns.shape[1] - len(self._effects) - 1
 
     def _opposed_starts(self) -> list[Floats]:
         """rho and lambda can stand in for each other, which gives a maximum on either side."""
@@ -73,21 +97,23 @@ class Autocorrelation:
         )
         return [np.r_[rho, -lambdas], np.r_[-rho, lambdas]]
 
-    def _climb(self, theta: Floats, y: Floats, x: Floats, lagged: Floats) -> Estimate:
-        here, slope, curvature, reach = self._evaluate(theta, y, x, lagged)
+    def _climb(self, theta: Floats, columns: Floats) -> Estimate:
+        size = columns.shape[2]
+        terms = self._terms(columns)
+        here, slope, curvature, reach = self._evaluate(theta, columns)
         for _ in range(_MAX_STEPS):
             scale = 1 / np.sqrt(abs(curvature.diagonal()).clip(1e-300))
             sizes, axes = np.linalg.eigh(-curvature * scale * scale[:, None])
             axes = axes * scale[:, None]
             step = axes @ (slope @ axes / abs(sizes).clip(1e-10))
-            if step @ slope < _TOLERANCE * len(y):
+            if step @ slope < _TOLERANCE * size:
                 if sizes[0] < 1e-10:
                     break
                 return here._replace(errors=np.sqrt(axes**2 @ (1 / sizes)))
             # No step this short can pass a singular matrix, beyond which lie false maxima.
-            step = step[len(x) :] / max(1, abs(step[len(x) :]) @ reach / 0.9)
+            step = step[terms:] / max(1, abs(step[terms:]) @ reach / 0.9)
             for _ in range(30):
-                tried = self._evaluate(theta + step, y, x, lagged)
+                tried = self._evaluate(theta + step, columns)
                 if tried[0].loglik >= here.loglik - 1e-9:
                     break
                 step /= 2
@@ -97,14 +123,13 @@ class Autocorrelation:
             "tell their effects apart, or the model may need a covariate."
         )
 
-    def _evaluate(
-        self, theta: Floats, y: Floats, x: Floats, lagged: Floats
-    ) -> tuple[Estimate, Floats, Floats, Floats]:
+    def _evaluate(self, theta: Floats, columns: Floats) -> tuple[Estimate, Floats, Floats, Floats]:
         """At the best beta and variance for these weights."""
         rho, lambdas = np.split(theta, [len(self._effects)])
-        size, terms = len(y), len(x)
-        raw = np.vstack([x, lagged, y]).T
-        spread = np.array([matrix @ raw for matrix in self._disturbances]).reshape(-1, *raw.shape)
+        y = columns[0, -1]
+        size = len(y)
+        terms = self._terms(columns)
+        raw, spread = columns[0].T, columns[1:].mT
         white = raw - np.tensordot(lambdas, spread, 1)
         norms = np.linalg.norm(white[:, :terms], axis=0)
         beta = (
@@ -131,14 +156,15 @@ class Autocorrelation:
         return estimate, slope, curvature, np.concatenate([part.reach for part in parts])
 
 
-def fit_equilibrium(model: Autocorrelation, weights: csr_array, y: Floats, x: Floats) -> Estimate:
+def fit_equilibrium(model: Autocorrelation, weights: csr_array, columns: Floats) -> Estimate:
     """Friedkin's model. An isolate has y = X B + e, which is not linear in lnam's coefficients.
 
     So alpha is found on the profile likelihood, and the model made linear there gives the errors.
     """
-    around, is_alone = weights @ y, weights.sum(axis=1) == 0
+    x, around, y = columns[0, :-2], columns[0, -2], columns[0, -1]
+    is_alone = weights.sum(axis=1) == 0
     if not is_alone.any():
-        return model.fit(y, x)
+        return model.fit_columns(columns)
     from scipy.optimize import minimize_scalar
 
     def profile(alpha: float) -> tuple[float, Floats, Floats]:

@@ -80,7 +80,7 @@ def run(settings: Friedkin) -> NetworkResult:
     findings: dict[str, Any] = {"method": found.method, "waves": max(len(waves), 1)}
     findings |= {"influence": alphas.iloc[0]} if len(alphas) == 1 else {}
     findings["draws"] = len(found.first)
-    findings["caveats"] = caveats + [pooling.DRAWN_APART] * (len(found.first) > 1)
+    findings["caveats"] = caveats + pooling.caveats(settings.pooling, len(found.first))
     return NetworkResult("friedkin", tables, findings, population.network(MAIN, period))
 
 

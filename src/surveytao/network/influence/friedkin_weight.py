@@ -12,6 +12,7 @@ from surveytao.config.network_influence import Friedkin
 from surveytao.errors import ConvergenceError, InputError, listing
 from surveytao.formula.syntax import Name
 from surveytao.network import pooling
+from surveytao.network.context import Context
 from surveytao.network.influence.autocorrelation import Autocorrelation, Estimate, fit_equilibrium
 from surveytao.network.influence.lnam import inner_matrix
 from surveytao.network.influence.waves import cross_section, latest_by_node, regress_rows
@@ -20,6 +21,7 @@ from surveytao.network.reading.population import Population
 from surveytao.network.reading.variables import Variables
 from surveytao.network.work import tracked
 from surveytao.regression.model import Model
+from surveytao.regression.stand_ins import with_true_moments
 
 _TERM = "influence"
 _LEVEL, _NEARLY_ONE = 0.05, 1 - 1e-5
@@ -45,6 +47,7 @@ def estimate(
     waves: Ints,
 ) -> Weight:
     size, period = len(population.nodes), waves[-1] if len(waves) else None
+    is_corrected = settings.pooling == "corrected"
     start = np.full(size, waves[0]) if len(waves) else None
     if start is None:
         start = latest_by_node(population, variables, outcome, settings.covariates)
@@ -56,7 +59,7 @@ def estimate(
             )
         terms, is_unseen = (outcome, settings.covariates), peers.is_unseen(period)
         nodes, columns = cross_section(population, variables, *terms, start, is_unseen)
-        return _from_equilibrium(columns, peers, period, nodes)
+        return _from_equilibrium(columns, peers, period, nodes, is_corrected)
     y = variables.grid(outcome, waves if len(waves) else start[:1])
     is_seen = ~np.isnan(y[0])
     entry, nodes = is_seen.argmax(axis=1), np.flatnonzero(is_seen.any(axis=1))
@@ -78,7 +81,7 @@ def estimate(
         )
     else:
         if settings.settled:
-            method, fit = "settled", partial(_from_two_ends, y[:, :, -1])
+            method, fit = "settled", partial(_from_two_ends, y[:, :, -1], is_corrected)
         else:
             method, fit = "rounds", partial(_from_rounds, population, variables, y)
         fitted = fit(first, entry, peers, waves, has_drift=False)
@@ -115,14 +118,16 @@ def _fitted(names: list[str], fits: list[Estimate], order: Ints) -> pooling.Fitt
 
 
 def _from_equilibrium(
-    columns: pooling.Columns, peers: Peers, period: int | None, nodes: Ints
+    columns: pooling.Columns, peers: Peers, period: int | None, nodes: Ints, is_corrected: bool
 ) -> Weight:
     """At equilibrium the model is lnam's, whose coefficients are (1 - alpha) B."""
     weights = inner_matrix(peers, period, nodes, is_scaled=True)
     model, fits, first = Autocorrelation([weights], []), [], []
-    for k in tracked(range(columns.draws), "Fitting each draw", columns.draws):
-        y, x = columns.draw(k)
-        fits.append(fit := fit_equilibrium(model, weights, y, x))
+    draws = np.array([model.columns(*columns.draw(k)) for k in range(columns.draws)])
+    draws = model.corrected(draws) if is_corrected else draws
+    for each in tracked(draws, "Fitting each draw", len(draws)):
+        x = each[0, :-2]
+        fits.append(fit := fit_equilibrium(model, weights, each))
         if (alpha := fit.coefficients[-1]) > _NEARLY_ONE:
             raise InputError("The weight of influence reaches 1, so there is no equilibrium.")
         first.append(fit.coefficients[:-1] @ x / (1 - alpha))
@@ -132,7 +137,13 @@ def _from_equilibrium(
 
 
 def _from_two_ends(
-    last: Floats, first: Floats, entry: Ints, peers: Peers, waves: Ints, has_drift: bool
+    last: Floats,
+    is_corrected: bool,
+    first: Floats,
+    entry: Ints,
+    peers: Peers,
+    waves: Ints,
+    has_drift: bool,
 ) -> pooling.Fitted:
     """y - y(1) = alpha (W y - y(1)), in which W y is no more given than y is."""
     nodes = np.flatnonzero(
@@ -141,9 +152,12 @@ def _from_two_ends(
     weights = inner_matrix(peers, waves[-1], nodes, is_scaled=True)
     model, heeds = Autocorrelation([weights], []), weights.sum(axis=1) > 0
     shifts, fits = 1.0 * (entry[nodes] == np.unique(entry[nodes])[:, None]), []
-    for start, y in zip(first[:, nodes], last[:, nodes], strict=True):
+    ends = np.stack([first[:, nodes], last[:, nodes], (weights @ last[:, nodes].T).T], axis=1)
+    if is_corrected:
+        ends = with_true_moments(ends, np.array([0, 0, 1]))
+    for start, y, around in ends:
         x = np.vstack([shifts, *[start] * has_drift])
-        fits.append(model.fit(y - start, x, (weights @ y - start * heeds)[None]))
+        fits.append(model.fit(y - start, x, (around - start * heeds)[None]))
     return _fitted([_TERM, "first"][: 1 + has_drift], fits, -1 - np.arange(1 + has_drift))
 
 
@@ -172,11 +186,18 @@ def _from_rounds(
     own[_TERM] = around[:, node, column] - own["first"]
     effects = "period + entry" if np.ptp(entry[node]) else "period"
     model = Model(f"moved ~ {_TERM}{' + first' * has_drift} | {effects}", "id")
-    return regress_rows(model, variables, population, node, waves[column + 1], own)
+    context = Context(population, node, waves[column])
+    if len(y) > 1:
+        made = {"moved": own["moved"], "first": own["first"]}
+        context.add_own(model, made, [waves[0] - waves[1]])
+        context.add_neighbours(peers, own["first"])
+    return regress_rows(model, variables, context, own)
 
 
 def _explain_first(
     settings: Friedkin, outcome: str, population: Population, variables: Variables, start: Ints
 ) -> pd.DataFrame:
     model = Model(f"{Name(outcome)} ~ {settings.covariates}")
-    return regress_rows(model, variables, population, np.arange(len(start)), start, {}).table()
+    context = Context(population, np.arange(len(start)), start)
+    context.add_own(model)
+    return regress_rows(model, variables, context, {}).table()

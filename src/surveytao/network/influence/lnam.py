@@ -48,13 +48,17 @@ def run(settings: Lnam) -> NetworkResult:
     ]
     names = [*columns.names, *extra]
     refuse_collinear(names, data[0][1], data[0][1])
-    fits = [model.fit(y, x) for y, x in tracked(data, "Fitting each draw", len(data))]
+    draws = np.array([model.columns(y, x) for y, x in data])
+    if settings.pooling == "corrected":
+        draws = model.corrected(draws)
+    fits = [model.fit_columns(each) for each in tracked(draws, "Fitting each draw", len(draws))]
+    pairs = [(each[0, -1], each[0, : len(names)]) for each in draws]
     names += [p.term("rho") for p in effects] + [p.term("lambda") for p in disturbances]
     coefficients, errors, variance, loglik, residuals = map(np.array, zip(*fits, strict=True))
     table = pooling.Fitted(names, coefficients, errors).table()
-    plain = [np.mean((y - np.linalg.lstsq(x.T, y)[0] @ x) ** 2) for y, x in data]
+    plain = [np.mean((y - np.linalg.lstsq(x.T, y)[0] @ x) ** 2) for y, x in pairs]
     size, parameters = len(nodes), len(table) + 1
-    caveats = [ONE_MOMENT] + [pooling.DRAWN_APART] * (len(fits) > 1)
+    caveats = [ONE_MOMENT, *pooling.caveats(settings.pooling, len(fits))]
     if model.has_rival:
         caveats.append(
             "The likelihood has a second maximum that is nearly as high, so the data barely tell "

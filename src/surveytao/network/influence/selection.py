@@ -15,6 +15,7 @@ from surveytao.arrays import Floats, Ints
 from surveytao.config.network_influence import Selection
 from surveytao.errors import InputError
 from surveytao.network import pooling
+from surveytao.network.context import Context
 from surveytao.network.influence.tie_change import GAP, TieChange, Untestable
 from surveytao.network.influence.waves import read_waves, regress_rows
 from surveytao.network.peers import Peers, all_peers
@@ -25,9 +26,9 @@ from surveytao.regression.model import Model
 
 _FEW_CHANGES = 30
 _CAVEAT = (
-    "The test takes earlier opinion to be measured without error and to hold all that drew "
-    "neighbours together. Otherwise selection, or a shock that neighbours share, can pass for "
-    "influence."
+    "The test takes earlier opinion to hold all that drew "
+    "neighbours together, and a panel's opinions to have no error. Otherwise selection, or a "
+    "shock that neighbours share, can pass for influence."
 )
 
 
@@ -47,7 +48,15 @@ def run(settings: Selection) -> NetworkResult:
         own[peers.term("peers")] = _pull(y, peers, waves)[:, node, column]
     terms = " + ".join([*list(own)[1:], *filter(None, [settings.covariates])])
     model = Model(f"later ~ {terms} | period", "id")
-    influence = regress_rows(model, variables, population, node, waves[column], own).table()
+    context = Context(population, node, waves[column])
+    if len(y) > 1:
+        made = {"later": own["later"], "earlier": own["earlier"]}
+        context.add_own(model, made, [0, -settings.step])
+        for peers in networks:
+            context.add_neighbours(peers, own["earlier"])
+    else:
+        context.add_own(model)
+    influence = regress_rows(model, variables, context, own).table()
     tables = [influence.assign(equation="opinion")]
     tests = [
         influence[influence["term"] == peers.term("peers")].assign(
@@ -61,7 +70,7 @@ def run(settings: Selection) -> NetworkResult:
     found = pd.concat(tests).rename(columns={"term": "network"})
     findings: dict[str, Any] = {"outcome": settings.outcome, "waves": len(waves)}
     findings |= {"nodes_used": len(np.unique(node)), "draws": len(y)}
-    findings["caveats"] = [_CAVEAT] + [pooling.DRAWN_APART] * (len(y) > 1)
+    findings["caveats"] = [_CAVEAT, *pooling.caveats(settings.pooling, len(y))]
     results = {
         "tests": found.set_index("test").reset_index(),
         "coefficients": pd.concat(tables).set_index("equation").reset_index(),
@@ -97,7 +106,7 @@ def _selection(
         ]
         try:
             change = TieChange(population, name, steps, rows.node)
-            table = change.fit(traits).table()
+            table = change.fit(traits, settings.pooling == "corrected").table()
         except Untestable as cause:
             population.note(f"Selection cannot be tested in the network {name}: {cause}.")
             continue

@@ -1,6 +1,6 @@
 """A logit of each pair's later tie on its earlier tie and on how far apart its opinions were."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.special import expit
@@ -11,6 +11,7 @@ from surveytao.network.reading.population import Population
 from surveytao.network.unknown import known_square
 from surveytao.regression.effects import Effects
 from surveytao.regression.logit import Logit, Separated
+from surveytao.regression.stand_ins import expected_terms
 
 GAP = "gap in opinion"
 MAX_PAIRS = 3_000_000
@@ -73,23 +74,40 @@ class TieChange:
         columns = later[at], earlier[at], back[at], shared[at], np.full(len(a), step)
         return np.array([*columns, rows[a], rows[b]])
 
-    def fit(self, traits: pooling.Columns) -> pooling.Fitted:
-        solver, fits = Logit(np.empty((0, len(self._later))), Effects([]), None), []
-        for k in range(traits.draws):
-            terms = self._terms(traits, k)
-            x = np.array(list(terms.values()))
-            if k == 0:
-                sizes = np.linalg.norm(x, axis=1).clip(1e-300)
-                is_own = abs(np.linalg.qr(x.T / sizes, mode="r").diagonal()) > 1e-7
-                names = [name for name, own in zip(terms, is_own, strict=False) if own]
-                if GAP not in names or len(self._later) <= len(x):
-                    raise Untestable("too few pairs differ in their gaps")
+    def fit(self, traits: pooling.Columns, is_corrected: bool) -> pooling.Fitted:
+        terms = self._terms(traits, 0)
+        x = np.array(list(terms.values()))
+        sizes = np.linalg.norm(x, axis=1).clip(1e-300)
+        is_own = abs(np.linalg.qr(x.T / sizes, mode="r").diagonal()) > 1e-7
+        names = [name for name, own in zip(terms, is_own, strict=False) if own]
+        if GAP not in names or len(self._later) <= len(x):
+            raise Untestable("too few pairs differ in their gaps")
+
+        def design(draw: int) -> Floats:
+            return np.array(list(self._terms(traits, draw).values()))[is_own]
+
+        designs: Iterable[Floats] = map(design, range(traits.draws))
+        widening = np.ones(len(names))
+        is_drawn = (design(traits.draws - 1) != x[is_own]).any(axis=1)
+        if is_corrected and is_drawn.any():
+            some = pooling.affordable_draws(traits.draws, x[is_own][is_drawn].size)
+            drawn = np.array([design(k)[is_drawn] for k in some])
             x = x[is_own]
+            expected = expected_terms(self._later, x[~is_drawn], drawn, is_logit=True)
+            x[is_drawn] = expected.columns
+            designs = [x]
+            widening[np.argsort(is_drawn, kind="stable")] = expected.widening[:-1]
+
+        solver = Logit(np.empty((0, len(self._later))), Effects([]), None)
+        fits = []
+        for x in designs:
             try:
                 [beta], [variances] = solver.fit(self._later[None], x[None])
             except Separated:
                 raise Untestable("so few ties change that the terms separate them") from None
-            fits.append((beta, np.sqrt(np.maximum(variances, self._dyadic_variances(x, beta)))))
+            # Opinion's errors are shared by a node's pairs, so the dyadic variance has them too.
+            variances = np.maximum(variances * widening**2, self._dyadic_variances(x, beta))
+            fits.append((beta, np.sqrt(variances)))
         coefficients, errors = map(np.array, zip(*fits, strict=True))
         return pooling.Fitted(names, coefficients, errors, len(np.unique(self._ends)) - 1)
 

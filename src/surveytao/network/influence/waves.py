@@ -11,6 +11,7 @@ from surveytao.config.network_layers import mentions_opinion
 from surveytao.errors import InputError, listing
 from surveytao.formula.syntax import Name
 from surveytao.network import pooling
+from surveytao.network.context import Context
 from surveytao.network.reading.population import Population
 from surveytao.network.reading.variables import Variables
 from surveytao.regression.design import refuse_collinear
@@ -38,17 +39,17 @@ def read_waves(settings: OnWaves, outcomes: Sequence[str]) -> tuple[Population, 
 def regress_rows(
     model: Model,
     variables: Variables,
-    population: Population,
-    node: Ints,
-    period: Ints,
+    context: Context,
     own: Mapping[str, Any],
 ) -> pooling.Fitted:
-    values = variables.values(model, node, period, own)
+    """On the rows of `context`."""
+    population, node, period = context.population, context.node, context.period
+    values = variables.values(model, node, period, own) | context.values
     is_kept, left_out = pooling.usable(model, values)
     if left_out:
         population.note(pooling.explain(left_out))
     rows = pooling.Rows(population.nodes["id"].to_numpy(), node, period).keeping(is_kept)
-    return pooling.regress(model, pooling.take(values, is_kept), rows, "ols")
+    return pooling.regress(model, pooling.take(values, is_kept), rows, "ols", context.sources)
 
 
 def _model(outcome: str, covariates: str) -> Model:

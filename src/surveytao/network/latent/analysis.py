@@ -13,6 +13,7 @@ from surveytao.diagnostics.rank import rank_diagnostics
 from surveytao.errors import ConvergenceError
 from surveytao.formula.syntax import parse_formula
 from surveytao.network.ergm import goodness, probabilities, summaries
+from surveytao.network.ergm.expected import with_expected_terms
 from surveytao.network.ergm.faults import Clock
 from surveytao.network.ergm.graphs import Graphs
 from surveytao.network.ergm.inputs import load
@@ -34,6 +35,7 @@ def run(settings: Latent) -> NetworkResult:
     data, rng = load(settings, formula), np.random.default_rng(settings.seed)
     network = data.graphs.network
     network.limit("The latent space model", "Try ergm, or communities.", nodes=MAX_NODES)
+    data = with_expected_terms(data, formula)
     space = Space.read(formula, data.graphs)
     places = space.first_positions()
     chains = [Chain(space, places, own, clock) for own in rng.spawn(CHAINS)]
@@ -70,7 +72,7 @@ def run(settings: Latent) -> NetworkResult:
     states = states.reshape(-1, states.shape[-1])
     nodes = _node_table(space, states, draws.labels[:, ::every].reshape(len(states), -1))
     tables, caveats = (
-        {"estimates": table, "nodes": nodes},
+        {"estimates": summaries.widened(table, data), "nodes": nodes},
         summaries.data_caveats(data, space.terms, settings.refits),
     )
     if settings.simulations:

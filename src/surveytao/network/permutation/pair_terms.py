@@ -85,6 +85,11 @@ class PairTerms:
         """The outcome and then the terms."""
         return np.array([reduce(np.multiply, (part(draw) for part in t)) for t in self._terms])
 
+    @property
+    def is_correctable(self) -> bool:
+        """Whether opinion enters only as an attribute, and the user wants it corrected for."""
+        return self.draws > 1 and not self._built and self._settings.pooling == "corrected"
+
     def network(self) -> Network:
         """The main network, or else the first, or else the bare nodes."""
         for name in self.population.ties:

@@ -1,7 +1,7 @@
 """QAP correlation, and linear and logistic MRQAP."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,10 @@ from surveytao.network.permutation import pair_regression
 from surveytao.network.permutation.pair_terms import PairTerms
 from surveytao.network.permutation.partialling import Correlation, StudentT, WaldZ, permute
 from surveytao.network.permutation.shares import allot, histogram, shares
+from surveytao.network.pooling import affordable_draws
 from surveytao.network.results import NetworkResult
 from surveytao.network.work import tracked
+from surveytao.regression.stand_ins import expected_terms, with_true_moments
 
 MAX_STEPS = 1e12
 _ORDERS_AT_ONCE = 2_000
@@ -63,20 +65,59 @@ def run(settings: Qap | Mrqap) -> NetworkResult:
     return _regress(settings, terms) if isinstance(settings, Mrqap) else _correlate(settings, terms)
 
 
-def _draws(settings: OnPairs, terms: PairTerms) -> Iterator[tuple[Floats, int]]:
+class _Correction(NamedTuple):
+    """Attributes:
+    matrices: Those to test, in which what had draws is replaced by its expected value.
+    columns: The outcome and the terms in the pairs used, by draw, with the truth's covariances.
+    spread: Where only terms have draws, the sd that they add to each estimate, the intercept last.
+    """
+
+    matrices: Floats
+    columns: Floats
+    spread: Floats | None
+
+
+def _correct(terms: PairTerms, chosen: list[int], is_logit: bool = False) -> _Correction:
+    matrices = terms.matrices(0)[chosen]
+    is_used = np.isfinite(matrices).all(axis=0)
+    is_used = is_used if terms.is_directed else np.triu(is_used)
+    _Sample(matrices, terms)  # refuses too few pairs
+    some = affordable_draws(terms.draws, len(chosen) * int(is_used.sum()))
+    columns = np.array([terms.matrices(k)[chosen][:, is_used] for k in some])
+    is_drawn = np.ptp(columns, axis=0).any(axis=1)
+    values, spread = columns.mean(axis=0), None
+    if is_drawn.any() and not is_drawn[0]:
+        expected = expected_terms(values[0], values[~is_drawn][1:], columns[:, is_drawn], is_logit)
+        values[is_drawn] = expected.columns
+        spread = expected.spread.copy()
+        spread[np.argsort(is_drawn[1:], kind="stable")] = expected.spread[:-1]
+    matrices[:, is_used] = values
+    if not terms.is_directed:
+        matrices.mT[:, is_used] = values
+    columns = with_true_moments(columns, np.zeros(len(chosen), int))
+    return _Correction(matrices, columns, spread)
+
+
+def _draws(
+    settings: OnPairs, terms: PairTerms, chosen: list[int], corrected: _Correction | None
+) -> Iterator[tuple[Floats, int]]:
     """Each draw's matrices, and its share of the replicates."""
+    if corrected:
+        yield corrected.matrices, settings.replicates
+        return
     draws, counts = np.unique(allot(settings.replicates, terms.draws), return_counts=True)
     allotted = zip(draws.tolist(), counts.tolist(), strict=True)
     for draw, count in tracked(allotted, "Permuting on each draw", len(draws)):
-        yield terms.matrices(draw), count
+        yield terms.matrices(draw)[chosen], count
 
 
 def _correlate(settings: Qap, terms: PairTerms) -> NetworkResult:
     rng, rows, nulls = np.random.default_rng(settings.seed), [], []
     for k, name in enumerate(terms.names, 1):
         observed, null = [], []
-        for matrices, count in _draws(settings, terms):
-            sample = _Sample(matrices[[0, k]], terms)
+        corrected = _correct(terms, [0, k]) if terms.is_correctable else None
+        for matrices, count in _draws(settings, terms, [0, k], corrected):
+            sample = _Sample(matrices, terms)
             y, x = sample.outcome[sample.is_used], sample.predictors[0, sample.is_used]
             if np.ptp(x) == 0:
                 raise InputError(f"{name} is the same for all the pairs used.")
@@ -84,8 +125,9 @@ def _correlate(settings: Qap, terms: PairTerms) -> NetworkResult:
             observed.append(np.full(count, np.corrcoef(y, x)[0, 1]))
             null.append(sample.permute(Correlation, range(1, 2), count, rng)[:, 0])
         seen, drawn = np.concatenate(observed), np.concatenate(null)
-        row = {"term": name, "correlation": seen.mean()}
-        row |= {"correlation_sd": seen.std()} if terms.draws > 1 else {}
+        found = np.array([np.corrcoef(x)[0, 1] for x in corrected.columns]) if corrected else seen
+        row = {"term": name, "correlation": found.mean()}
+        row |= {"correlation_sd": found.std()} if terms.draws > 1 else {}
         rows.append(row | shares(seen, drawn) | {"pairs": sample.pairs})
         nulls.append(histogram(drawn, term=name))
         _note_missing(terms, sample)
@@ -97,7 +139,9 @@ def _regress(settings: Mrqap, terms: PairTerms) -> NetworkResult:
     rng, is_logit = np.random.default_rng(settings.seed), settings.family == "logit"
     names = ["(Intercept)"] * terms.has_intercept + terms.names
     fits, observed, null = [], [], []
-    for matrices, count in _draws(settings, terms):
+    chosen = list(range(len(terms.names) + 1))
+    corrected = _correct(terms, chosen, is_logit) if terms.is_correctable else None
+    for matrices, count in _draws(settings, terms, chosen, corrected):
         sample = _Sample(matrices, terms)
         if terms.has_intercept:
             sample.add_intercept()
@@ -107,8 +151,14 @@ def _regress(settings: Mrqap, terms: PairTerms) -> NetworkResult:
         null.append(sample.permute(WaldZ if is_logit else StudentT, range(len(x)), count, rng))
     seen, drawn = np.concatenate(observed).T, np.concatenate(null).T
     estimates = np.array([fit.estimates for fit in fits])
+    if corrected and corrected.spread is None:  # the outcome has draws
+        ones = np.ones((int(terms.has_intercept), sample.pairs))
+        designs = ((y, np.vstack([ones, *x])) for y, *x in corrected.columns)
+        estimates = np.array([np.linalg.lstsq(x.T, y)[0] for y, x in designs])
     table = pd.DataFrame({"term": names, "estimate": estimates.mean(axis=0)})
-    if terms.draws > 1:
+    if corrected and corrected.spread is not None:
+        table["estimate_sd"] = np.roll(corrected.spread, 1)[-len(names) :]
+    elif terms.draws > 1:
         table["estimate_sd"] = estimates.std(axis=0)
     if is_logit:
         table["exp_estimate"] = np.exp(table["estimate"].clip(upper=700))

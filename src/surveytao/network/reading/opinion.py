@@ -37,7 +37,7 @@ class Opinion:
             raise InputError("Give the folder of a fit (--fit).")
         [fit] = open_fits(settings.fit, settings.dimension)
         table = fit.estimates
-        country, names = table["country"].factorize(sort=True)
+        names = table["country"].factorize(sort=True)[1]
         years = np.arange(table["year"].min(), table["year"].max() + 1)
         is_wanted = (years >= (settings.first_year or 0)) & (years <= (settings.last_year or 9999))
         if not is_wanted.any():
@@ -46,9 +46,7 @@ class Opinion:
             raise InputError(f"{fit.folder}: it is too large for so many draws. Lower --draws.")
 
         def grid(values: np.ndarray, blank: float) -> np.ndarray:
-            full = np.full((*values.shape[:-1], len(names), len(years)), blank, values.dtype)
-            full[..., country, table["year"].to_numpy() - years[0]] = values
-            return full[..., is_wanted]
+            return fit.grid(values, blank)[..., is_wanted]
 
         observed = table.get("observed", pd.Series(True, table.index)).to_numpy(bool)
         iso3 = table.groupby("country")["iso3"].first()[names].to_numpy()

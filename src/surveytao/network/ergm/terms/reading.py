@@ -38,8 +38,15 @@ def read_terms(
         room = MAX_STATISTICS - sum(len(term.names) for term in terms)
         if reduce(lambda count, part: count * len(part.names), parts, 1) > room:
             raise formula.fault(product[0], f"a model may have {MAX_STATISTICS:,} statistics")
-        terms.append(reduce(_interact, parts))
+        terms.append(_with_stand_ins(reduce(_interact, parts), graphs))
     return terms
+
+
+def _with_stand_ins(term: Term, graphs: Graphs) -> Term:
+    if not (term.names and graphs.stand_ins.keys() >= set(term.names)):
+        return term
+    squares = [graphs.stand_ins[name] for name in term.names]
+    return term._replace(cells=lambda *pair: [(k, x[pair]) for k, x in enumerate(squares)])
 
 
 def _read(formula: Formula, node: Node, graphs: Graphs, vocabulary: Vocabulary) -> Term:

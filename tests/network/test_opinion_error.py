@@ -1,0 +1,61 @@
+"""Analyses of networks find what true opinion would give, on walks whose posterior is exact."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.network_recovery import cases, run
+from surveytao import analyse_network
+from surveytao.network.reading.opinion import Opinion
+from tests.network.walks import posterior, simulate_walks, write_walks
+
+SIZE, YEARS = 200, 12
+
+
+@pytest.fixture(scope="module")
+def world():
+    rng = np.random.default_rng(6)
+    truth = simulate_walks(rng, SIZE, YEARS)
+    truth -= 0.6 * truth[:, :1]  # countries are closer together, so that their errors matter
+    draws, is_observed = posterior(rng, truth, 0.7, 1.5, 60)
+    countries = pd.DataFrame({"id": [f"C{k:03}" for k in range(SIZE)], "iso3": ""})
+    opinion = Opinion(countries, 2000 + np.arange(YEARS), draws, draws.mean(0), is_observed, "")
+    return opinion, dict(cases(opinion, truth, rng))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ergm",
+        "logistic mrqap",
+        "mrqap, opinion as outcome",
+        "Moran's I",
+        "lnam, opinion as outcome",
+        "lnam, opinion as covariate",
+        "hazard",
+        "selection",
+        "friedkin",
+    ],
+)
+def test_the_correction_finds_what_the_truth_would_give(world, name):
+    opinion, case = world[0], world[1][name]
+    table = run(case, opinion, case.shown, "corrected").loc[case.terms]
+    found = table["mean"]
+    true = run(case, opinion, case.true, "composition")["mean"][case.terms]
+    composed = run(case, opinion, case.shown[:5], "composition")["mean"][case.terms]
+    assert (abs(found - true) < np.maximum(0.15 * abs(true), table.get("sd", 0))).all()
+    assert abs(found / true - 1).max() < abs(composed / true - 1).max()
+
+
+def test_a_trend_that_the_fit_lends_all_countries_ties_none(tmp_path):
+    rng = np.random.default_rng(7)
+    own = simulate_walks(rng, 60, 30)
+    draws, is_observed = posterior(rng, own, 0.7, 0.5, 50)
+    paces = rng.lognormal(0, 0.8, (60, 1))
+    trend = rng.normal(0, 1, 30).cumsum() + rng.normal(0, 0.3, (50, 1, 30)).cumsum(axis=2)
+    fit = write_walks(tmp_path / "fit", (paces * draws + trend).astype(np.float32), is_observed)
+    result = analyse_network("build", fit=fit, ties="comovement")
+    assert result.summary["relative"]
+    assert result.table["tie"].mean() < 0.04
+    kept = analyse_network("build", fit=fit, ties="comovement", relative=False)
+    assert kept.table["tie"].mean() > 0.3
