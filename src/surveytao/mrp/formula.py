@@ -21,9 +21,7 @@ class Columns(Model):
     def __init__(self, formula: Formula, terms: Sequence[Term], has_intercept: bool) -> None:
         self.formula, self.outcome, self.effects = formula, Literal(0.0), {}
         self.terms, self.has_intercept = sorted(terms, key=len), has_intercept
-        self._reads = []
-        parts = dict.fromkeys([self.outcome, *(node for term in terms for node in term)])
-        self.expressions = {node: self._compile(node, 0) for node in parts}
+        self._compile_terms()
         self.variables = list(dict.fromkeys(self._reads))
 
     @property

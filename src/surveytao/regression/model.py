@@ -96,6 +96,13 @@ class Model:
         if not (self.terms or self.has_intercept):
             raise formula.fault(right, "there are no terms to estimate")
 
+        self._compile_terms()
+        self.effects = {_spell(term): self._factors(term) for term in effects}
+        self.random = [term for bar in bars for term in self._random_terms(bar)]
+        self.cluster = self._compile(Name(cluster), 0, is_factor=True) if cluster else None
+        self.variables = list(dict.fromkeys(self._reads))
+
+    def _compile_terms(self) -> None:
         self._reads: list[Variable] = []
         self.numeric: set[str] = set()
         self.expressions: dict[Node, Expression] = {}
@@ -105,10 +112,6 @@ class Model:
             self.expressions[node] = self._compile(node, 0)
             self.reads[node] = set(self._reads[before:])
         self.numeric |= {variable.name for variable in self.reads[self.outcome]}
-        self.effects = {_spell(term): self._factors(term) for term in effects}
-        self.random = [term for bar in bars for term in self._random_terms(bar)]
-        self.cluster = self._compile(Name(cluster), 0, is_factor=True) if cluster else None
-        self.variables = list(dict.fromkeys(self._reads))
 
     def _factors(self, term: Term) -> list[Expression]:
         return [self._compile(node, 0, is_factor=True) for node in term]
