@@ -6,11 +6,12 @@ import pytest
 from scipy import stats
 
 from surveytao.errors import ConvergenceError
-from surveytao.sampling import hmc, nuts
+from surveytao.sampling import hmc
 from surveytao.sampling.chains import Run, StuckChainError
 from surveytao.sampling.coordinates import Coordinates
 from surveytao.sampling.curvature import curvature
 from surveytao.sampling.density import Density
+from surveytao.sampling.internals import nuts
 from surveytao.sampling.sampler import Sampler
 from surveytao.sampling.target import Target
 

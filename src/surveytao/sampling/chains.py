@@ -1,12 +1,12 @@
 """What the two ways of running a chain have in common."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from surveytao.arrays import Floats
-from surveytao.sampling.native import NativeDensity
 
 STUCK_WINDOW = 20
 _STUCK_DISTANCE = 1e-4
@@ -36,7 +36,7 @@ class Chain:
     statistics: dict[str, Any]  # under ArviZ's names
 
 
-def check_start(density: NativeDensity, start: Floats) -> None:
+def check_start(density: Callable[[Floats], tuple[float, Floats]], start: Floats) -> None:
     if not np.isfinite(density(start)[0]):
         raise StuckChainError("the density at its start is not finite")
 

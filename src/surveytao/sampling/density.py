@@ -1,32 +1,45 @@
 """Turn a PyMC model into a compiled function of one flat vector."""
 
 import copy
-from collections.abc import Mapping
-from typing import Any
+import threading
+import warnings
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.transforms import log as log_transform
-from pymc.pytensorf import compile as compile_graph
-from pytensor.compile import Mode, get_mode
-from pytensor.graph import Constant, graph_replace, rewrite_graph, vectorize_graph
-from pytensor.link.numba.linker import NumbaLinker
+from pytensor.graph import Constant, Variable, graph_replace, rewrite_graph, vectorize_graph
 from pytensor.tensor.elemwise import DimShuffle
 
 from surveytao.arrays import Floats
-from surveytao.sampling.coordinates import Coordinates
 from surveytao.sampling.curvature import Arrow
-from surveytao.sampling.native import NativeDensity, compile_callback
 from surveytao.sampling.target import Target
 
+if TYPE_CHECKING:
+    from surveytao.sampling.coordinates import Coordinates
+    from surveytao.sampling.internals.linking import CompiledDensity
+    from surveytao.sampling.internals.native import NativeDensity
 
-class _SourceLinker(NumbaLinker):
-    """Hands back the graph's numba function and its cache key, for `compile_callback` to finish."""
+_PLAIN_LOCK = threading.Lock()  # a PyTensor function keeps its arguments in itself
 
-    def jit_compile(self, fn_and_cache: Any) -> Any:
-        return fn_and_cache
+
+def _compile_fast(model: pm.Model, x: Variable, outputs: list[Variable]) -> "CompiledDensity":
+    from surveytao.sampling.internals.linking import CompiledDensity
+
+    return CompiledDensity(model, x, outputs)
+
+
+def _compile_plain(model: pm.Model, x: Variable, outputs: list[Variable]) -> Callable[..., Any]:
+    """A function of x and of the model's data."""
+    given = {data: data.type() for data in model.data_vars}
+    outputs = graph_replace(outputs, given, strict=False)
+    with model, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Numba will use object mode")  # for a fused kernel
+        return pm.compile([x, *given.values()], outputs, on_unused_input="ignore")
 
 
 def _varying_effects(model: pm.Model) -> dict[str, str]:
@@ -91,13 +104,10 @@ class Density:
         logp: Any = rewrite_graph(model.logp(), include=["canonicalize", "stabilize"])
         by_value: Any = pt.grad(logp, list(values.values()), disconnected_inputs="ignore")
         gradient = pt.concatenate([part.ravel() for part in by_value])
-        mode = Mode(_SourceLinker(), get_mode("NUMBA").provided_optimizer)
-        with model:
-            compiled = compile_graph([x], graph_replace([logp, gradient], from_x), mode=mode)
-        self._data = [np.asarray(cell.storage[0]) for cell in compiled.input_storage[1:]]
-        self._data_names = [given.variable.name for given in compiled.maker.inputs[1:]]
-        function, key = compiled.vm.jit_fn
-        self._callback = compile_callback(function, key, self._data)
+        outputs = graph_replace([logp, gradient], from_x)
+        # Each is compiled when first needed, and once for all copies.
+        self._fast = cache(partial(_compile_fast, model, x, outputs))
+        self._plain = cache(partial(_compile_plain, model, x, outputs))
 
         # NumPy on whole batches is as quick here as compiled code, and needs no compiling.
         kept = model.deterministics or model.free_RVs
@@ -115,15 +125,20 @@ class Density:
     def with_data(self, values: Mapping[str, np.ndarray]) -> "Density":
         """The same compiled model, with other values for some `pm.Data` of its likelihood."""
         other = copy.copy(self)
-        other._data, other._given = self._data.copy(), self._given.copy()
+        other._given = self._given.copy()
         for name, array in values.items():
-            k = self._data_names.index(name)
-            other._data[k] = other._given[name] = np.asarray(array, self._data[k].dtype)
+            other._given[name] = np.asarray(array, self._given[name].dtype)
         return other
 
-    def under(self, coordinates: Coordinates) -> NativeDensity:
-        """The log-density and its gradient as a function of z."""
-        return NativeDensity(self._callback, coordinates, self._data)
+    def under(self, coordinates: "Coordinates") -> "NativeDensity":
+        """The log-density and its gradient as a C function of z."""
+        return self._fast().under(coordinates, self._given)
+
+    def __call__(self, x: Floats) -> tuple[float, Floats]:
+        """The log-density and its gradient, more slowly, by public interfaces alone."""
+        with _PLAIN_LOCK:
+            value, gradient = self._plain()(x, *self._given.values())
+            return float(value), np.array(gradient)
 
     def expand(self, points: Floats) -> dict[str, Floats]:
         """The model's deterministics at each point, or its free variables if it has none."""

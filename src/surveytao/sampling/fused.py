@@ -7,9 +7,6 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType, grad_undefined
 from pytensor.graph import Apply, Op
-from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
-
-from surveytao.digests import digest_code
 
 
 class FusedLogDensity(Op):
@@ -44,9 +41,3 @@ class FusedLogDensity(Op):
         return [cotangents[0] * gradient for gradient in outputs[1:]] + [
             grad_undefined(self, k, inputs[k]) for k in range(self.n_parameters, len(inputs))
         ]
-
-
-@register_funcify_and_cache_key(FusedLogDensity)
-def _to_numba(op: FusedLogDensity, **_: Any) -> tuple[Callable[..., Any], str]:
-    # Numba's own cache would miss an edit to the special functions that a kernel inlines.
-    return op.kernel, f"{op}_{digest_code(op.kernel.__module__)}"

@@ -14,7 +14,7 @@ import numpy as np
 
 from surveytao.arrays import Floats
 from surveytao.sampling.chains import Chain, Run, check_moving, check_start
-from surveytao.sampling.native import NativeDensity
+from surveytao.sampling.internals.native import NativeDensity
 
 # Log-uniform. A quarter turn forgets both place and energy; a longer one crosses a wide ridge.
 _DURATIONS = 1.3, 2.7

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surveytao.arrays import Floats, Ints
-from surveytao.sampling.special import compiled
-from surveytao.sampling.tiles import (
+from surveytao.sampling.internals.tiles import (
     AHEAD,
     SLACK,
     Shorts,
@@ -17,6 +16,7 @@ from surveytao.sampling.tiles import (
     tiled_size,
     untile,
 )
+from surveytao.sampling.special import compiled
 
 
 class LinearMap(NamedTuple):

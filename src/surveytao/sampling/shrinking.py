@@ -14,8 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surveytao.arrays import Floats, Ints
-from surveytao.sampling.special import compiled, log
-from surveytao.sampling.tiles import (
+from surveytao.sampling.internals.tiles import (
     AHEAD,
     SLACK,
     Shorts,
@@ -26,6 +25,7 @@ from surveytao.sampling.tiles import (
     tiled_size,
     untile,
 )
+from surveytao.sampling.special import compiled, log
 
 
 class Axes(NamedTuple):

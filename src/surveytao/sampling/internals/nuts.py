@@ -13,7 +13,7 @@ from nutpie.sample import CompiledModel
 
 from surveytao.arrays import Floats
 from surveytao.sampling.chains import Chain, Run, StuckChainError, check_moving, check_start
-from surveytao.sampling.native import NativeDensity
+from surveytao.sampling.internals.native import NativeDensity
 
 _POLL_SECONDS = 0.1
 _RECORDER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_size_t, ctypes.c_size_t, *[ctypes.c_void_p] * 3)
