@@ -65,9 +65,13 @@ class RerunPlan:
         labels = sorted(self._entries, key=lambda name: not name.startswith(("mrp.", "opinion.")))
         self.folders = {label: _folder(label) for label in labels}
         self.skipped: dict[str, str] = {}
-        for label in labels:
-            if lacking := self._lacking(label):
-                self.skipped[label] = f"it needs {listing(lacking)}"
+        # An entry may read the results of one that comes after it, so go round until none is added.
+        count = -1
+        while count < len(self.skipped):
+            count = len(self.skipped)
+            for label in labels:
+                if label not in self.skipped and (lacking := self._lacking(label)):
+                    self.skipped[label] = f"it needs {listing(lacking)}"
 
     def _has(self, path: Path) -> bool:
         is_simulated = path.is_relative_to(layout.SIMULATED) and is_generated(path)
@@ -105,6 +109,11 @@ class RerunPlan:
         files = [p for p in references.files_in(entry) if self.absent or not is_generated(p)]
         lacking = [path.as_posix() for path in files if not self._has(path)]
         lacking += [f"opinion.{f}" for f in self.fits_of(label) if f"opinion.{f}" in self.skipped]
+        lacking += [
+            other
+            for other in self.skipped
+            if any(path.is_relative_to(self.folders[other]) for path in references.files_in(entry))
+        ]
         if lacking or getattr(entry, "data", True):
             return lacking
         if kind == "opinion":
