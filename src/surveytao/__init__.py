@@ -11,7 +11,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from surveytao.caches import ensure_writable_caches
 from surveytao.errors import ConvergenceError, InputError, SurveytaoError
+
+ensure_writable_caches()
 
 if TYPE_CHECKING:
     from surveytao.harmonise.api import tabulate

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from surveytao.cli.archive import archive
+from surveytao.cli.arguments import command_line
 from surveytao.cli.check import check
 from surveytao.cli.compare import compare
 from surveytao.cli.correlate import correlate
@@ -35,6 +36,9 @@ from surveytao.garbage import collect_less
 
 
 class _Verbs(click.Group):
+    def main(self, args: Any = None, *more: Any, **options: Any) -> Any:
+        return super().main(command_line() if args is None else args, *more, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
