@@ -157,7 +157,7 @@ def test_a_small_groups_mean_cannot_be_had_by_subtraction(planted):
     assert 0 < table(files, "results/mrp/people/estimates.csv")["raw_mean"][0] < 1
 
 
-def test_means_are_hidden_if_the_counts_have_a_few_more_people(planted, tmp_path):
+def test_means_are_hidden_if_the_counts_differ_by_a_few_people(planted, tmp_path):
     from surveytao.sharing.mrp import PublicMrp
     from surveytao.sharing.policy import Policy
     from surveytao.study.plan import Plan
@@ -165,8 +165,8 @@ def test_means_are_hidden_if_the_counts_have_a_few_more_people(planted, tmp_path
     with contextlib.chdir(shutil.copytree(planted[0], tmp_path / "study")):
         plan, folder = Plan(), tmp_path / "study/results/mrp/towns"
         policy = Policy(plan.study, plan.surveys, folder.parents[1])
-        total = policy.counts["n_unweighted"].sum()
-        for lacking, is_hidden in (0, False), (1, True), (4, True), (5, False):
+        total = policy.counts.query("year == 2019")["n_unweighted"].sum()  # as published
+        for lacking, is_hidden in (0, False), (-1, True), (4, True), (5, False):
             sizes = {"town": ["North", "South"], "n": [100, total - 100 - lacking]}
             pd.DataFrame(sizes).to_csv(folder / "estimates.csv", index=False)
             assert PublicMrp(policy, "towns", folder).hides_means == is_hidden

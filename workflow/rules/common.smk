@@ -68,7 +68,7 @@ def inputs_of(rule_name):
     def inputs(wildcards):
         entry = wildcards.get("entry")
         paths = stamps.inputs(plan.jobs[f"{rule_name}/{entry}" if entry else rule_name])
-        return [ancient(path) for path in paths]  # checksums decide, and never dates
+        return [ancient(path.as_posix()) for path in paths]  # checksums decide, and never dates
 
     return inputs
 

@@ -12,7 +12,7 @@ from surveytao.config.mrp import Mrp
 from surveytao.config.network import Entry
 from surveytao.config.opinion import Opinion
 from surveytao.config.publishing import Archive, Updates
-from surveytao.config.uses import Correlation, Regression, Sensitivity, Use
+from surveytao.config.uses import Correlation, Export, Regression, Sensitivity, Use
 from surveytao.errors import InputError
 
 CONFIG_FILE = Path("config/config.yaml")
@@ -54,6 +54,8 @@ class Study(Settings):
     """Correlations with indicators or held-out items. Each writes `results/correlation/NAME`."""
     sensitivity: dict[Name, Sensitivity] = {}
     """Comparisons of fits. Each writes `results/sensitivity/NAME`."""
+    export: dict[Name, Export] = {}
+    """Draws for R and Stata, perhaps conditioned on a table. Each writes `results/export/NAME`."""
     sem: dict[Name, SemEntry] = {}
     """Factor analyses and structural equation models. Each writes `results/sem/NAME`."""
     invariance: dict[Name, InvarianceEntry] = {}
@@ -93,7 +95,7 @@ class Study(Settings):
     @property
     def uses(self) -> dict[str, Use]:
         """The entries that use fits, by their folder under `results`."""
-        kinds = "regression", "correlation", "sensitivity"
+        kinds = "regression", "correlation", "sensitivity", "export"
         return {f"{k}/{name}": use for k in kinds for name, use in getattr(self, k).items()}
 
     @model_validator(mode="after")
@@ -105,7 +107,7 @@ class Study(Settings):
                 raise ValueError(f"{entry.replace('/', '.')}: {error}") from None
         return self
 
-    @field_validator("opinion", "sensitivity", "efa", "irt", mode="before")
+    @field_validator("opinion", "sensitivity", "export", "efa", "irt", mode="before")
     @classmethod
     def _bare_names_take_defaults(cls, entries: Any) -> Any:
         if isinstance(entries, dict):

@@ -30,7 +30,7 @@ _RESERVED = re.compile(
 _RESULTS = "results"
 _MADE = re.compile(
     r"results/(simulated|ingested|harmonised|respondents\.parquet|opinion|mrp|sem|network|report"
-    r"|regression|correlation|sensitivity|\.work)([/.].*)?"
+    r"|regression|correlation|sensitivity|export|\.work)([/.].*)?"
 )
 
 

@@ -112,6 +112,7 @@ class PublicMrp:
         outcome = column_key(self.facts["outcome"])
         if self._policy.surveys:
             questions = people_by_question(self._policy.counts)
+            questions = questions[self._policy.is_open(questions)]
             questions = questions[questions["item"].map(column_key) == outcome]
             for _, part in [(None, questions), *questions.groupby("source")]:
                 yield part[["country", "year", "n"]].astype({"country": "str", "year": "str"})

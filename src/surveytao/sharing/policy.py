@@ -1,7 +1,7 @@
 """The rules for what may be passed on.
 
 1. Nothing has a row for a respondent, or quotes what one wrote.
-2. No figure of a sample rests on fewer than five people, or gives one that does by subtraction.
+2. No count or mean rests on fewer than five people, and nor does the difference of two.
 3. Nothing restates a survey or a table that may not itself be passed on.
 
 The first two do not bind a survey whose raw file may be passed on.

@@ -219,7 +219,9 @@ class Judge:
 
     def use(self, entry: str, files: list[Path], data: list[Path]) -> Iterator[Verdict]:
         for path in files:
-            if path.stem not in _USES:
+            if entry.startswith("export/") and path.stem == "opinion":
+                yield Verdict(path, self._on_tables(data))  # draws that a table has informed
+            elif path.stem not in _USES:
                 yield Verdict(path, _UNKNOWN)
             elif entry.startswith("correlation/") and path.suffix in _FIGURES:
                 yield Verdict(path, self._on_tables(data))  # it has a point for each value
