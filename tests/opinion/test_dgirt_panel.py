@@ -146,3 +146,16 @@ def test_a_studys_respondents_need_no_list_of_items(tmp_path):
     panel = load_panel(path, Opinion(model="dgirt", groups=["sex"]))
     np.testing.assert_allclose(panel.rows["s"], np.array([2, 1, 1]) / 3)
     assert set(panel.grid["iso3"]) == {"PER"}
+
+
+def test_a_census_of_weighted_persons_is_added_up_and_totals_are_refused(load):
+    persons = CENSUS.replace(",n", ",perwt").replace("white,7", "white,3\nGeorgia,white,4")
+    shares = load(census=persons, census_count="perwt").grid["share"]
+    assert shares.tolist() == load(census=CENSUS).grid["share"].tolist()
+    rows = [
+        f"{line.rpartition(',')[0]},{sex},{n}"
+        for line in CENSUS.splitlines()[1:]
+        for sex, n in [("F", 2), ("M", 3), ("Total", 5)]
+    ]
+    with pytest.raises(InputError, match="sex 'Total' is the sum of the other levels"):
+        load(census="\n".join(["state,race,sex,n", *rows]))

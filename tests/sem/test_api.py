@@ -35,9 +35,9 @@ def test_a_comparison_lists_the_freer_model_first(tmp_path):
 
 
 def test_the_verdict_warns_of_undeclared_nonresponse():
-    coded = DATA.assign(q1=DATA.q1.mask(DATA.index < 3, 9))
+    coded = DATA.assign(q1=DATA.q1.mask(DATA.index < 3, 20))
     assert "non-response codes" in surveytao.fit_sem(MODEL, coded).verdict
-    assert "non-response codes" not in surveytao.fit_sem(MODEL, coded, nonresponse=9).verdict
+    assert "non-response codes" not in surveytao.fit_sem(MODEL, coded, nonresponse=20).verdict
 
 
 def test_a_poor_configural_model_names_what_it_lacks():

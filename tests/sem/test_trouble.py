@@ -95,11 +95,13 @@ def test_rows_that_are_left_out_leave_a_trace():
     assert [note[:8] for note in result.notes] == ["3 of 600", "5 of 600"]
 
 
-def test_codes_that_look_like_non_response_are_pointed_out():
+def test_codes_that_look_like_non_response_are_refused():
     data = simulate_countries(1, 300, 2, 4, cuts=CUTS)
     assert fit_sem(MODEL, data).notes == []
     data.loc[:3, "q2"] = [-1, 98, 99, 99]
-    assert fit_sem(MODEL, data).notes[0].startswith("The values -1, 98, 99 of q2 count as answers.")
+    with pytest.raises(InputError, match="codes for no answer: -1, 98, 99 in q2"):
+        fit_sem(MODEL, data)
+    assert fit_sem(MODEL, data, as_coded="q2").notes == []
 
 
 def test_only_nested_models_of_the_same_rows_are_compared():

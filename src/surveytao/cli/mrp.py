@@ -46,7 +46,14 @@ from surveytao.cli.use_options import PATH
     metavar="VARIABLE:OLD=NEW",
     help="A new name for a level of the survey. Repeatable.",
 )
-@click.option("--allow-unmatched", is_flag=True, help="Keep levels that the census lacks.")
+@click.option(
+    "--allow-unmatched", is_flag=True, help="Keep levels and cells that the census lacks."
+)
+@click.option(
+    "--absent-factors",
+    metavar="HOW",
+    help="If the census lacks one: average or zero.",
+)
 @click.option("--years", metavar="2006..2012", help="Whose population; by default, the survey's.")
 @click.option("--rake-from", metavar="NAME", help="survey (the default) or independence.")
 @click.option("--weight", metavar="COLUMN", help="Survey weights; by default, weight.")

@@ -12,6 +12,13 @@ file_options = together(
     click.option("--setup", type=PATH, metavar="FILE", help="An SPSS, SAS or Stata setup file."),
     click.option("--out", type=PATH, metavar="DIR", help="Also write tables and figures here."),
 )
+answer_options = together(
+    click.option("--nonresponse", metavar="CODES", help="Codes that are no answer, such as 8,9."),
+    click.option(
+        "--nonresponse-in", multiple=True, metavar="COLUMN=CODES", help="Those of one column."
+    ),
+    click.option("--as-coded", metavar="A,B", help="Columns whose codes are all quantities."),
+)
 estimation_options = together(
     click.option(
         "--estimator",
@@ -20,7 +27,7 @@ estimation_options = together(
     ),
     click.option("--ordered", metavar="A,B|all", help="The ordinal items."),
     click.option("--missing", metavar="HOW", help="listwise (the default), fiml or pairwise."),
-    click.option("--nonresponse", metavar="CODES", help="Codes that are no answer, such as 8,9."),
+    answer_options,
     click.option("--weight", metavar="COLUMN", help="Sampling weights."),
     click.option("--weight-scaling", metavar="HOW", help="To average 1 by group, or in total."),
     click.option("--cluster", metavar="COLUMN", help="For clustered errors, or the upper level."),

@@ -4,19 +4,17 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from surveytao.config.cells import AnyCase, Codes, Names
-from surveytao.config.sem import FileSettings
+from surveytao.config.cells import AnyCase, Names
+from surveytao.config.sem import AnswerSettings
 
 MAX_ITEMS, MAX_FACTORS = 200, 30
 
 
-class ItemSettings(FileSettings):
+class ItemSettings(AnswerSettings):
     items: Names = ()
     """The items' columns, where `q1:q9` is a run of them. By default, all but the weight."""
     reverse: Names = ()
     """Items whose highest answer is the lowest on the construct."""
-    nonresponse: Codes = ()
-    """Codes that are no answer in every item, besides those that the file declares."""
     weight: str | None = None
     """The column of sampling weights."""
 
@@ -24,8 +22,8 @@ class ItemSettings(FileSettings):
 class Efa(ItemSettings):
     factors: int | None = Field(default=None, ge=1, le=MAX_FACTORS)
     """By default, as many as parallel analysis keeps."""
-    ordered: bool = False
-    """The items are ordinal, so factor their polychoric correlations, not Pearson's."""
+    ordered: bool | None = None
+    """Factor polychoric correlations, not Pearson's. By default, if all are ordered factors."""
     estimator: Annotated[Literal["ml", "minres", "pa"] | None, AnyCase] = None
     """Maximum likelihood, least squares or principal axes. By default `ml`; `minres` if ordered."""
     rotation: Annotated[Literal["oblimin", "geomin", "varimax", "none"], AnyCase] = "oblimin"

@@ -63,9 +63,11 @@ class MrpModel(Settings):
     levels: Recodes = {}
     """By variable, the survey's name for each level of the census. Several may share one."""
     recode: Recodes = {}
-    """By variable, new names for the survey's levels, to merge those that the census lacks."""
+    """By variable, new names for the survey's levels or responses. Several may share one."""
     allow_unmatched: bool = False
-    """Keep respondents whose levels the census lacks. They inform the model and nothing else."""
+    """Keep respondents whose levels or cells the census lacks. They only inform the model."""
+    absent_factors: Literal["average", "zero"] | None = None
+    """For factors that the census lacks. By default, zero for polls and the like; else average."""
     years: tuple[Annotated[int, Field(ge=MIN_YEAR, le=MAX_YEAR)], ...] = ()
     """The years whose population is wanted. By default, the survey's."""
     rake_from: Literal["survey", "independence"] = "survey"

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from surveytao.config.base import Settings
-from surveytao.config.cells import AnyCase, Codes, Names
+from surveytao.config.cells import AnyCase, Codes, Names, Pairs
 from surveytao.tables.formats.reader import ReadOptions
 
 Estimator = Literal["ML", "MLM", "MLR", "FIML", "GLS", "ULS", "WLS", "WLSMV", "ULSMV", "2SLS"]
@@ -69,19 +69,28 @@ class FileSettings(Settings):
         return FileFormat.parse(given).read_options
 
 
-class _Estimation(FileSettings):
+class AnswerSettings(FileSettings):
+    """Which values are answers. The file's missing codes, and labels such as "Refused", are not."""
+
+    nonresponse: Codes = ()
+    """Further codes for no answer. Among a variable's other values, as 8 years is, a code stays."""
+    nonresponse_in: Annotated[dict[str, Codes], Pairs] = {}
+    """Codes for no answer by variable, such as `age=98,99`."""
+    as_coded: Names = ()
+    """Variables whose codes are quantities as they stand, whatever their labels or gaps suggest."""
+
+
+class _Estimation(AnswerSettings):
     estimator: Annotated[Estimator | None, _spelt({"IV": "2SLS", "DWLS": "WLSMV"}, str.upper)] = (
         None
     )
     """By default ML; MLR with weights or clusters; WLSMV with ordinal items."""
     ordered: Annotated[bool | Names | None, BeforeValidator(_all_or_names)] = None
-    """The ordinal items, or true for all. WLSMV alone takes those with up to 11 values."""
+    """Ordinal items besides ordered factors, or true for all. WLSMV alone takes short scales."""
     missing: Annotated[
         Literal["listwise", "fiml", "pairwise"], _spelt({"ml": "fiml"}, str.lower)
     ] = "listwise"
     """`fiml` keeps incomplete rows with ML or MLR, and `pairwise` with ordinal items."""
-    nonresponse: Codes = ()
-    """Codes that are no answer in every variable, besides those that the file declares."""
     group: str | None = None
     """The column of groups. They come in order of appearance, and the first is the reference."""
     reference: str | None = None

@@ -74,9 +74,10 @@ def poststratify(
     """The mean of cells' values from any model, weighted by their populations, in each group."""
     names = [by] if isinstance(by, str) else list(by)
     keys = list(map(column_key, names))
-    frame = read_table(cells, "the cells", [value, count, *names], wanted=()).frame
-    size = within(frame[column_key(count)], 0, MAX_POPULATION)
-    values = numbers(frame[column_key(value)])
+    table = read_table(cells, "the cells", [value, count, *names], wanted=())
+    frame = table.frame
+    size = within(table.column(column_key(count)).people(), 0, MAX_POPULATION)
+    values = numbers(table.column(column_key(value)).numbers())
     if (is_empty := values.isna() & (size > 0)).any():
         refuse(values, is_empty, "every cell with people needs one")
     group = number(frame, keys)

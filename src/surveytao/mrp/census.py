@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 
 from surveytao.errors import listing
-from surveytao.mrp.sources import Notes, Source, Table, numbers, read_table
+from surveytao.mrp.sources import Notes, Source, Table, read_table
 from surveytao.tables.census import (
     MAX_POPULATION,
     count_column,
     finer_classes,
+    lists_persons,
     refuse_repeated_cells,
+    refuse_totals,
 )
 from surveytao.tables.levels import labels
 from surveytao.tables.numbers import refuse, within
@@ -26,8 +28,10 @@ def read_margins(
 ) -> tuple[list[Table], set[str]]:
     """One table, or one for each `variable` of a long table; and the columns' first names."""
     table = read_table(source, "the census", [count] if count else [])
-    column = table.frame.pop(count_column(table.frame, count, "`count` (--count)"))
-    size = numbers(column)
+    count = count_column(table.frame, count, "`count` (--count)")
+    column = table.frame.pop(count)
+    table.frame.attrs["count"] = count
+    size = table.column(count).people()
     with notes.going_on():
         if (size < 0).any():
             refuse(column, size < 0, "a count cannot be negative")
@@ -50,17 +54,24 @@ def read_margins(
 
 
 def check_cells(table: Table, used: Collection[str], notes: Notes) -> None:
-    """Before levels are merged, no cell may lack a level or come twice."""
+    """Before levels are merged, no cell may come twice, or be the total of others."""
     frame = table.frame
     names = [name for name in frame if name in used]
     keys = pd.DataFrame({n: labels(frame[n], is_geography=True) for n in names}, frame.index)
+    finer = pd.DataFrame(index=frame.index)
     if keys.duplicated().any() or not names:
-        finer = finer_classes(frame, [*names, SIZE])
-        keys = keys.join(finer.apply(labels, is_geography=True))
-        with notes.going_on():
-            refuse_repeated_cells(keys if keys.shape[1] else frame, table.where)
-            if finer.shape[1]:
-                notes.add(f"The census is added up over {listing(finer)}.")
+        finer = finer_classes(frame, [*names, SIZE]).apply(labels, is_geography=True)
+    keys = keys.join(finer)
+    if keys.columns.empty:
+        keys = frame
+    if keys.duplicated().any() and lists_persons(keys, frame.attrs["count"]):
+        notes.add(f"The census is taken as {len(frame):,} weighted persons, who are added up.")
+        return
+    with notes.going_on():
+        refuse_repeated_cells(keys, table.where)
+        if finer.shape[1]:
+            notes.add(f"The census is added up over {listing(finer)}.")
+        refuse_totals(keys.drop(columns=[SIZE, "year"], errors="ignore"), frame[SIZE], table.where)
 
 
 def refuse_pooled_shares(table: Table, by: Sequence[str], notes: Notes) -> None:

@@ -94,7 +94,7 @@ class Design:
         self._count = len(cells)
         # What the census lacks is filled in only to keep the two tables' columns alike.
         filler = cells.iloc[np.zeros(len(problem.cells), int)].reset_index(drop=True)
-        census = filler.assign(**{n: problem.cells[n] for n in cells if n in problem.cells})
+        census = filler.assign(**{n: problem.cells[n].array for n in cells if n in problem.cells})
         self._rows = pd.concat([cells, census], ignore_index=True)
         people = respondents.outcome.rows["people"]
         self._people = np.bincount(self.cell, people, len(self._rows))

@@ -102,6 +102,10 @@ class Specification:
         reads = [variable for part in parts for variable in part.variables]
         self.as_factors = {column_key(v.name) for v in reads if v.is_factor}
         self.as_they_are = {column_key(v.name) for v in reads if not v.is_factor}
+        computed = [node for part in parts for term in part.terms for node in term]
+        computed = [node for node in computed if not isinstance(node, Name)]
+        within = Columns(formula, [(node,) for node in computed], False).variables
+        self.in_arithmetic = {column_key(v.name) for v in within if not v.is_factor}
         self.walks = {term.along for term in self.varying if term.along}
         self.factors = list(dict.fromkeys(f for term in self.varying for f in term.factors))
         self.variables = list(dict.fromkeys([*self.factors, *sorted(self.in_columns)]))

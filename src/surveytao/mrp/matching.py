@@ -1,19 +1,24 @@
 """Spell each variable one way in every table, and list the levels that still do not match."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from surveytao.config.mrp import MrpModel
 from surveytao.errors import InputError, listing
-from surveytao.mrp.sources import Notes, Table, distinct, numbers
-from surveytao.tables.codes import to_code
+from surveytao.mrp.formula import Specification
+from surveytao.mrp.sources import Notes, Table, numbers
+from surveytao.tables.bands import band_order
+from surveytao.tables.census import TOTALS
+from surveytao.tables.joining import shared_labels
+from surveytao.tables.labels import is_out_of_order
 from surveytao.tables.levels import holds_numbers, labels, level_key, natural_order
+from surveytao.tables.numbers import refuse
 from surveytao.tables.text_table import column_key
+from surveytao.tables.typed import Column
 
 MAX_LEVELS, _MOST_CODES = 100_000, 12
-_TOTALS = {"total", "totals", "all", "sum", "subtotal", "grand total"}
 
 
 class Matcher:
@@ -25,9 +30,11 @@ class Matcher:
         margins: Sequence[Table],
         predictors: Table | None,
         settings: MrpModel,
+        notes: Notes,
         country_name: Callable[[str], str] = str,
     ) -> None:
         self._survey, self._margins, self._country_name = survey, margins, country_name
+        self._notes = notes
         self._tables = [*margins, survey, *filter(None, [predictors])]
         self._levels, self._recode = (
             {column_key(name): new for name, new in mapping.items()}
@@ -43,71 +50,126 @@ class Matcher:
                     "Call a variable by the survey's name for it."
                 )
 
-    def match(self, name: str, may_be_number: bool) -> None:
+    def match(self, name: str, spec: Specification) -> None:
         tables = [table for table in self._tables if name in table]
-        columns = [table.frame[name] for table in tables]
+        columns = [table.column(name) for table in tables]
+        if name == "country":
+            columns = [column.as_places() for column in columns]
+        may_be_number = name in {*spec.as_they_are, *spec.walks, "year"}
+        must_be_number = name in {*spec.in_arithmetic, *spec.walks, "year"}
+
+        def is_quantity(column: Column) -> bool:
+            return column.kind == "number" or (must_be_number and bool(column.stated_numbers))
+
         is_renamed = name in self._levels or name in self._recode
-        if may_be_number and not is_renamed and all(map(is_numeric, columns)):
-            for table in tables:
-                table.frame[name] = numbers(table.frame[name])
+        if may_be_number and not is_renamed and all(map(is_quantity, columns)):
+            for table, column in zip(tables, columns, strict=True):
+                table.frame[name] = numbers(column.numbers())
+                if column.note:
+                    self._notes.add(column.note)
             return
 
-        positions, values = zip(*map(distinct, columns), strict=True)
-        if (most := max(map(len, values))) > MAX_LEVELS:
+        if (most := max(column.stored.nunique() for column in columns)) > MAX_LEVELS:
             raise InputError(f"{name} has {most:,} levels; the limit is {MAX_LEVELS:,}.")
-        # Among two-letter codes, NA is Namibia.
-        has_codes = all(len(str(value)) == 2 for value in values[0].dropna() if value != "")
-        texts = [labels(each, is_geography=has_codes and len(values[0]) > 3) for each in values]
-        texts = self._most_alike(name, tables, texts)
-        if may_be_number and all(map(holds_numbers, texts)):
-            for table, position, text in zip(tables, positions, texts, strict=True):
-                table.frame[name] = numbers(text).to_numpy()[position]
+        names = self._names(name, tables, columns)
+        texts = [
+            column.text(keep_non_answers=True).map(own)
+            for column, own in zip(columns, names, strict=True)
+        ]
+        spellings = [pd.Series(list(own.values()), dtype="str") for own in names]
+        if may_be_number and is_renamed and all(map(holds_numbers, spellings)):
+            for table, text in zip(tables, texts, strict=True):
+                table.frame[name] = numbers(text)
             return
 
-        spelling: dict[str, str] = {}
-        spelt = [[spelling.setdefault(level_key(t), t) for t in text] for text in texts]
-        levels = pd.Index(sorted(filter(None, spelling.values()), key=natural_order))
-        for table, position, text in zip(tables, positions, spelt, strict=True):
-            codes = levels.get_indexer(pd.Index(text))[position]
-            table.frame[name] = pd.Categorical.from_codes(codes, levels)
-
-    def _most_alike(
-        self, name: str, tables: Sequence[Table], texts: Sequence[pd.Series]
-    ) -> list[pd.Series]:
-        """Each table's codes or its value labels, whichever agree best with the other tables."""
-        choices = []
+        levels = _in_order(
+            [*dict.fromkeys(pd.concat(spellings))], columns, names, name in spec.walks
+        )
         for table, text in zip(tables, texts, strict=True):
-            ways = [text]
-            if value_labels := table.value_labels.get(name):
-                ways.append(_renamed(text, value_labels, to_code))
+            table.frame[name] = text.astype(levels)
+        if name in spec.in_arithmetic:
+            self._count_by_scores(name, tables, columns, names)
+
+    def _names(
+        self, name: str, tables: Sequence[Table], columns: Sequence[Column]
+    ) -> list[dict[str, str]]:
+        """For each table, the one spelling of each of its labels. Those left out are missing."""
+        renames = [
+            (self._recode if table is self._survey else self._levels).get(name, {})
+            for table in tables
+        ]
+        names = shared_labels(columns, renames)
+        surveyed = next(
+            (own for t, own in zip(tables, names, strict=True) if t is self._survey), {}
+        )
+        known = set(map(level_key, surveyed.values()))
+        spelling: dict[str, str] = {}
+        for table, column, own in zip(tables, columns, names, strict=True):
             if table is self._survey:
-                ways = [_renamed(way, self._recode.get(name, {})) for way in ways]
-            else:
-                renamed = [_renamed(way, self._levels.get(name, {})) for way in ways]
-                ways = renamed if any(table is m for m in self._margins) else renamed + ways
-                if name == "country":
-                    ways = [way.map(self._country_name) for way in ways] + ways
-            choices.append(ways)
-        keys = [[set(map(level_key, way)) - {""} for way in ways] for ways in choices]
-        chosen: list[int] = []
-        for k, own in enumerate(keys):
-            others = [keys[j][pick] for j, pick in enumerate(chosen)]
-            others += [each for later in keys[k + 1 :] for each in later]
-            chosen.append(int(np.argmax([len(each & set().union(*others)) for each in own])))
-        return [ways[pick] for ways, pick in zip(choices, chosen, strict=True)]
+                # "Not stated" is a level like any other if the census counts such people.
+                for level in column.non_answers:
+                    is_renamed = own[level.label] != level.label
+                    if level_key(level.label) not in spelling and not is_renamed:
+                        del own[level.label]
+            elif name == "country":
+                known_as = {label: self._country_name(new) for label, new in own.items()}
+                own |= {k: new for k, new in known_as.items() if level_key(own[k]) not in known}
+            own |= {label: spelling.setdefault(level_key(new), new) for label, new in own.items()}
+        return names
+
+    def _count_by_scores(
+        self,
+        name: str,
+        tables: Sequence[Table],
+        columns: Sequence[Column],
+        names: Sequence[dict[str, str]],
+    ) -> None:
+        """In I(education), each label stands for one table's score, whatever the others' codes."""
+        scored = [k for k, column in enumerate(columns) if column.kind in ("labelled", "ordered")]
+        if not scored:
+            return
+        k = next((k for k in scored if tables[k] is self._survey), scored[0])
+        scores = {
+            level_key(names[k].get(label, label)): score
+            for score, label in columns[k].scored_labels().items()
+        }
+        for table in tables:
+            text = table.frame[name].astype("str")
+            found = text.map(
+                {label: scores.get(level_key(label)) for label in text.dropna().unique()}
+            )
+            if (is_unknown := text.notna() & found.isna()).any():
+                refuse(text, is_unknown, f"{tables[k].where} gives it no code to compute with")
+            table.frame[name] = found.astype(float)
+
+
+def _in_order(
+    levels: list[str], columns: Sequence[Column], names: Sequence[dict[str, str]], is_walk: bool
+) -> pd.CategoricalDtype:
+    """Bands by their numbers, or else in an order that a file declares, or else by the alphabet.
+
+    Only a walk, which needs some order, trusts that of value labels or of an unordered factor.
+    """
+    if bands := band_order(levels):
+        return pd.CategoricalDtype(bands, ordered=True)
+    for column, own in zip(columns, names, strict=True):
+        labels = [level.label for level in column.levels]
+        declared = [*dict.fromkeys(own[label] for label in labels if label in own)]
+        has_codes = column.variable.value_labels or column.variable.factor_levels
+        is_deliberate = column.kind == "number" or (
+            has_codes and labels != sorted(labels, key=str.casefold) and not is_out_of_order(labels)
+        )
+        if len(declared) == len(levels) and (
+            column.kind == "ordered" or (is_walk and is_deliberate)
+        ):
+            return pd.CategoricalDtype(declared, ordered=True)
+    return pd.CategoricalDtype(sorted(levels, key=natural_order))
 
 
 def is_numeric(column: pd.Series) -> bool:
     if pd.api.types.is_numeric_dtype(column):
         return True
     return holds_numbers(labels(column.drop_duplicates().head(1000), is_geography=False))
-
-
-def _renamed(
-    text: pd.Series, names: Mapping[str, str], key: Callable[[str], str] = level_key
-) -> pd.Series:
-    new = {key(old): name.strip() for old, name in names.items()}
-    return text.map(lambda label: new.get(key(label), label)) if new else text
 
 
 def _quoted(levels: set[object]) -> str:
@@ -127,7 +189,7 @@ def compare_levels(
     """A level that only the survey has may be misspelt, or be missing from the population."""
     ours, theirs = set(surveyed.dropna().unique()), set(counted.unique())
     only_ours, only_theirs = ours - theirs, theirs - ours
-    if totals := {level for level in only_theirs if level_key(str(level)) in _TOTALS}:
+    if totals := {level for level in only_theirs if level_key(str(level)) in TOTALS}:
         notes.faults.append(
             f"The census has {name} {_quoted(totals)}, which would count people twice. "
             "Remove its rows of totals."

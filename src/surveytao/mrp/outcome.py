@@ -9,16 +9,17 @@ from surveytao.config.mrp import Family, MrpModel
 from surveytao.errors import InputError, listing
 from surveytao.formula.syntax import Name
 from surveytao.mrp.formula import PEOPLE, Specification
-from surveytao.mrp.matching import is_numeric
-from surveytao.mrp.sources import Notes, Table, distinct, numbers
+from surveytao.mrp.sources import Notes, Table, numbers
 from surveytao.tables.counts import MAX_CATEGORIES, MAX_COUNT
-from surveytao.tables.levels import labels, level_key, natural_order
+from surveytao.tables.labels import direction
+from surveytao.tables.levels import level_key
 from surveytao.tables.numbers import refuse, within
+from surveytao.tables.oddities import far_codes, refuse_summary_rows
+from surveytao.tables.survey_files import Variable
 from surveytao.tables.text_table import column_key
+from surveytao.tables.typed import Column
 
 _LONGEST_SCALE = 11
-_HIGH_CODES = 66, 77, 88, 97, 98, 99, 666, 777, 888, 997, 998, 999, 7777, 8888, 9997, 9998, 9999
-_USUAL_CODES = [*range(-9, 0), *_HIGH_CODES, *(-code for code in _HIGH_CODES)]
 _WORDS = ("no", "yes"), ("false", "true"), ("n", "y")
 
 
@@ -29,6 +30,7 @@ class Outcome:
     Attributes:
         rows: `y`, which is NaN where missing, and `people`. The index is the survey's.
         codes, scores: Each category's name, and the `y` that stands for it. Empty if continuous.
+        is_order_presumed: It is fitted as ordinal only because it has a few whole codes.
     """
 
     name: str
@@ -36,27 +38,31 @@ class Outcome:
     rows: pd.DataFrame
     codes: tuple[str, ...] = ()
     scores: tuple[float, ...] = ()
+    is_order_presumed: bool = False
 
 
 def read_outcome(spec: Specification, survey: Table, settings: MrpModel, notes: Notes) -> Outcome:
     name, columns = str(spec.formula.left), _columns(spec, survey)
     if len(columns) == 2:
-        return _counted(name, columns, settings)
+        return _counted(name, [column.numbers() for column in columns], settings)
     (column,), codes, family = columns, settings.values, settings.family
-    if codes or not is_numeric(column):
-        y, codes = _positions(column, survey, settings)
+    column = _recoded(column, settings)
+    if not codes:
+        codes = _as_no_and_yes(column.without(settings.nonresponse))
+    is_order_presumed = False
+    if codes:
+        y = _positions(column, codes, settings, notes)
         family = family or ("binary" if len(codes) == 2 else "ordinal")
         scores = np.arange(len(codes)) + (len(codes) > 2)
         y += scores[0]
     else:
-        if settings.nonresponse:
-            position, values = distinct(column)
-            keys = labels(values, is_geography=False).map(level_key)
-            column = column.mask(keys.isin(map(level_key, settings.nonresponse)).array[position])
-        y = numbers(column)
-        scores = np.sort(y.dropna().unique())
-        codes = tuple(f"{score:g}" for score in scores[: MAX_CATEGORIES + 1])
+        column = column.without(settings.nonresponse)
+        y, scores, codes = _scored(column, survey.where)
+        if column.note:
+            notes.add(column.note)
         family = _family_of(name, scores, codes, family)
+        is_known_scale = settings.family or column.kind == "ordered" or direction(codes)
+        is_order_presumed = family == "ordinal" and not is_known_scale
     if y.nunique() < 2:
         raise InputError(f"{survey.where}: the outcome {name} does not have two different values.")
     if family == "continuous":
@@ -72,17 +78,17 @@ def read_outcome(spec: Specification, survey: Table, settings: MrpModel, notes: 
             notes.add(f"The estimates are the share whose {name} is {codes[1]}, not {codes[0]}.")
         y, scores = (y - scores[0]) / (scores[1] - scores[0]), np.arange(2)
     rows = pd.DataFrame({"y": y, "people": 1.0})
-    return Outcome(name, family, rows, codes, tuple(map(float, scores)))
+    return Outcome(name, family, rows, codes, tuple(map(float, scores)), is_order_presumed)
 
 
-def _columns(spec: Specification, survey: Table) -> list[pd.Series]:
+def _columns(spec: Specification, survey: Table) -> list[Column]:
     frame, columns = survey.frame, []
     for node in spec.outcomes:
         if isinstance(node, Name):
-            columns.append(frame[column_key(node.name)])
+            columns.append(survey.column(column_key(node.name)))
             continue
         reads = spec.outcome_columns.variables
-        values = {v: numbers(frame[column_key(v.name)]).to_numpy() for v in reads}
+        values = {v: survey.column(column_key(v.name)).numbers().to_numpy() for v in reads}
         is_given = ~np.isnan(sum(values.values(), np.zeros(len(frame))))
         values = {v: each[is_given] for v, each in values.items()}
         column = pd.Series(np.nan, frame.index, name=str(node))
@@ -92,7 +98,7 @@ def _columns(spec: Specification, survey: Table) -> list[pd.Series]:
         column.attrs = frame.attrs
         if (is_bad := is_given & ~np.isfinite(column)).any():
             refuse(column, is_bad, "it must be a finite number")
-        columns.append(column)
+        columns.append(Column(column, Variable(str(node))))
     return columns
 
 
@@ -110,31 +116,72 @@ def _counted(name: str, columns: list[pd.Series], settings: MrpModel) -> Outcome
     return Outcome(name, "binary", rows, ("0", "1"), (0.0, 1.0))
 
 
+def _recoded(column: Column, settings: MrpModel) -> Column:
+    """Merging responses, as in vote:1=0; 2=1; 3=0, gives a share to estimate."""
+    recodes = {column_key(name): new for name, new in settings.recode.items()}
+    if not (new := recodes.get(column.name)):
+        return column
+    renamed = {level_key(old): name for old, name in new.items()}
+    names = {
+        level.label: renamed.get(level_key(level.label)) or renamed.get(level.code) or level.label
+        for level in column.levels
+    }
+    return Column(column.text(keep_non_answers=True).map(names), Variable(column.name))
+
+
+def _as_no_and_yes(column: Column) -> tuple[str, ...]:
+    """Yes is the response whose share is wanted, whichever code a file gives it."""
+    if not (column.is_categorical or column.stated_numbers):
+        return ()
+    met = {level_key(level.label) for level in column.answers}
+    return next((words for words in _WORDS if set(words) == met), ())
+
+
+def _scored(column: Column, where: str) -> tuple[pd.Series, np.ndarray, tuple[str, ...]]:
+    """Each response's score, then the scale's scores and their names."""
+    advice = (
+        "List each response once, from lowest to highest, under `values` (--values). If they have "
+        "no order, merge them into 0 and 1 under `recode` (--recode)."
+    )
+    if column.kind == "nominal" and not column.variable.factor_levels:
+        met = listing(repr(level.label) for level in column.answers)
+        raise InputError(f"{where}: {column.name} has the values {met}. {advice}")
+    y = numbers(column.scores(advice=advice))
+    refuse_summary_rows(y.to_frame(), [column.name])
+    scores = np.sort(y.dropna().unique())
+    labels = column.scored_labels()
+    if column.is_categorical and len(scores) > 2:  # nobody need have chosen a middle response
+        scores = np.union1d(scores, [score for score in labels if scores[0] < score < scores[-1]])
+    plain = tuple(f"{score:g}" for score in scores[: MAX_CATEGORIES + 1])
+    named = tuple(labels.get(score, code) for score, code in zip(scores, plain, strict=False))
+    return y, scores, named if len(set(named)) == len(named) else plain
+
+
 def _positions(
-    column: pd.Series, survey: Table, settings: MrpModel
-) -> tuple[pd.Series, tuple[str, ...]]:
+    column: Column, codes: tuple[str, ...], settings: MrpModel, notes: Notes
+) -> pd.Series:
     """Each response's place among the listed `values`, which may be codes or their labels."""
-    position, values = distinct(column)
-    silent = {"", *map(level_key, settings.nonresponse)}
-    keys = labels(values, is_geography=False).map(level_key)
-    met = sorted(set(keys) - silent, key=natural_order)
-    codes = settings.values or next((words for words in _WORDS if set(words) >= set(met)), ())
     if len(set(codes)) < max(2, len(codes)):
-        raise InputError(
-            f"{survey.where}: {column.name} has the values {listing(map(repr, met))}. List each "
-            "response once, from lowest to highest, under `values` (--values)."
-        )
-    place = {level_key(code): float(k) for k, code in enumerate(codes)}
-    for code, label in survey.value_labels.get(str(column.name), {}).items():
-        if level_key(label) in place:
-            place.setdefault(code, place[level_key(label)])
-        elif level_key(label) in silent:
-            silent.add(code)
-    is_stray = ~(keys.isin(place) | keys.isin(silent)).to_numpy()
-    if is_stray.any() and "other" not in silent:
+        raise InputError("values: list two or more responses, each once, from lowest to highest.")
+    column = column.without(settings.nonresponse)
+    places = {level_key(code): float(k) for k, code in enumerate(codes)}
+    is_by_label = bool(column.stated_numbers) and column.has_positions
+    place = {}
+    for level in column.levels:
+        keys = [level_key(level.label), level.code]
+        if is_by_label:
+            keys[1] = f"{column.stated_numbers.get(level.code, np.nan):g}"
+        if found := [places[key] for key in keys if key in places]:
+            place[level.label] = found[0]
+    unlisted = [level.label for level in column.non_answers if level.label not in place]
+    if unlisted:
+        notes.add(f"In {column.name}, these are no answer: {listing(map(repr, unlisted))}.")
+    text = column.text(keep_non_answers=True)
+    is_stray = ~text.isin([*place, *unlisted, ""])
+    if is_stray.any() and "other" not in settings.nonresponse:
         cause = f"it is among neither the `values` ({listing(codes)}) nor the `nonresponse` codes"
-        refuse(column, pd.Series(is_stray[position], column.index), cause)
-    return pd.Series(keys.map(place).to_numpy(float)[position], column.index), tuple(codes)
+        refuse(text, is_stray, cause)
+    return text.map(place).astype(float)
 
 
 def _family_of(
@@ -150,20 +197,10 @@ def _family_of(
             "under `nonresponse` (--nonresponse) or the whole scale under `values` (--values), or "
             "set the family to continuous."
         )
-    if not family and guess == "continuous" and (strays := _stray_codes(scores)):
+    if not family and guess == "continuous" and (strays := far_codes(scores)):
         raise InputError(
             f"{name} has {listing(f'{code:g}' for code in strays)}, far from its other values. "
             "List non-responses under `nonresponse` (--nonresponse), or set the family to "
             "continuous to count them as answers."
         )
     return family or guess
-
-
-def _stray_codes(scores: np.ndarray) -> list[float]:
-    """The usual codes for no answer, such as 88 beside a scale from 0 to 10, or -9 beside ages."""
-    is_code = np.isin(scores, _USUAL_CODES)
-    if not len(rest := scores[~is_code]) or rest[0] < 0:
-        return []
-    is_centred = {-1, 0} <= {*scores[:12]} and rest[-1] <= -2 * scores[0] <= 18  # as -7 to 7 is
-    is_apart = (scores > 2 * rest[-1]) | ((scores < 0) & (not is_centred))
-    return scores[is_code & is_apart].tolist()

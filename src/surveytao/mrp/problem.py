@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from surveytao.config.mrp import MrpModel
-from surveytao.errors import InputError, listing, suggest
+from surveytao.errors import InputError, suggest
 from surveytao.mrp import census
 from surveytao.mrp.census import SIZE
+from surveytao.mrp.coverage import check_listed, place_absent_factors
 from surveytao.mrp.formula import Specification, Varying
 from surveytao.mrp.matching import Matcher, compare_levels, compare_numbers, list_unsurveyed
 from surveytao.mrp.outcome import Outcome
@@ -30,14 +31,16 @@ class Problem:
 
     Attributes:
         cells: The census, sorted by `by`, with each cell's people under `SIZE`.
+        census_cells: How many they were before any was divided among the survey's polls.
         by: The variables of the grouping, each with the name that the user gave it.
-        zeroed: The varying terms that the census cannot place.
+        zeroed: The varying terms that are left out of the estimates.
     """
 
     spec: Specification
     settings: MrpModel
     respondents: Respondents
     cells: pd.DataFrame
+    census_cells: int
     by: dict[str, str]
     zeroed: list[Varying]
     notes: Notes
@@ -124,11 +127,11 @@ class _Loader:
             census.check_cells(margin, self.used, notes)
         for table in survey, *self.margins:
             table.frame = table.frame.drop(columns=supplied, errors="ignore")
-        matcher = Matcher(survey, self.margins, self.predictors, self.settings, country_name)
+        matcher = Matcher(survey, self.margins, self.predictors, self.settings, notes, country_name)
         for name in self.used:
             if self.predictors and name not in keys + supplied:
                 self.predictors.frame = self.predictors.frame.drop(columns=name, errors="ignore")
-            matcher.match(name, may_be_number=name in {*spec.as_they_are, *spec.walks, "year"})
+            matcher.match(name, spec)
 
         largest = max(self.margins, key=lambda margin: margin.frame[SIZE].sum())
         census.refuse_pooled_shares(largest, list(self.by), notes)
@@ -140,6 +143,8 @@ class _Loader:
             self._look_up(name, margins)
         self._compare_levels(margins)
         respondents = choose_respondents(survey, spec, keys, self.settings, notes)
+        for margin in margins:
+            check_listed(respondents, margin, list(self.by), self.settings, notes)
         if notes.faults:
             raise InputError(notes.faults.pop())
 
@@ -163,9 +168,12 @@ class _Loader:
         cells = self._peopled(margins[0], 1 if "year" in self.by else len(years) or 1)
         cells = joiner.join_to_cells(cells) if joiner else cells
         self._require_respondents(respondents.frame, cells)
-        cells = cells.sort_values(list(self.by), kind="stable", ignore_index=True)
-        zeroed = self._zeroed(respondents.frame, cells)
-        return Problem(spec, self.settings, respondents, cells, self.by, zeroed, notes)
+        counted = len(cells)
+        spare = [name for name in self.counted if name not in self.used]
+        cells, zeroed = place_absent_factors(cells, respondents, spec, self.settings, spare, notes)
+        # The design finds each cell by its position.
+        cells = cells.sort_values(list(self.by), kind="stable").reset_index(drop=True)
+        return Problem(spec, self.settings, respondents, cells, counted, self.by, zeroed, notes)
 
     def _from_predictors(self) -> tuple[list[str], list[str]]:
         """The keys of the join, and the variables that the survey or the census needs from it."""
@@ -243,15 +251,3 @@ class _Loader:
             empty = name_cells(cells.loc[is_empty, by])
             self.notes.add(f"The census has nobody in {empty}, so there is no estimate.")
         return cells[cells[SIZE] > 0].assign(**{SIZE: cells[SIZE] / pooled_years})
-
-    def _zeroed(self, frame: pd.DataFrame, cells: pd.DataFrame) -> list[Varying]:
-        spare = [name for name in self.counted if name not in self.used]
-        for name in (name for name in self.spec.factors if name not in cells):
-            terms = listing(term.name for term in self.spec.varying if name in term.factors)
-            hint = suggest(name, spare)
-            hint += " If so, give it under `rename` (--rename)." * bool(hint)
-            for area in (area for area in self.by if area in frame and area != "year" and not hint):
-                if frame.groupby(area)[name].nunique().max() == 1:
-                    hint = f" It goes with {area}; to keep it, add it to the predictors."
-            self.notes.add(f"The census has no {name}, so the estimates set {terms} to zero.{hint}")
-        return [term for term in self.spec.varying if not set(term.factors) <= set(cells)]

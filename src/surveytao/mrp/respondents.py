@@ -39,7 +39,7 @@ def choose_respondents(
     outcome = read_outcome(spec, survey, settings, notes)
     rows, column = outcome.rows, _weight_column(survey, spec, settings)
     frame = survey.frame if rows.index.equals(survey.frame.index) else survey.frame.loc[rows.index]
-    weight = _weights(frame[column]) if column else None
+    weight = _weights(survey.column(column).numbers().loc[rows.index]) if column else None
 
     is_missing = {outcome.name: rows["y"].isna().to_numpy()}
     is_missing |= {name: frame[name].isna().to_numpy() for name in [*keys, *spec.variables]}

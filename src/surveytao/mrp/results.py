@@ -14,6 +14,7 @@ from surveytao.errors import ConvergenceError
 from surveytao.mrp.counts import effective_counts
 from surveytao.mrp.design import Design
 from surveytao.mrp.direct import direct_estimates
+from surveytao.mrp.misfit import check_fit
 from surveytao.mrp.prediction import Prediction
 from surveytao.posterior.diagnosis import diagnose_draws
 from surveytao.posterior.files import write_posterior
@@ -47,6 +48,8 @@ class MrpFit(GatedResult):
         diverging = self._statistics["diverging"].to_numpy()
         self.verdict = judge(rank_table(self._draws), diverging, self._gate)
         self._groups = self._prediction.named_groups
+        if not self.verdict.failures:
+            check_fit(design, self._draws)
 
     def require_convergence(self, kept_in: Path | None = None) -> None:
         if failures := self.verdict.failures:
@@ -132,7 +135,7 @@ class MrpFit(GatedResult):
             "respondents": round(problem.outcome.rows["people"].sum()),
             "dropped": problem.respondents.dropped,
             "cells": self._design.survey.shape[0],
-            "census_cells": len(problem.cells),
+            "census_cells": problem.census_cells,
             "set_to_zero": [term.name for term in problem.zeroed],
             "weights_in_model": problem.settings.fit_weights,
             "notes": self.notes,

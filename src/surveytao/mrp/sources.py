@@ -1,24 +1,24 @@
 """Read the survey, the census and the predictors, and keep what is said of them on the way."""
 
 import logging
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from surveytao.arrays import Ints
 from surveytao.errors import InputError
-from surveytao.tables.levels import require, without_missing
+from surveytao.tables import typed
+from surveytao.tables.levels import require
 from surveytao.tables.numbers import refuse, to_numbers
-from surveytao.tables.survey_files import ReadOptions, Variable, read_survey
+from surveytao.tables.survey_files import ReadOptions, Variable
 from surveytao.tables.text_table import column_key
+from surveytao.tables.typed import Column
+from surveytao.tables.typed import Source as Source
 
 log = logging.getLogger(__name__)
-
-type Source = str | Path | pd.DataFrame
 
 
 @dataclass
@@ -43,10 +43,15 @@ class Notes:
 
 @dataclass
 class Table:
-    """Columns under their `column_key`, with row numbers as the index."""
+    """Columns under their `column_key`, with row numbers as the index.
+
+    Attributes:
+        frame: Labels and numbers, which matching then replaces by what the model uses.
+        typed: The columns as they were read.
+    """
 
     frame: pd.DataFrame
-    value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    typed: Mapping[str, Column] = field(default_factory=dict)
 
     @property
     def where(self) -> str:
@@ -55,14 +60,18 @@ class Table:
     def __contains__(self, name: object) -> bool:
         return name in self.frame
 
+    def column(self, name: str) -> Column:
+        """As it was read, or else as it was added since."""
+        return self.typed.get(name) or Column(self.frame[name], Variable(name))
+
     def rename(self, names: Mapping[str, str]) -> None:
         """A column that had one of the new names gives way."""
         names = {old: new for old, new in names.items() if old in self}
         displaced = [new for new in names.values() if new in self and new not in names]
         self.frame = self.frame.drop(columns=displaced).rename(columns=names)
         require(self.frame, names.values())
-        kept = {name: self.value_labels[name] for name in self.value_labels.keys() - displaced}
-        self.value_labels = {names.get(name, name): labels for name, labels in kept.items()}
+        kept = [name for name in self.typed if name not in displaced]
+        self.typed = {names.get(name, name): self.typed[name] for name in kept}
 
 
 def read_table(
@@ -73,37 +82,18 @@ def read_table(
     encoding: str | None = None,
 ) -> Table:
     """The required columns, and the wanted ones that there are: by default, all."""
-
-    def is_picked(name: object) -> bool:
-        return wanted is None or column_key(name) in {*wanted, *map(column_key, required)}
-
-    if isinstance(source, pd.DataFrame):
-        frame = source.reset_index(drop=not any(source.index.names)).rename(columns=column_key)
-        frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
-        frame.attrs = {"source": source.attrs.get("source", role)}
-        names = list(frame)
-        require(frame, [*required, *filter(is_picked, names)])
-        if frame.empty:
-            raise InputError(f"{role}: there are no rows.")
-        frame = frame[list(filter(is_picked, names))]
-        frame.attrs["names"] = names
-        return Table(frame)
-
-    if not isinstance(source, str | Path):
-        raise InputError(f"{role} must be a path or a data frame, not {type(source).__name__}.")
-    names = []
-
-    def pick(dictionary: Sequence[Variable]) -> list[str]:
-        names.extend(variable.name for variable in dictionary)
-        return list(filter(is_picked, names))
-
-    path, options = Path(source), ReadOptions(encoding=encoding)
-    data = read_survey(path, required, options, pick)
-    if unread := [n for n in names if is_picked(n) and column_key(n) not in data.table]:
-        read_survey(path, unread, options)  # which says why
-    frame = without_missing(data)
-    frame.attrs["names"] = names
-    return Table(frame, {name: v.value_labels for name, v in data.variables.items()})
+    table = typed.read_table(
+        source,
+        required,
+        lambda name: wanted is None or column_key(name) in wanted,
+        role=role,
+        options=ReadOptions(encoding=encoding),
+    )
+    if table.rows.empty:
+        raise InputError(f"{role}: there are no rows.")
+    frame = table.cells(keep_non_answers=True)
+    frame.attrs["names"] = table.names
+    return Table(frame, table.columns)
 
 
 def distinct(column: pd.Series) -> tuple[Ints, pd.Series]:

@@ -1,14 +1,12 @@
 """A first-order random walk over years or ordered levels, as a linear map of independent steps."""
 
-import math
-
 import numpy as np
 import pandas as pd
 
 from surveytao.arrays import Bools, Floats, Ints
 from surveytao.errors import InputError, listing
 from surveytao.mrp.formula import Varying
-from surveytao.tables.levels import level_key, natural_order
+from surveytao.tables.levels import level_key
 
 MAX_POINTS = 400
 
@@ -27,7 +25,7 @@ def walk_basis(
         raise InputError(
             f"{term.name} needs 2 to {MAX_POINTS} values of {term.along}, not {len(surveyed):,}."
         )
-    place = _listed(term, names) if term.order else _natural(term, names, column.dtype == float)
+    place = _listed(term, names) if term.order else _natural(term, names, column)
     order = np.argsort(place)
     steps = np.sqrt(np.diff(place[order]))
     basis = np.where(place[:, None] > place[order][:-1], steps, 0.0)
@@ -43,12 +41,11 @@ def _listed(term: Varying, names: list[str]) -> Floats:
     return np.array([place[level_key(name)] for name in names])
 
 
-def _natural(term: Varying, names: list[str], is_number: bool) -> Floats:
-    """Levels come in `natural_order`, which is sure only if each holds a number of its own."""
-    if is_number:
+def _natural(term: Varying, names: list[str], column: pd.Series) -> Floats:
+    """Matching has put the levels in order, if their numbers or their file give one."""
+    if column.dtype == float:
         return np.array(names, float)
-    keys = [natural_order(name)[:2] for name in names]
-    if len(set(keys)) < len(keys) or not all(math.isfinite(size) for size, _ in keys):
+    if not column.cat.ordered:
         raise InputError(
             f"{term.name}: the order of {listing(map(repr, names))} is not plain. Give it, as in "
             f'rw({term.along}, order = "low, middle, high").'

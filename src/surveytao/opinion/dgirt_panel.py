@@ -17,6 +17,7 @@ from surveytao.opinion.panel import MAX_COUNTRY_YEARS, select_panel
 from surveytao.opinion.shares import CELL
 from surveytao.tables.counts import with_empty_categories
 from surveytao.tables.recoding import cut_for
+from surveytao.tables.typed import Column
 
 log = logging.getLogger(__name__)
 
@@ -74,14 +75,14 @@ def load_panel(source: Path | pd.DataFrame, settings: Opinion) -> GroupedPanel:
     check_directions(counts, responses.answers, reverse, group)
 
     rows = _adjusted_counts(counts, [*group, "year"])
-    grid = _grid(counts, set(named["country"]) - set(countries), settings)
+    grid = _grid(counts, set(named["country"]) - set(countries), responses.classes, settings)
     rows = rows.merge(grid[[*group, "year"]].reset_index(names="site"))
     grid["observed"] = grid.index.isin(rows["site"])
     grid["iso3"] = (
         grid["country"].map(dict(zip(named["country"], named["iso3"], strict=True))).fillna("")
     )
     names = dict(zip(group[1:], settings.groups, strict=True))
-    design = _design(grid, names, settings)
+    design = _design(grid, names, responses.classes, settings)
     _refuse_if_too_large(grid, design)
 
     surveyed = grid[grid["observed"]]
@@ -139,13 +140,15 @@ def _adjusted_counts(counts: pd.DataFrame, site: list[str]) -> pd.DataFrame:
     return rows[rows["cut"] > 0].reset_index(drop=True)
 
 
-def _grid(counts: pd.DataFrame, dropped: set[str], settings: Opinion) -> pd.DataFrame:
+def _grid(
+    counts: pd.DataFrame, dropped: set[str], classes: dict[str, Column], settings: Opinion
+) -> pd.DataFrame:
     group = list(places(settings))
     sampled, seen = counts.groupby(group)["n"].sum(), counts["year"][counts["n"] > 0]
     sampled, years = sampled[sampled > 0], range(seen.min(), seen.max() + 1)
     if settings.census:
         shares = census_shares(
-            settings.census, sampled.index.to_frame(index=False), years, settings
+            settings.census, sampled.index.to_frame(index=False), classes, years, settings
         )
         shares = shares[~shares.index.get_level_values("country").isin(dropped)]
     else:
@@ -161,11 +164,15 @@ def _grid(counts: pd.DataFrame, dropped: set[str], settings: Opinion) -> pd.Data
     return shares.rename_axis(columns="year").stack().rename("share").reset_index()
 
 
-def _design(grid: pd.DataFrame, names: dict[str, str], settings: Opinion) -> pd.DataFrame:
+def _design(
+    grid: pd.DataFrame, names: dict[str, str], classes: dict[str, Column], settings: Opinion
+) -> pd.DataFrame:
     """Numbers, and indicators of levels, centred so that a factor's effects add to 0."""
     table = grid[list(names)].rename(columns=names)
     if settings.covariates:
-        table = pd.concat([table, covariate_columns(settings.covariates, grid, settings)], axis=1)
+        table = pd.concat(
+            [table, covariate_columns(settings.covariates, grid, classes, settings)], axis=1
+        )
     parts = [table.select_dtypes("number")]
     for name, column in table.select_dtypes(exclude="number").items():
         if (levels := column.nunique()) > MAX_GROUP_LEVELS:

@@ -1,6 +1,7 @@
 """The census and the covariates of `dgirt`, checked against the groups that were surveyed."""
 
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -9,36 +10,47 @@ import pandas as pd
 from surveytao.arrays import Ints
 from surveytao.config.opinion import Opinion
 from surveytao.errors import InputError, listing
-from surveytao.opinion.dgirt_responses import places
+from surveytao.opinion.dgirt_responses import classes_of, places
 from surveytao.tables.census import (
     MAX_POPULATION,
     count_column,
     finer_classes,
     interpolate_years,
+    lists_persons,
     name_cells,
     refuse_repeated_cells,
+    refuse_totals,
 )
-from surveytao.tables.levels import holds_numbers, labels, level_key, read_columns, require
-from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse, to_numbers, within
+from surveytao.tables.joining import shared_labels
+from surveytao.tables.levels import level_key
+from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse, to_people, within
 from surveytao.tables.text_table import column_key
+from surveytao.tables.typed import Column, Table, read_table
 
 log = logging.getLogger(__name__)
 
 MAX_LEVELS = 30
 
 
-def _keys(table: pd.DataFrame, known: pd.DataFrame, settings: Opinion) -> pd.DataFrame:
-    """The table's unit, groups and year, where it has them, spelt as `known` spells them."""
-    keys = pd.DataFrame(index=table.index)
-    for ours, theirs in places(settings).items():
-        if theirs in table:
-            column = labels(table[theirs], is_geography=ours == "country")
-            if (column == "").any():
-                refuse(table[theirs], column == "", "every row needs one")
-            spelling = {level_key(label): label for label in known[ours].unique()}
-            keys[ours] = column.map({k: spelling.get(level_key(k), k) for k in column.unique()})
+def _keys(
+    table: Table, known: pd.DataFrame, surveyed: Mapping[str, Column], settings: Opinion
+) -> pd.DataFrame:
+    """The table's unit, groups and year, where it has them, spelt as `known` spells them.
+
+    `surveyed` has the respondents' columns. Either table may have codes for the other's labels.
+    """
+    keys = pd.DataFrame(index=table.rows)
+    for ours, column in classes_of(table, settings).items():
+        text = column.text(keep_non_answers=True)
+        if (text == "").any():
+            refuse(text, text == "", "every row needs one")
+        own, theirs = shared_labels([column, surveyed[ours]])
+        spelling = {level_key(name): label for label, name in theirs.items()}
+        known_as = {level_key(label): label for label in known[ours].unique()}
+        names = {label: spelling.get(level_key(name), name) for label, name in own.items()}
+        keys[ours] = text.map({k: known_as.get(level_key(name), name) for k, name in names.items()})
     if "year" in table:
-        keys["year"] = within(table["year"], MIN_YEAR, MAX_YEAR, whole=True)
+        keys["year"] = within(table["year"].numbers(), MIN_YEAR, MAX_YEAR, whole=True)
     return keys
 
 
@@ -52,17 +64,28 @@ def _rows_for(wanted: pd.DataFrame, keys: pd.DataFrame, path: Path) -> Ints:
 
 
 def census_shares(
-    path: Path, sampled: pd.DataFrame, years: range, settings: Opinion
+    path: Path,
+    sampled: pd.DataFrame,
+    surveyed_columns: Mapping[str, Column],
+    years: range,
+    settings: Opinion,
 ) -> pd.DataFrame:
     """Groups by years: each group's part of its unit. `sampled` lists the surveyed groups."""
     group, columns = list(sampled), places(settings)
-    table = read_columns(path, [*columns.values(), *filter(None, [settings.census_count])])
+    typed = read_table(path, [*columns.values(), *filter(None, [settings.census_count])], True)
+    table = typed.cells(keep_non_answers=True)
     count = count_column(table, settings.census_count, "`census_count`")
-    keys, size = _keys(table, sampled, settings), within(table[count], 0, MAX_POPULATION)
+    keys = _keys(typed, sampled, surveyed_columns, settings)
+    size = within(table[count], 0, MAX_POPULATION, read=to_people)
     if keys.duplicated().any():
         finer = finer_classes(table, [*columns.values(), "year", count])
-        refuse_repeated_cells(pd.concat([keys, finer], axis=1), path)
-        log.warning("Adding up the census over %s.", listing(finer))
+        cells = pd.concat([keys, finer], axis=1)
+        if cells.duplicated().any() and lists_persons(cells, count):
+            log.warning("Adding up the census's %d weighted persons.", len(cells))
+        else:
+            refuse_repeated_cells(cells, path)
+            refuse_totals(cells.drop(columns="year", errors="ignore"), size, path)
+            log.warning("Adding up the census over %s.", listing(finer))
 
     faults = []
     for ours, theirs in columns.items():
@@ -101,33 +124,35 @@ def census_shares(
     return interpolate_years(sizes / totals, years)
 
 
-def covariate_columns(path: Path, grid: pd.DataFrame, settings: Opinion) -> pd.DataFrame:
-    """A row for each group-year of `grid`: numbers standardised, and text as it is."""
+def covariate_columns(
+    path: Path, grid: pd.DataFrame, surveyed: Mapping[str, Column], settings: Opinion
+) -> pd.DataFrame:
+    """A row for each group-year of `grid`: numbers standardised, and categories as labels."""
     columns, chosen = places(settings), list(map(column_key, settings.covariate_columns))
-    table = read_columns(path, [columns["country"]])
-    require(table, chosen)
+    table = read_table(path, [columns["country"], *chosen], True)
     if taken := set(chosen) & set(columns.values()):
         raise InputError(f"covariate_columns: {listing(taken)} has effects of its own already.")
-    keys = _keys(table, grid, settings)
+    keys = _keys(table, grid, surveyed, settings)
     refuse_repeated_cells(keys, path)
     row = _rows_for(grid[list(keys)], keys, path)
-    names = chosen or [name for name in table if name not in (*columns.values(), "year")]
+    names = chosen or [name for name in table.columns if name not in (*columns.values(), "year")]
     if not names:
         raise InputError(f"{path}: there is no column of covariates.")
     log.info("Covariates: %s", listing(names, 50))
 
-    used, values = table.iloc[np.unique(row)], {}
+    values = {}
     for name in names:
-        text = labels(used[name], is_geography=False)
+        used = table[name].at(table.rows[np.unique(row)])
+        text = used.text()
         if (text == "").any():
             refuse(
-                used[name],
+                used.stored,
                 text == "",
                 f"it is needed for {name_cells(keys.loc[text.index][text == ''])}",
             )
-        is_numeric = holds_numbers(text)
-        column = within(to_numbers(used[name]), -1e100, 1e100) if is_numeric else text
-        column = column.loc[table.index[row]].reset_index(drop=True)
+        is_numeric = used.kind == "number"
+        column = within(used.numbers(), -1e100, 1e100) if is_numeric else text
+        column = column.loc[table.rows[row]].reset_index(drop=True)
         levels = column.nunique()
         is_a_name = levels > 2 and levels == grid["country"].nunique()
         if levels < 2 or (not is_numeric and (levels > MAX_LEVELS or is_a_name)):

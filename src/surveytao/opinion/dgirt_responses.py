@@ -6,7 +6,7 @@ Whatever the user's names, the geography is `country` here and the groups are `g
 import logging
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +17,11 @@ import pyarrow.parquet as pq
 from surveytao.config.opinion import Opinion
 from surveytao.errors import InputError, listing, suggest
 from surveytao.tables.counts import MAX_CATEGORIES, MAX_COUNT, heading_key
-from surveytao.tables.levels import labels, read_columns, require
-from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse, to_numbers, within
+from surveytao.tables.dates import refuse_future_years
+from surveytao.tables.levels import labels, level_key, require
+from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse, within
 from surveytao.tables.text_table import column_key
+from surveytao.tables.typed import Column, Table, read_table
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +36,13 @@ class Responses:
     Attributes:
         counts: The `places`, `year, item, r, n, n_effective`, and `survey` to tell samples apart.
         answers: Each respondent's `r` by item, if there are respondents.
+        classes: The columns behind the `places`, whose codes a census may use.
     """
 
     counts: pd.DataFrame
     answers: pd.DataFrame = field(default_factory=pd.DataFrame)
     facts: dict[str, object] = field(default_factory=dict)
+    classes: dict[str, Column] = field(default_factory=dict)
 
 
 def places(settings: Opinion) -> dict[str, str]:
@@ -63,20 +67,41 @@ def read_responses(source: Path | pd.DataFrame, settings: Opinion) -> Responses:
     settings = settings.model_copy(update={"items": settings.items or _items_of_study(source)})
     wanted = {"item", "r", "n", "n_effective", "country", *_OF_A_STUDY}
     wanted |= set(map(heading_key, [*settings.items, settings.weight or "weight"]))
-    table = read_columns(
-        source, [*columns, "year"], lambda names: [n for n in names if heading_key(n) in wanted]
+    typed = read_table(
+        source, [*columns, "year"], lambda name: heading_key(name) in wanted, role="the counts"
     )
-    keys = pd.DataFrame(
-        {
-            ours: labels(table[theirs], is_geography=ours == "country")
-            for ours, theirs in places(settings).items()
-        }
-    ).assign(year=within(table["year"], MIN_YEAR, MAX_YEAR, whole=True))
-    if columns[0] != "country" and "country" in table:
-        _refuse_shared_names(keys["country"], labels(table["country"], is_geography=True))
-    if "item" in table and {"r", "n"} & set(table):
-        return _from_counts(table.rename(columns=heading_key), keys, settings)
-    return _from_respondents(table, keys, settings)
+    classes = classes_of(typed, settings)
+    keys = pd.DataFrame({ours: _levels(column, settings) for ours, column in classes.items()})
+    keys["year"] = within(typed["year"].numbers(), MIN_YEAR, MAX_YEAR, whole=True)
+    if columns[0] != "country" and "country" in typed:
+        _refuse_shared_names(keys["country"], typed["country"].as_places().text())
+    if "item" in typed and ("r" in typed or "n" in typed):
+        table = typed.cells().rename(columns=heading_key)
+        if "r" in typed:
+            table["r"] = typed["r"].scores() if typed["r"].is_categorical else table["r"]
+        responses = _from_counts(table, keys, settings)
+    else:
+        responses = _from_respondents(typed, keys, settings)
+    return replace(responses, classes=classes)
+
+
+def _levels(column: Column, settings: Opinion) -> pd.Series:
+    """A label such as "Not stated" makes a group only if the census counts such people."""
+    if not (column.non_answers and settings.census):
+        return column.text()
+    counted = read_table(settings.census, [column.name])[column.name].non_answers
+    keys = {level_key(level.label) for level in counted}
+    uncounted = [level.label for level in column.non_answers if level_key(level.label) not in keys]
+    return column.without(uncounted).text(keep_non_answers=True)
+
+
+def classes_of(table: Table, settings: Opinion) -> dict[str, Column]:
+    """The table's geography and groups, where it has them, under our names."""
+    return {
+        ours: table[theirs].as_places() if ours == "country" else table[theirs]
+        for ours, theirs in places(settings).items()
+        if theirs in table
+    }
 
 
 def _items_of_study(source: Path | pd.DataFrame) -> tuple[str, ...]:
@@ -131,21 +156,22 @@ def _from_counts(table: pd.DataFrame, keys: pd.DataFrame, settings: Opinion) -> 
     return Responses(counts.assign(n_effective=size))
 
 
-def _from_respondents(table: pd.DataFrame, keys: pd.DataFrame, settings: Opinion) -> Responses:
+def _from_respondents(table: Table, keys: pd.DataFrame, settings: Opinion) -> Responses:
     """Caughey and Warshaw's n* and s*: a respondent counts once, less the design effect."""
-    where, is_harmonised = table.attrs["source"], set(table) >= _OF_A_STUDY
+    where = table.where
+    is_harmonised = table.columns.keys() >= _OF_A_STUDY
     if not (items := settings.items):
         raise InputError(
             f"{where}: these are not counts, which have the columns item, r and n. "
             "If they are respondents, name their columns of answers in `items`."
         )
-    require(table, [*items, *filter(None, [settings.weight])])
-    answers = pd.DataFrame(
-        {item: _answers(table[column_key(item)], is_harmonised) for item in items}
-    )
+    answers = pd.DataFrame({item: _answers(table[item], is_harmonised) for item in items})
     column = column_key(settings.weight or "weight")
+    weight = pd.Series(1.0, keys.index)
+    if settings.weight or column in table:
+        weight = within(table[column].numbers(), 0, MAX_COUNT)
     log.info("Weights: %s", f"the column {column}" if column in table else "none")
-    weight = within(table[column], 0, MAX_COUNT) if column in table else pd.Series(1.0, keys.index)
+    refuse_future_years(table["year"].stored, keys["year"])
 
     reasons = {"no answer": answers.isna().all(axis=1), "a weight of 0": weight == 0}
     reasons |= {f"no {theirs}": keys[ours] == "" for ours, theirs in places(settings).items()}
@@ -179,12 +205,16 @@ def _from_respondents(table: pd.DataFrame, keys: pd.DataFrame, settings: Opinion
     return Responses(counts.astype({"r": int}).assign(survey=""), answers, facts)
 
 
-def _answers(column: pd.Series, is_harmonised: bool) -> pd.Series:
+def _answers(column: Column, is_harmonised: bool) -> pd.Series:
     """`r`, from consecutive codes. A gap is the mark of a code such as 9 for no answer."""
-    numbers = to_numbers(column)
+    numbers = column.scores(is_known_ordinal=True)
+    if column.note:
+        log.warning("%s", column.note)
     codes = np.unique(within(numbers.dropna(), 0, MAX_CATEGORIES, whole=True))
     if is_harmonised or not len(codes):
         return numbers
+    unchosen = [int(score) for score in column.scored_labels() if codes[0] < score < codes[-1]]
+    codes = np.unique([*codes, *unchosen])
     if len(gaps := np.flatnonzero(np.diff(codes) > 1)):
         refuse(
             numbers,

@@ -10,8 +10,10 @@ import pandas as pd
 from surveytao.config.opinion import Opinion
 from surveytao.errors import InputError, listing, suggest
 from surveytao.opinion.labels import with_iso_codes
-from surveytao.tables.counts import heading_key, label_key, load_table, one_spelling
+from surveytao.tables.counts import heading_key
+from surveytao.tables.levels import label_key, one_spelling
 from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse, to_numbers, within
+from surveytao.tables.typed import read_cells
 
 log = logging.getLogger(__name__)
 
@@ -93,9 +95,7 @@ def _find_columns(
         raise InputError("Give the baseline either as columns or as baseline_series, not both.")
     names = {role: role for role in ("country", "year", "value", "series")} | given
     required = [*names.values(), *settings.definitions]
-    table = load_table(source, required)
-    if isinstance(source, pd.DataFrame):
-        table.attrs = {"source": "the observations"}
+    table = read_cells(source, required, role="the observations")
     where, headings = table.attrs["source"], [heading_key(name) for name in table.columns]
     if not 0 < len(table) <= MAX_ROWS:
         raise InputError(f"{where}: there are {len(table):,} rows; a fit takes 1 to {MAX_ROWS:,}.")

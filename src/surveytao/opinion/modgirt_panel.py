@@ -15,7 +15,7 @@ from surveytao.config.modgirt import DEFAULT_DIMENSIONS, MAX_DIMENSIONS
 from surveytao.config.opinion import Opinion
 from surveytao.errors import InputError, listing, suggest
 from surveytao.opinion import panel as counts_panel
-from surveytao.tables.counts import label_key
+from surveytao.tables.levels import label_key
 from surveytao.tables.numbers import refuse
 from surveytao.tables.text_table import read_text_table
 

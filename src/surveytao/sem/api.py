@@ -39,7 +39,7 @@ def fit_sem(
     """
     choices, syntax = Sem.from_keywords(settings), read_model(model)
     if data is not None and cov is None and n is None:
-        table, ordinal = inputs.read_table(data, syntax, choices)
+        syntax, table, ordinal = inputs.read_rows(data, syntax, choices)
         sample, method = inputs.sample_of_rows(table, ordinal, syntax, choices)
     elif data is None and cov is not None and n is not None:
         sample, method = inputs.sample_of_covariances(cov, n, syntax, choices)
@@ -69,5 +69,5 @@ def invariance(
     from surveytao.sem.invariance.sequence import analyse
 
     choices, syntax = Invariance.from_keywords(settings), read_model(model)
-    result = analyse(syntax, *inputs.read_table(data, syntax, choices.sem), choices)
+    result = analyse(*inputs.read_rows(data, syntax, choices.sem), choices)
     return result.deliver(out, data)

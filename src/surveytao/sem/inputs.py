@@ -1,20 +1,23 @@
 """Read what a model needs: respondents' rows, or a covariance matrix and its sample size."""
 
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from surveytao.config.sem import Sem
-from surveytao.errors import InputError, suggest
+from surveytao.errors import InputError, listing, suggest
 from surveytao.sem.covariances import read_covariances
+from surveytao.sem.dummies import needs_dummies, with_dummies
 from surveytao.sem.fitting.method import Method, choose_method
 from surveytao.sem.fitting.sample import MAX_VARIABLES, Sample, split_rows
 from surveytao.sem.model.roles import find_roles, unique
 from surveytao.sem.model.syntax import Syntax
-from surveytao.sem.rows import Data, read_rows
+from surveytao.sem.rows import Data, drop_nonresponse, read_columns, score_columns
 from surveytao.tables.text_table import column_key
 
+_FOR_ORDINAL_ITEMS = "WLSMV", "ULSMV"
 _MOST_ORDINAL_VALUES = 11  # a scale from 0 to 10
 
 
@@ -55,44 +58,80 @@ def _with_lines(error: InputError, syntax: Syntax, names: list[str]) -> InputErr
     return InputError(str(error) + "".join(places[:10]))
 
 
-def read_table(data: Data, syntax: Syntax, settings: Sem) -> tuple[pd.DataFrame, list[str]]:
+class Rows(NamedTuple):
+    """The data of a model.
+
+    Attributes:
+        syntax: The model, with indicators in place of each covariate that has categories.
+        table: Floats, and labels for the groups and clusters. `attrs` has its source and notes.
+    """
+
+    syntax: Syntax
+    table: pd.DataFrame
+    ordinal: list[str]
+
+
+def read_rows(data: Data, syntax: Syntax, settings: Sem) -> Rows:
     """The columns that the model and settings name, and which variables are ordinal."""
-    names, columns = observed_names(syntax), observed_columns(syntax)
+    variables = observed_columns(syntax)
     labels = list(filter(None, [settings.group, settings.cluster]))
-    numeric = [*columns, *filter(None, [settings.weight])]
-    if clash := [name for name in labels if column_key(name) in map(column_key, numeric)]:
+    weight = list(filter(None, [settings.weight]))
+    numeric = set(map(column_key, [*variables, *weight]))
+    if clash := [name for name in labels if column_key(name) in numeric]:
         raise InputError(f"{clash[0]} cannot be both a variable of the model and its grouping.")
     try:
-        table = read_rows(
-            data,
-            numeric,
-            labels,
-            settings.read_options,
-            settings.nonresponse,
-            keep=numeric[len(columns) :],
-        )
+        columns = read_columns(data, unique(variables, weight, labels), settings)
     except InputError as error:
-        raise _with_lines(error, syntax, columns) from None
-    for name, parts in syntax.products.items():
-        table[name] = table[parts].prod(axis=1, skipna=False)
+        raise _with_lines(error, syntax, variables) from None
 
-    covariates = find_roles(syntax.terms).covariates
-    items = [name for name in names if name not in covariates]
+    roles = find_roles(syntax.terms)
+    indicators = {item for items in roles.indicators.values() for item in items}
+    parts = {part for name in roles.covariates for part in syntax.products.get(name, [name])}
+    covariates = [name for name in variables if name in parts - indicators]
+    notes = drop_nonresponse(columns, variables, settings, covariates)
+    items = [name for name in observed_names(syntax) if name not in roles.covariates]
+    ordinal = _declared_ordinal(syntax, items, settings)
+
+    as_coded = set(map(column_key, settings.as_coded))
+    scored = {name: columns[name] for name in variables}
+    for name in covariates:
+        if column_key(name) not in as_coded and needs_dummies(columns[name]):
+            syntax, dummies = with_dummies(syntax, scored.pop(name))
+            scored |= dummies
+            base = columns[name].answers[0].label
+            notes.append(f"{name} has categories, and each is compared with {base!r}.")
+    table, coding = score_columns(scored, settings, ordinal)
+    for name, factors in syntax.products.items():
+        table[name] = table[factors].prod(axis=1, skipna=False)
+    for name in weight:
+        table[name] = columns[name].numbers().to_numpy(float, na_value=np.nan)
+    for name in labels:
+        text = columns[name].text()
+        table[name] = text.mask(text == "").array
+
+    if settings.ordered is None and settings.estimator in _FOR_ORDINAL_ITEMS:
+        ordinal |= {name for name in items if table[name].nunique() <= _MOST_ORDINAL_VALUES}
+    ranked = [name for name in items if name in columns and columns[name].kind == "ordered"]
+    is_possible = settings.estimator in (None, *_FOR_ORDINAL_ITEMS) and settings.missing != "fiml"
+    if is_possible and settings.ordered is not False:
+        ordinal |= set(ranked)
+    elif continuous := [name for name in ranked if name not in ordinal]:
+        notes.append(f"As asked, the ordered factors {listing(continuous)} count as continuous.")
+    table.attrs["notes"] = [*notes, *coding]
+    return Rows(syntax, table, [name for name in items if name in ordinal])
+
+
+def _declared_ordinal(syntax: Syntax, items: list[str], settings: Sem) -> set[str]:
     chosen = {term.lhs for term in syntax.terms if term.op == "|"}
     if settings.ordered is True:
-        chosen |= set(items)
-    elif settings.ordered:
-        known = {column_key(name): name for name in names}
-        for name in settings.ordered:
-            if column_key(name) not in known:
-                raise InputError(f"ordered: the model has no {name!r}.{suggest(name, names)}")
-            chosen.add(known[column_key(name)])
-    elif settings.ordered is None and settings.estimator in ("WLSMV", "ULSMV"):
-        chosen |= {name for name in items if table[name].nunique() <= _MOST_ORDINAL_VALUES}
-    elif settings.ordered is None and not settings.estimator and isinstance(data, pd.DataFrame):
-        ranked = [name for name, kind in data.dtypes.items() if getattr(kind, "ordered", False)]
-        chosen |= {name for name in items if column_key(name) in map(column_key, ranked)}
-    return table, [name for name in items if name in chosen]
+        return chosen | set(items)
+    names = observed_names(syntax)
+    known = {column_key(name): name for name in names}
+    for name in settings.ordered or ():
+        if column_key(name) not in known:
+            raise InputError(f"ordered: the model has no {name!r}.{suggest(name, names)}")
+        chosen.add(known[column_key(name)])
+    return chosen
 
 
 def sample_of_rows(

@@ -1,6 +1,5 @@
 """Bring a user's file or DataFrame to the numeric columns that a model needs."""
 
-import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -8,15 +7,17 @@ import numpy as np
 import pandas as pd
 
 from surveytao.arrays import Floats
+from surveytao.config.sem import AnswerSettings
 from surveytao.errors import InputError, listing, suggest
-from surveytao.tables.codes import to_code
-from surveytao.tables.numbers import EMPTY_WORDS, refuse, to_numbers
-from surveytao.tables.survey_files import ReadOptions, Variable, read_dictionary, read_survey
+from surveytao.sem.nonresponse import MAX_CATEGORIES, codes_by_variable, refuse_undeclared_codes
+from surveytao.tables.numbers import refuse
+from surveytao.tables.oddities import refuse_summary_rows
+from surveytao.tables.survey_files import ReadOptions, read_dictionary
 from surveytao.tables.text_table import column_key
+from surveytao.tables.typed import Column, read_table
 
 type Data = pd.DataFrame | str | Path
 
-MAX_CATEGORIES = 20
 _LARGEST = 1e50  # fourth moments must not overflow
 
 
@@ -33,44 +34,71 @@ def column_names(data: Data, options: ReadOptions | None = None) -> list[str]:
     return [variable.name for variable in read_dictionary(path_of(data), options or ReadOptions())]
 
 
-def read_rows(
-    data: Data,
-    numeric: Sequence[str],
-    labels: Sequence[str] = (),
-    options: ReadOptions | None = None,
-    nonresponse: Collection[str] = (),
-    keep: Collection[str] = (),
-) -> pd.DataFrame:
-    """Columns under the names as asked for, which match in any letter case.
+def read_columns(data: Data, names: Sequence[str], settings: AnswerSettings) -> dict[str, Column]:
+    """Typed columns under the names as asked for. A data frame keeps its index."""
+    table = read_table(data, names, options=settings.read_options)
+    index = data.index if isinstance(data, pd.DataFrame) else table.rows
+    known = {column_key(name): name for name in names}
+    for setting in "nonresponse_in", "as_coded":
+        for name in getattr(settings, setting):
+            if column_key(name) not in known:
+                raise InputError(f"{setting}: {name!r} is not in use.{suggest(name, names)}")
+    own = {column_key(name): codes for name, codes in settings.nonresponse_in.items()}
+    columns = {}
+    for name in names:
+        stored = table[name].stored.set_axis(index).rename(name)
+        stored.attrs = table[name].stored.attrs
+        columns[name] = Column(stored, table[name].variable, own.get(column_key(name), ()))
+    return columns
 
-    `numeric` columns hold floats. Empty cells, the file's own missing codes and the `nonresponse`
-    codes are NaN there; an ordered categorical counts from 1. `labels` columns, such as a group,
-    hold text or NaN. The index has the file's row numbers and `attrs["source"]` its name.
-    `nonresponse` does not apply to the columns to `keep`, such as a weight.
-    """
-    names = list(dict.fromkeys([*numeric, *labels]))
-    if isinstance(data, pd.DataFrame):
-        attrs, index = {"source": data.attrs.get("source", "the data")}, data.index
-        columns = {name: _find(data, name) for name in names}
-        variables: Mapping[str, Variable] = {}
-    else:
-        survey = read_survey(path_of(data), names, options or ReadOptions())
-        attrs, index, variables = survey.table.attrs, survey.table.index, survey.variables
-        columns = {name: survey.table[column_key(name)] for name in names}
-    read = {}
+
+def drop_nonresponse(
+    columns: dict[str, Column],
+    names: Sequence[str],
+    settings: AnswerSettings,
+    covariates: Collection[str] = (),
+) -> list[str]:
+    """Empty the listed codes in these columns. Returns what is to be said of any non-answers."""
+    chosen = {name: columns[name] for name in names}
+    codes, notes = codes_by_variable(chosen, settings.nonresponse, covariates)
+    by_label: dict[str, list[str]] = {}
+    for name in names:
+        columns[name] = columns[name].without(codes.get(name, ()))
+        for level in columns[name].non_answers:
+            by_label.setdefault(level.label, []).append(name)
+    return notes + [
+        f"{label!r} is no answer, and is missing in {listing(items)}."
+        for label, items in by_label.items()
+    ]
+
+
+def score_columns(
+    columns: Mapping[str, Column], settings: AnswerSettings, ordinal: Collection[str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """Floats, with the file's row numbers and `attrs["source"]`; and notes on their coding."""
+    as_coded = set(map(column_key, settings.as_coded))
+    scores, notes = {}, []
     for name, column in columns.items():
-        column = column.rename(name)
-        column.attrs = attrs
-        variable = variables.get(column_key(name), Variable(name))
-        missing = {*variable.missing, *map(to_code, () if name in keep else nonresponse)}
-        read[name] = _numbers(column, missing) if name in numeric else _labels(column, variable)
-    table = pd.DataFrame(read, index, copy=False)
-    table.attrs = {"source": attrs["source"]}
-    return table
+        if column_key(name) in as_coded and column.kind == "labelled":
+            values = column.numbers()
+        else:
+            values = column.scores(is_known_ordinal=name in ordinal)
+        if (is_bad := values.abs() > _LARGEST).any():
+            refuse(column.stored, is_bad, "that is too large to analyse")
+        scores[name] = values.to_numpy(float, na_value=np.nan)
+        if column.kind == "nominal" and len(column.answers) == 2 and not column.stated_numbers:
+            codes = (f"{score:g} for {label!r}" for score, label in column.scored_labels().items())
+            notes.append(f"{name} is {listing(codes)}.")
+    first = next(iter(columns.values())).stored
+    table = pd.DataFrame(scores, first.index, copy=False)
+    table.attrs = {"source": first.attrs["source"]}
+    refuse_summary_rows(table, list(columns))
+    refuse_undeclared_codes(table, [name for name in table if column_key(name) not in as_coded])
+    return table, notes
 
 
 def read_weights(table: pd.DataFrame, name: str) -> Floats:
-    """A numeric column of `read_rows` as sampling weights: present, and none negative."""
+    """A numeric column as sampling weights: present, and none negative."""
     column = table[name]
     if (is_bad := ~(column >= 0)).any():
         refuse(column, is_bad, "a weight must be a number of zero or more")
@@ -93,82 +121,3 @@ def rank_categories(table: pd.DataFrame, name: str) -> tuple[Floats, Floats]:
     if len(levels) < 2:
         raise InputError(f"{source}: {name} does not vary, so it cannot be an item.")
     return np.where(is_present, np.searchsorted(levels, values), np.nan), levels
-
-
-def note_stray_codes(values: Floats, names: Sequence[str]) -> list[str]:
-    strays: dict[str, list[str]] = {}
-    for name, column in zip(names, values.T, strict=True):
-        if codes := _stray_codes(column):
-            strays.setdefault(listing(codes), []).append(name)
-    return [
-        f"The values {codes} of {listing(items)} count as answers. If they are none, list them "
-        "under nonresponse."
-        for codes, items in strays.items()
-    ]
-
-
-def _stray_codes(column: Floats) -> list[int]:
-    """Values of a rating scale that look like undeclared non-responses, such as -1 or 99."""
-    head = column[:200]
-    if (head != np.rint(head))[~np.isnan(head)].any():
-        return []
-    counts = pd.Series(column).value_counts().sort_index()
-    values = counts.index.to_numpy()
-    if not 2 < len(values) <= MAX_CATEGORIES or (values != np.rint(values)).any():
-        return []
-    runs = np.cumsum(np.diff(values, prepend=values[0]) > 1)
-    is_main = runs == np.bincount(runs, counts).argmax()
-    if is_main.sum() < 2 or values[is_main][0] not in (0, 1):
-        return []
-    return [
-        int(v) for v in values[~is_main] if v < 0 or v % 10 >= 7 or v > 2 * values[is_main][-1] + 1
-    ]
-
-
-def _find(data: pd.DataFrame, name: str) -> pd.Series:
-    names = [str(each) for each in data.columns]
-    found = [k for k, each in enumerate(names) if each == name] or [
-        k for k, each in enumerate(names) if column_key(each) == column_key(name)
-    ]
-    if not found:
-        hint = suggest(name, names) or f" Its columns are {listing(names)}."
-        raise InputError(f"the data: there is no column {name!r}.{hint}")
-    if len(found) > 1:
-        raise InputError(f"the data: two columns are named {name!r}.")
-    return data.iloc[:, found[0]]
-
-
-def _numbers(column: pd.Series, missing: set[str]) -> Floats:
-    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
-        is_gone = column.isna() | column.isin(_among(column.cat.categories, missing))
-        return np.where(is_gone, np.nan, column.cat.codes + 1.0)
-    if column.dtype.kind in "mM":
-        refuse(column, column.notna(), "it must be a number, not a date")
-    if missing:
-        column = column.mask(column.isin(_among(column.unique(), missing)))
-    values = to_numbers(column).to_numpy(float, na_value=np.nan)
-    if (is_bad := np.abs(values) > _LARGEST).any():
-        refuse(column, pd.Series(is_bad, column.index), "that is too large to analyse")
-    return values
-
-
-def _among(values: Collection[object], codes: set[str]) -> list[object]:
-    return [value for value in pd.Series(values).tolist() if to_code(value) in codes]
-
-
-def _labels(column: pd.Series, variable: Variable) -> pd.api.extensions.ExtensionArray:
-    """Spellings that differ in case, in how accents are stored, or as 1 and 1.0 are one label."""
-    positions, values = pd.factorize(column)
-    spelt: dict[str, str] = {}
-    texts: list[str | None] = []
-    for value in values.tolist():
-        code = unicodedata.normalize("NFC", to_code(value))
-        # NA is also Namibia, so among text only an empty cell is missing.
-        if not code or code in variable.missing or (code != "na" and code in EMPTY_WORDS):
-            texts.append(None)
-        else:
-            shown = value.strip() if isinstance(value, str) else code
-            texts.append(spelt.setdefault(code, variable.value_labels.get(code) or shown))
-    if all(code == "na" or code.lstrip("-").replace(".", "", 1).isdigit() for code in spelt):
-        texts = [None if text and text.casefold() == "na" else text for text in texts]
-    return pd.array([*texts, None], dtype="str").take(positions)

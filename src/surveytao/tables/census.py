@@ -1,14 +1,22 @@
 """What every table of a population's cells needs: a count, no cell twice, and years between."""
 
+import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from surveytao.errors import InputError, listing
 from surveytao.tables.text_table import column_key
 
 MAX_POPULATION = 1e12
+TOTALS = {"total", "totals", "all", "sum", "subtotal", "grand total"}
+_STARTS_A_TOTAL = re.compile(
+    r"(sub)?tot|(all|both|any|overall|sum|t|_t|persons|todos|ambos|ensemble|insgesamt|gesamt)\b"
+)
+_WEIGHT_NAME = re.compile(r"weight|wt|wgt|wght|^w$|pond|peso|poids|gewicht|fexp|expan")
+_ROWS_TO_A_CELL = 3
 _COUNT_NAMES = ["n", "count", "population", "share", "proportion", "freq", "_freq"]
 
 
@@ -36,6 +44,47 @@ def refuse_repeated_cells(keys: pd.DataFrame, where: str | Path) -> None:
             f"{where}, row {is_repeat.idxmax()}: an earlier row is for the same cell. "
             f"These duplicate cells are given twice: {name_cells(keys[is_repeat])}."
         )
+
+
+def lists_persons(keys: pd.DataFrame, count: str) -> bool:
+    """Whether the rows are weighted persons, as in census microdata, and so are to be added up.
+
+    A cell that was entered twice, or a table that was pasted twice, does not look like this.
+    """
+    if _WEIGHT_NAME.search(count):
+        return True
+    rows = keys.value_counts(dropna=False)
+    return rows.median() >= _ROWS_TO_A_CELL and rows.nunique() > 1
+
+
+def refuse_totals(keys: pd.DataFrame, size: pd.Series, where: str | Path) -> None:
+    """Refuse a level that is the sum of its column's other levels, which counts people twice.
+
+    Such a level holds half of everyone. So may a true one, so it must also be called a total, or
+    equal the sum in every cell although the mix of the others varies.
+    """
+    for name in keys:
+        people = size.groupby(keys[name].to_numpy()).sum()
+        largest = people.idxmax()
+        if len(people) < 3 or not 0.45 < people[largest] / (people.sum() or 1) < 0.55:
+            continue
+        is_named = _STARTS_A_TOTAL.match(str(largest).casefold())
+        if is_named or _is_sum_in_every_cell(keys, size, str(name), largest):
+            raise InputError(
+                f"{where}, row {(keys[name] == largest).idxmax()}: {name} {largest!r} is the sum "
+                "of the other levels, which would count people twice. Remove its rows of totals."
+            )
+
+
+def _is_sum_in_every_cell(keys: pd.DataFrame, size: pd.Series, name: str, level: object) -> bool:
+    others = [keys[other] for other in keys if other != name]
+    if not others:
+        return False
+    table = size.groupby([*others, keys[name]]).sum().unstack(fill_value=0)
+    total = table.pop(level)
+    table, total = table[total > 0], total[total > 0]
+    is_varied = (table.div(total, axis=0).std() > 0.001).any()
+    return len(table) > 2 and is_varied and np.allclose(table.sum(axis=1), total, rtol=1e-3)
 
 
 def finer_classes(table: pd.DataFrame, used: Collection[str]) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,10 @@ FIRST_POLL = 1935  # two-digit years start here
 NOT_A_YEAR = (
     f"it must be one year from {MIN_YEAR} to {MAX_YEAR}, or a date that holds one. For a date such "
     "as 160317, give its date_format (YYMMDD)"
+)
+IN_THE_FUTURE = (
+    "that year is still to come. If it is in another calendar, as Nepal's Vikram Samvat is about "
+    "57 years ahead, give the Gregorian year"
 )
 
 _YEAR = r"(1[89]\d\d|2[01]\d\d)"
@@ -80,3 +85,9 @@ def to_years(column: pd.Series, date_format: str | None = None) -> pd.Series:
     result = pd.Series(years, column.index, name=column.name)
     result.attrs = column.attrs
     return result
+
+
+def refuse_future_years(column: pd.Series, years: pd.Series | Floats) -> None:
+    """Nobody has been interviewed in a year that has not begun."""
+    if (is_ahead := pd.Series(years > date.today().year, column.index)).any():
+        refuse(column, is_ahead, IN_THE_FUTURE)

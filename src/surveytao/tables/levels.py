@@ -3,42 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection
-from pathlib import Path
 
 import pandas as pd
 
 from surveytao.errors import InputError, suggest
 from surveytao.tables.codes import is_number, to_code
 from surveytao.tables.numbers import EMPTY_WORDS
-from surveytao.tables.survey_files import ReadOptions, SurveyData, read_survey
 from surveytao.tables.text_table import column_key
 
 _BELOW = re.compile(r"<|\b(under|below|less|up to|younger)\b", re.IGNORECASE)
-
-
-def read_columns(
-    source: Path | pd.DataFrame,
-    required: Collection[str],
-    also: Callable[[list[str]], list[str]] = list,
-) -> pd.DataFrame:
-    """The required columns of a table in any format, and those that `also` picks from all names."""
-    if isinstance(source, pd.DataFrame):
-        table = source.set_axis(pd.RangeIndex(1, len(source) + 1)).rename(columns=column_key)
-        table.attrs = {"source": "the counts"}
-        require(table, required)
-        return table
-    return without_missing(
-        read_survey(source, required, ReadOptions(), lambda all_: also([v.name for v in all_]))
-    )
-
-
-def without_missing(data: SurveyData) -> pd.DataFrame:
-    """The table, with the codes that its file declares missing left empty."""
-    for name, variable in data.variables.items():
-        if variable.missing:
-            column = data.table[name]
-            data.table[name] = column.mask(_each(column, to_code).isin(variable.missing))
-    return data.table
 
 
 def require(table: pd.DataFrame, names: Collection[str]) -> None:

@@ -1,5 +1,6 @@
 """Turn a column of text into numbers, with either decimal mark, and refuse to guess."""
 
+from collections.abc import Callable
 from typing import NoReturn
 
 import numpy as np
@@ -114,9 +115,16 @@ def _with_either_mark(column: pd.Series, text: pa.Array, has_commas_between: boo
     return readings[0]
 
 
-def within(column: pd.Series, low: float, high: float, *, whole: bool = False) -> pd.Series:
+def within(
+    column: pd.Series,
+    low: float,
+    high: float,
+    *,
+    whole: bool = False,
+    read: Callable[[pd.Series], pd.Series] = to_numbers,
+) -> pd.Series:
     """Read numbers, and insist that each is present and in range."""
-    numbers = to_numbers(column)
+    numbers = read(column)
     is_bad = ~numbers.between(low, high) | (whole & (numbers != numbers.round()))
     if is_bad.any():
         refuse(column, is_bad, f"it must be a {'whole ' * whole}number from {low:g} to {high:g}")

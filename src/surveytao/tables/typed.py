@@ -40,9 +40,10 @@ class Table:
             raise InputError(_no_column(self.where, [name], self.names))
         return self.columns[column_key(name)]
 
-    def cells(self) -> pd.DataFrame:
+    def cells(self, keep_non_answers: bool = False) -> pd.DataFrame:
         """Every column's `cells`, under its key."""
-        frame = pd.DataFrame({key: each.cells() for key, each in self.columns.items()}, self.rows)
+        cells = {key: each.cells(keep_non_answers) for key, each in self.columns.items()}
+        frame = pd.DataFrame(cells, self.rows, copy=False)
         frame.attrs = next((each.stored.attrs for each in self.columns.values()), {})
         frame.attrs["source"] = self.where
         return frame

@@ -22,6 +22,8 @@ type Kind = Literal["number", "nominal", "ordered", "labelled", "date"]
 _TRUTHS = {"false": 0.0, "true": 1.0}
 _ONE_NUMBER = re.compile(r"[^\d-]*(-?\d+(?:\.\d+)?)\D*")
 _OPEN_END = re.compile(r"[+<>\u2264\u2265]|[^\W\d]{2}")
+_SAVE_IN_ORDER = "Save it as numbers, or as an ordered factor, in the scale's order."
+_NEARLY_ALL = 0.75  # a stray code does not turn categories into quantities
 _MOST_ANSWERS = 1000  # more different words than this are names
 _LONGEST_ABBREVIATION = 2  # DK is also Denmark, and NC North Carolina
 
@@ -47,11 +49,13 @@ class Column:
         stored: The values as the file holds them. Those of an R factor are positions.
         variable: What the file declares of them.
         nonresponse: Further codes or labels that the user says are no answer.
+        names_places: NA is then Namibia or North America, and no label is a non-answer.
     """
 
     stored: pd.Series
     variable: Variable
     nonresponse: tuple[str, ...] = ()
+    names_places: bool = False
 
     @property
     def name(self) -> str:
@@ -60,6 +64,14 @@ class Column:
     def without(self, nonresponse: Collection[str]) -> Self:
         """The same column, in which these codes or labels are missing too."""
         return replace(self, nonresponse=(*self.nonresponse, *nonresponse))
+
+    def as_places(self) -> Self:
+        return replace(self, names_places=True)
+
+    @property
+    def has_positions(self) -> bool:
+        """Whether its codes only number a factor's levels, and so mean nothing elsewhere."""
+        return bool(self.variable.factor_levels) and not self.variable.has_own_codes
 
     def at(self, rows: pd.Series | pd.Index | np.ndarray) -> Self:
         """Only these rows, given as a mask or by their numbers."""
@@ -72,7 +84,7 @@ class Column:
         number: Quantities, even as text, or with a few labels such as "89 or older".
         nominal: Text, or an unordered factor.
         ordered: An ordered factor.
-        labelled: Codes that all have value labels. The file does not say if they have an order.
+        labelled: Codes with value labels. The file does not say if they have an order.
         """
         if self.stored.dtype.kind in "mM":
             return "date"
@@ -85,7 +97,7 @@ class Column:
         worded = [level.is_worded for level in self.answers]
         has_labels = self.variable.value_labels and not self.variable.factor_levels
         if has_labels and all(is_number(level.code) for level in self.answers):
-            return "labelled" if worded and all(worded) else "number"
+            return "labelled" if worded and np.mean(worded) >= _NEARLY_ALL else "number"
         # 12% among numbers is a faulty number, and so is a lone word.
         return "nominal" if worded and np.mean(worded) >= 0.5 else "number"
 
@@ -96,14 +108,14 @@ class Column:
     @cached_property
     def answers(self) -> list[Level]:
         """The levels that occur and are answers, in the file's order. Text has a natural order."""
-        return [level for level in self._scale if level.rows]
+        return [level for level in self.scale if level.rows]
 
     @cached_property
     def non_answers(self) -> list[Level]:
         """The levels that occur and that only their label, such as "Refused", shows to be none."""
         if self._is_plain:
             return []
-        return [level for level in self._levels if level.rows and self._says_no_answer(level)]
+        return [level for level in self.levels if level.rows and self._says_no_answer(level)]
 
     @property
     def note(self) -> str:
@@ -116,7 +128,7 @@ class Column:
         """By code, where the labels are the quantities: "18", "19" ... "89 or older". Or empty."""
         if self._is_plain:
             return {}
-        labels = {level.code: level.label for level in self._scale}
+        labels = {level.code: level.label for level in self.scale}
         is_factor = bool(self.variable.factor_levels)
         is_labelled = bool(self.variable.value_labels) and not is_factor
         if is_labelled:
@@ -135,22 +147,24 @@ class Column:
             refuse(self.stored, self.stored.notna(), "it must be a number, not a date")
         if self.stated_numbers:
             return self._spread_numbers(self.stated_numbers)
-        if self.variable.factor_levels and not self.variable.has_own_codes:
+        if self.has_positions:
             return to_numbers(self.text())
         if self._is_plain:
             numbers = to_numbers(self.stored)
             codes = [to_code(code) for code in (*self.variable.missing, *self.nonresponse)]
             missing = [float(code) for code in codes if is_number(code)]
             return numbers.mask(numbers.isin(missing)) if missing else numbers
-        answers = {level.code for level in self._scale}
+        answers = {level.code for level in self.scale}
         is_answer = self._spread(lambda level: level.code in answers, False, bool)
         return to_numbers(self.stored.where(is_answer))
 
     def people(self) -> pd.Series:
         """`numbers`, for a population's counts, which may have thousands separators."""
-        return to_people(self.cells())
+        people = to_people(self.cells()).rename(self.stored.name)
+        people.attrs = self.stored.attrs
+        return people
 
-    def scores(self, is_known_ordinal: bool = False) -> pd.Series:
+    def scores(self, is_known_ordinal: bool = False, advice: str = _SAVE_IN_ORDER) -> pd.Series:
         """Answers on a scale: numbers, codes, or places among a factor's levels, counted from 1.
 
         Categories whose order is unknown, or plainly wrong, are refused. The user's word that the
@@ -158,15 +172,27 @@ class Column:
         """
         if not self.is_categorical or self.stated_numbers:
             return self.numbers()
-        labels = [level.label for level in self._scale]
+        labels = [level.label for level in self.scale]
         if len(self.answers) > 2:
             if self.kind == "nominal" and not self._has_order(labels, is_known_ordinal):
-                self._refuse_order("has categories with no order")
+                self._refuse_order("has categories with no order", advice)
             if is_out_of_order(labels):
-                self._refuse_order("has its categories out of order")
+                self._refuse_order("has its categories out of order", advice)
         if self.kind == "labelled" or self.variable.has_own_codes:
             return self.numbers()
-        return self._spread_numbers({level.code: k for k, level in enumerate(self._scale, 1)})
+        return self._spread_numbers({level.code: k for k, level in enumerate(self.scale, 1)})
+
+    def scored_labels(self) -> dict[float, str]:
+        """The label for each of the `scores`, with those of the scale that nobody chose."""
+        if self.stated_numbers:
+            return {self.stated_numbers[level.code]: level.label for level in self.scale}
+        if self.is_categorical and self.kind != "labelled" and not self.variable.has_own_codes:
+            return {float(k): level.label for k, level in enumerate(self.scale, 1)}
+        return {
+            float(code): label
+            for code, label in self.variable.value_labels.items()
+            if is_number(code) and code not in self.variable.missing and not label_kind(label)
+        }
 
     def text(self, keep_non_answers: bool = False) -> pd.Series:
         """Each row's label, and "" where it has none. This is what tables are joined by."""
@@ -180,14 +206,14 @@ class Column:
         text = self.text(keep_non_answers)
         return text.mask(text == "").astype(kind)
 
-    def cells(self) -> pd.Series:
+    def cells(self, keep_non_answers: bool = False) -> pd.Series:
         """The column as a CSV file would hold it: labels for categories, and else the values."""
         if not (self.variable.value_labels or self.variable.factor_levels or self.variable.missing):
             return self.stored
         if self.kind == "date":
             return self.stored
         if self.is_categorical or self.stored.dtype.kind == "O":
-            return self.text()
+            return self.text(keep_non_answers)
         return self.numbers()
 
     @cached_property
@@ -217,7 +243,7 @@ class Column:
         return position, levels
 
     @cached_property
-    def _levels(self) -> list[Level]:
+    def levels(self) -> list[Level]:
         """All that are not missing, in order, with a factor's unused levels."""
         found: dict[str, Level] = {}
         for code in self.variable.factor_levels:
@@ -230,32 +256,33 @@ class Column:
         levels = list(found.values())
         if not self.variable.factor_levels:
             levels.sort(key=lambda level: natural_order(level.code))
-        blanks = EMPTY_WORDS - {"na"} if _are_abbreviations(levels) else EMPTY_WORDS
+        has_places = self.names_places or _are_abbreviations(levels)
+        blanks = EMPTY_WORDS - {"na"} if has_places else EMPTY_WORDS
         missing = {*blanks, *self.variable.missing}
         listed = set(map(level_key, self.nonresponse))
-        is_position = bool(self.variable.factor_levels) and not self.variable.has_own_codes
-        has_number_labels = is_position and any(is_number(level.label) for level in levels)
+        has_number_labels = self.has_positions and any(is_number(level.label) for level in levels)
         spelling: dict[str, str] = {}
         return [
             replace(level, label=spelling.setdefault(label_key(level.label), level.label))
             for level in levels
             if level.code not in missing
-            and not (is_position and level.label.casefold() in blanks)
+            and not (self.has_positions and level.label.casefold() in blanks)
             and level_key(level.label) not in listed
             and (has_number_labels or level.code not in listed)
         ]
 
     @cached_property
-    def _scale(self) -> list[Level]:
-        return [level for level in self._levels if not self._says_no_answer(level)]
+    def scale(self) -> list[Level]:
+        """The `levels` that are answers, whether or not anyone gave them."""
+        return [level for level in self.levels if not self._says_no_answer(level)]
 
     @cached_property
     def _may_hold_abbreviations(self) -> bool:
-        return _are_abbreviations(self._levels)
+        return _are_abbreviations(self.levels)
 
     @cached_property
     def _holds_names(self) -> bool:
-        return sum(level.is_worded for level in self._levels) > _MOST_ANSWERS
+        return self.names_places or sum(level.is_worded for level in self.levels) > _MOST_ANSWERS
 
     def _says_no_answer(self, level: Level) -> bool:
         if self._holds_names:
@@ -265,10 +292,10 @@ class Column:
         return level.is_worded and label_kind(level.label) is not None
 
     def _has_only_numbers_as_levels(self) -> bool:
-        return all(is_number(level.label) for level in self._levels)
+        return all(is_number(level.label) for level in self.levels)
 
     def _kept(self, keep_non_answers: bool) -> list[Level]:
-        return self._levels if keep_non_answers else self._scale
+        return self.levels if keep_non_answers else self.scale
 
     def _has_order(self, labels: Sequence[str], is_known_ordinal: bool) -> bool:
         """haven's `as_factor` leaves a scale in its order, and `factor` in the alphabet's."""
@@ -281,11 +308,11 @@ class Column:
             return len(scored) == len(labels) and direction(labels) is not None
         return is_known_ordinal or direction(labels) is not None
 
-    def _refuse_order(self, fault: str) -> NoReturn:
+    def _refuse_order(self, fault: str, advice: str) -> NoReturn:
         labels = listing(repr(level.label) for level in self.answers)
         raise InputError(
             f"{self.stored.attrs.get('source', 'the table')}: {self.name} {fault} ({labels}), so "
-            "it is no scale. Save it as numbers, or as an ordered factor, in the scale's order."
+            f"it is no scale. {advice}"
         )
 
     def _spread(

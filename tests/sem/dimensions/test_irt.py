@@ -141,10 +141,11 @@ def test_a_repeated_item_is_named():
     assert "q1, copy is above 10" in message
 
 
-def test_a_stray_code_is_pointed_out():
+def test_a_stray_code_is_refused():
     data = simulate(300)[0]
     data.loc[:9, "q2"] = 9
-    assert "The values 9 of q2 count as answers" in irt(data).summary["notes"][0]
+    with pytest.raises(InputError, match="codes for no answer: 9 in q2"):
+        irt(data)
     assert irt(data, nonresponse="9").tables["items"].n[2] == 290
 
 

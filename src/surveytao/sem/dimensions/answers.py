@@ -10,14 +10,15 @@ import pandas as pd
 from surveytao.arrays import Bools, Floats
 from surveytao.config.dimensions import MAX_ITEMS, ItemSettings
 from surveytao.errors import InputError, listing, suggest
+from surveytao.sem.nonresponse import MAX_CATEGORIES, note_stray_codes
 from surveytao.sem.rows import (
-    MAX_CATEGORIES,
     Data,
     column_names,
-    note_stray_codes,
+    drop_nonresponse,
     rank_categories,
-    read_rows,
+    read_columns,
     read_weights,
+    score_columns,
 )
 from surveytao.tables.text_table import column_key
 
@@ -45,8 +46,9 @@ class Answers:
 
 
 def read_answers(
-    data: Data, settings: ItemSettings, is_ordinal: bool, is_listwise: bool
+    data: Data, settings: ItemSettings, is_ordinal: bool | None, is_listwise: bool
 ) -> Answers:
+    """Unless told whether they are ordinal, items are so if all are ordered factors."""
     options, weight = settings.read_options, settings.weight
     source = "the data" if isinstance(data, pd.DataFrame) else str(data)
     names = list(settings.items)
@@ -64,14 +66,20 @@ def read_answers(
         for name in _expand(settings.reverse, names, "reverse", must_exist=True)
     ]
 
-    extra = [weight] if weight else []  # a weight of 9 is not the non-response code 9
-    read = read_rows(data, [*names, *extra], (), options, settings.nonresponse, keep=extra)
-    table, weights = read[names], read_weights(read, weight) if weight else np.ones(len(read))
+    read = read_columns(data, [*names, *filter(None, [weight])], settings)
+    notes = drop_nonresponse(read, names, settings)  # a weight of 9 is not the code 9
+    items = {name: read[name] for name in names}
+    table, coding = score_columns(items, settings, names if is_ordinal else ())
+    notes += coding
+    if is_ordinal is None:
+        is_ordinal = all(column.kind == "ordered" for column in items.values())
+    weights = np.ones(len(table))
+    if weight:
+        weights = read_weights(table.assign(**{weight: read[weight].numbers().array}), weight)
     source, is_seen = table.attrs["source"], table.notna().to_numpy()
     if not (is_answered := is_seen.any(axis=0)).all():
         raise InputError(f"{source}: nobody answered {listing(table.columns[~is_answered])}.")
     is_used = (is_seen.all(axis=1) if is_listwise else is_seen.any(axis=1)) & (weights > 0)
-    notes = []
     if left_out := (~is_used).sum():
         cause = "a missing answer" if is_listwise else "no answers"
         cause += " or a weight of zero" if not weights.all() else ""
@@ -85,7 +93,7 @@ def read_answers(
     used, levels = table[is_used], []
     values = used.to_numpy(float, copy=True)
     _require_items(values, names, source, is_chosen=bool(settings.items))
-    notes += note_stray_codes(values, names)
+    notes += note_stray_codes(values, names, settings.as_coded)
     for j, name in enumerate(names):
         if is_ordinal:
             values[:, j], found = rank_categories(used, name)

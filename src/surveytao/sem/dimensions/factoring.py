@@ -26,6 +26,7 @@ _SINGULAR, _SALIENT, _POOR_KMO = 1e-9, 0.3, 0.6
 
 def explore_factors(data: Data, settings: Efa) -> Dimensions:
     answers = read_answers(data, settings, settings.ordered, settings.missing == "listwise")
+    settings = settings.model_copy(update={"ordered": bool(answers.levels)})
     (n, items), notes = answers.values.shape, answers.notes.copy()
     estimator = settings.estimator or ("minres" if settings.ordered else "ml")
     if (settings.factors or 1) > most_factors(items):

@@ -12,7 +12,8 @@ from surveytao.errors import InputError, listing, suggest
 from surveytao.sem.fitting.method import Method
 from surveytao.sem.model.roles import find_roles
 from surveytao.sem.model.syntax import Syntax
-from surveytao.sem.rows import note_stray_codes, rank_categories, read_weights
+from surveytao.sem.nonresponse import note_stray_codes
+from surveytao.sem.rows import rank_categories, read_weights
 
 MAX_GROUPS, MAX_VARIABLES = 1000, 300
 _FIRST_ROWS = 200
@@ -64,8 +65,9 @@ def split_rows(
     """With `left_out`, its groups are skipped, and it gains those that have too few rows."""
     source = table.attrs["source"]
     values = table[names].to_numpy(float, copy=True)
-    categories, notes = {}, note_stray_codes(values, names)
+    categories, notes = {}, note_stray_codes(values, names, settings.as_coded)
     has_stray_codes = bool(notes)
+    notes += table.attrs.get("notes", [])
     for j, name in enumerate(names):
         if np.isnan(values[:, j]).all():
             raise InputError(f"{source}: {name} has no answers.")

@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
+from surveytao.arrays import Bools
 from surveytao.errors import InputError
 from surveytao.sem.inference.fit import Fit
 
@@ -43,6 +44,23 @@ def factor_means(fit: Fit, left_out: Collection[int]) -> pd.DataFrame:
     return _with_intervals(pd.concat(tables, ignore_index=True) if tables else empty)
 
 
+def _is_on_common_scale(fit: Fit) -> Bools:
+    """By group and variable, whether its loading and intercept compare with other groups'.
+
+    An ordinal item gets its origin and unit from the thresholds that it shares. With thresholds of
+    its own, its intercept of 0 and its unit are conventions, and say nothing of the factor.
+    """
+    sample = fit.evidence.sample
+    own, shared = np.zeros((2, *sample.present.shape), int)
+    uses = Counter(row.tie for row in fit.layout.rows)
+    for row in fit.layout.rows:
+        if row.op == "|":
+            at = row.group, sample.names.index(row.lhs)
+            own[at] += 1
+            shared[at] += row.tie is not None and uses[row.tie] > 1
+    return sample.present & (shared >= np.minimum(own, 2))
+
+
 def aligned(fit: Fit) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Means and items, from a model in which every group's loadings and intercepts are its own."""
     from surveytao.sem.alignment import align
@@ -50,6 +68,7 @@ def aligned(fit: Fit) -> tuple[pd.DataFrame, pd.DataFrame]:
     sample, s, point = fit.evidence.sample, fit.layout.structure, fit.point
     indicators, vcov = fit.evidence.roles[0].indicators, fit.vcov.own()
     uses = Counter(item for items in indicators.values() for item in items)
+    is_common = _is_on_common_scale(fit)
     means, cells = [], []
     for factor, items in indicators.items():
         if len(items) < 3 or any(uses[item] > 1 or item in indicators for item in items):
@@ -60,13 +79,13 @@ def aligned(fit: Fit) -> tuple[pd.DataFrame, pd.DataFrame]:
             np.arange(len(items)),
         )
         variances = point.all_cov[:, node, node]
-        groups = np.flatnonzero((sample.present[:, at].sum(1) > 1) & (variances > 0))
+        groups = np.flatnonzero((is_common[:, at].sum(1) > 1) & (variances > 0))
         slots, sds = [s.slots[0, factor, "=~", item] for item in items], np.sqrt(np.abs(variances))
         u, v, m = point.all_directions
         by_loading = point.values[:, slots, None] * (u * v)[:, None, node] / sds[:, None, None]
         by_loading[:, own, slots] += sds[:, None]
         slopes = np.hstack([by_loading, m[:, at]])
-        is_lacked = np.where(sample.present[:, at], 0, np.nan)
+        is_lacked = np.where(is_common[:, at], 0, np.nan)
         found = align(
             (point.values[:, slots] * sds[:, None] + is_lacked)[groups],
             point.mean[groups][:, at],

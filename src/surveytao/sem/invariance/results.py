@@ -9,11 +9,13 @@ import pandas as pd
 
 from surveytao.config.sem import Invariance
 from surveytao.errors import listing
+from surveytao.sem.inference.fit import Fit
 from surveytao.sem.inference.residuals import srmr_by_group
 from surveytao.sem.invariance.means import aligned, factor_means
-from surveytao.sem.invariance.partial import Pair
+from surveytao.sem.invariance.partial import Pair, released_by
 from surveytao.sem.invariance.steps import Step
 from surveytao.sem.invariance.verdict import explain, reversed_items, standing, stranded
+from surveytao.sem.model.ties import Ties
 from surveytao.sem.results import SemResult
 from surveytao.sem.specification import Specification
 from surveytao.sem.summary import STRAY_CODES, paragraphs
@@ -67,8 +69,22 @@ class InvarianceResult(MeasurementResult):
         self.alignment: pd.DataFrame | None = None
         self.alignment_items: pd.DataFrame | None = None
         if settings.alignment:
-            free = partial.get("thresholds", full["configural"]).name
-            self.alignment, self.alignment_items = aligned(self.models[free].require_estimates())
+            self.alignment, self.alignment_items = aligned(self._model_to_align(specification))
+
+    def _model_to_align(self, specification: Specification) -> Fit:
+        """Only thresholds are equal in it, less those that the search freed.
+
+        An item with thresholds of its own cannot place its group. So they stay free only where the
+        group's other items agree on its place, which partial scalar invariance shows.
+        """
+        step = self._best.get("thresholds", self._steps["configural"])
+        pairs = [pair for pair in self._pairs if pair.kind == "thresholds"]
+        is_placed = self._is_comparable("scalar")
+        freed = [pair for pair in pairs if is_placed[pair.group]]
+        if len(freed) == len(pairs):
+            return self.models[step.name].require_estimates()
+        ties = Ties(frozenset({"thresholds"}), released_by(freed, step.fit.layout.rows))
+        return SemResult(specification, specification.fit(ties)).require_estimates()
 
     @cached_property
     def table(self) -> pd.DataFrame:

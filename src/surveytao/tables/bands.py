@@ -1,0 +1,85 @@
+"""Put bands such as "Under 500", "500 to 999" and "1.000 or more" in their order."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from surveytao.tables.lexicon import fold
+
+_NUMBER = re.compile(
+    r"(?:(?P<grouped>[1-9]\d{0,2}(?:[.,' \u2019]\d{3})+)(?!\d)(?:[.,](?P<cents>\d\d?)(?!\d))?"
+    r"|(?P<plain>\d+(?:[.,]\d+)?))\s*(?P<word>[^\W\d]*)"
+)
+_BELOW = re.compile(
+    r"[<\u2264]|\b(under|below|less|fewer|up to|younger|at most|menos|hasta|ate|moins|unter|"
+    r"weniger|meno|fino)\b|^bis\b"
+)
+_MULTIPLES = {
+    **dict.fromkeys(["k", "thousand", "mil", "mila", "tsd"], 1e3),
+    "lakh": 1e5,
+    **dict.fromkeys(["m", "mn", "mio", "million", "millions", "millon", "millones"], 1e6),
+    **dict.fromkeys(["bn", "billion"], 1e9),
+}
+_DAYS = {"min": 1 / 1440, "hou": 1 / 24, "day": 1, "wee": 7, "mon": 365 / 12, "yea": 365}
+_NO_UNITS = {"", "st", "nd", "rd", "th", "to", "or", "and", "but", "plus", "over", "up", "a", "al"}
+_NO_UNITS |= {"o", "y", "e", "ou", "et", "bis", "und", "oder"}
+
+
+class _Band(NamedTuple):
+    """An open end is taken to lie at the stated number."""
+
+    low: float
+    is_not_below: bool  # "Under 30" comes before "30-64"
+    high: float
+    unit: str
+
+
+def band_order(labels: Sequence[str]) -> list[str] | None:
+    """The labels from low to high. None if one has no number, or if they overlap."""
+    bands = {}
+    for label in labels:
+        if not (band := _read(label)):
+            return None
+        bands[label] = band
+    units = {band.unit for band in bands.values()}
+    if len(units - {""}) > 1:
+        if not units <= _DAYS.keys():
+            return None
+        bands = {label: _in_days(band) for label, band in bands.items()}
+    order = sorted(bands, key=bands.__getitem__)
+    for lower, upper in pairwise(bands[label] for label in order):
+        if lower[:2] == upper[:2] or lower.high > upper.low:
+            return None
+    return order
+
+
+def _read(label: str) -> _Band | None:
+    text = fold(label)
+    found = list(_NUMBER.finditer(text))[-2:]  # an earlier number is a code, as in "3. 18-29"
+    if not found:
+        return None
+    sizes = [_size(match) for match in found]
+    multiples = [_MULTIPLES.get(match["word"], 1) for match in found]
+    if multiples[0] == 1 and sizes[0] <= sizes[-1]:  # 10-20k
+        multiples[0] = multiples[-1]
+    low = sizes[0] * multiples[0] * (-1 if re.match(r"\s*[-\u2212]\d", text) else 1)
+    high = sizes[-1] * multiples[-1]
+    units = [m["word"][:3] for m in found if m["word"] not in {*_NO_UNITS, *_MULTIPLES}]
+    if len(set(units)) == 2 and set(units) <= _DAYS.keys():  # 6 months to 1 year
+        low *= _DAYS[units[0]] / _DAYS[units[1]]
+    if len(found) == 1 or high < low:  # the second number of 2004/05 is no upper end
+        high = low
+    is_below = len(found) == 1 and bool(_BELOW.search(text))
+    return _Band(low, not is_below, high, units[-1] if units else "")
+
+
+def _size(match: re.Match[str]) -> float:
+    if match["plain"]:
+        return float(match["plain"].replace(",", "."))
+    return float(re.sub(r"\D", "", match["grouped"]) + "." + (match["cents"] or "0"))
+
+
+def _in_days(band: _Band) -> _Band:
+    days = _DAYS[band.unit]
+    return band._replace(low=round(band.low * days, 6), high=round(band.high * days, 6))

@@ -1,0 +1,75 @@
+"""What is no answer in a table of respondents: a row of totals, or an undeclared code."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from surveytao.arrays import Floats
+from surveytao.errors import InputError, listing
+from surveytao.tables.codes import USUAL_MISSING_CODES
+
+_FEWEST_SUMMED = 5
+_ROWS_AT_THE_FOOT = 5
+_SMALL_TABLE = 1000
+
+
+def refuse_summary_rows(table: pd.DataFrame, names: Sequence[str]) -> None:
+    """Refuse a spreadsheet's row of totals, subtotals or means among these numeric columns."""
+    found: dict[int, list[str]] = {}
+    for name in names:
+        for row in _summary_rows(table[name].to_numpy(float)):
+            found.setdefault(row, []).append(name)
+    for row, columns in sorted(found.items()):
+        if len(columns) >= min(2, len(names)):
+            raise InputError(
+                f"{table.attrs['source']}, row {table.index[row]}: in {listing(columns, 5)} it has "
+                "the total or mean of other rows, so it is no respondent. Remove that row."
+            )
+
+
+def _summary_rows(column: Floats) -> set[int]:
+    if len(column) <= _FEWEST_SUMMED:
+        return set()
+    return _totals(np.nan_to_num(column)) | _means(column)
+
+
+def _totals(values: Floats) -> set[int]:
+    """The rows that add up all rows above them, or all others, and so dwarf them."""
+    size = np.abs(values)
+    if len(values) > _SMALL_TABLE and size.max() < 8 * size.mean():
+        return set()
+    above = values.cumsum() - values
+    largest_above = np.maximum.accumulate(np.r_[0, size[:-1]])
+    is_total = np.isclose(values, above, rtol=1e-3, atol=0) & (size > 2 * largest_above)
+    is_total[:_FEWEST_SUMMED] = False
+    top = int(size.argmax())
+    is_total[top] |= bool(
+        np.isclose(2 * values[top], values.sum(), rtol=1e-3, atol=0)
+        and size[top] > 2 * np.delete(size, top).max()
+    )
+    return set(np.flatnonzero(is_total).tolist())
+
+
+def _means(column: Floats) -> set[int]:
+    """The rows at the foot that hold the mean of a column of whole numbers."""
+    start = max(len(column) - _ROWS_AT_THE_FOOT, _FEWEST_SUMMED)
+    fractions = [row for row in range(start, len(column)) if column[row] % 1 > 0]
+    if not fractions or (column[:start] % 1 > 0).any() or np.isnan(column[:start]).all():
+        return set()
+    mean = np.nanmean(column[: fractions[0]])
+    return {row for row in fractions if abs(column[row] - mean) < 0.051}
+
+
+def far_codes(values: Floats) -> list[float]:
+    """The usual codes for no answer, such as 88 beside a scale from 0 to 10, or -9 beside ages.
+
+    `values` are a variable's distinct values, sorted.
+    """
+    is_code = np.isin(values, USUAL_MISSING_CODES)
+    rest = values[~is_code]
+    if not len(rest) or rest[0] < 0:
+        return []
+    is_centred = {-1, 0} <= {*values[:12]} and rest[-1] <= -2 * values[0] <= 18  # as -7 to 7 is
+    is_apart = (values > 2 * rest[-1]) | ((values < 0) & (not is_centred))
+    return values[is_code & is_apart].tolist()

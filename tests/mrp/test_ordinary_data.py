@@ -1,0 +1,186 @@
+"""Labels, gaps and totals, as real surveys and censuses have them."""
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+
+import surveytao
+from surveytao import InputError
+from surveytao.config.mrp import MrpModel
+from surveytao.mrp.census import SIZE
+from surveytao.mrp.design import Design
+from surveytao.mrp.problem import load_problem
+from surveytao.tables.bands import band_order
+from tests.formats import factor, save
+from tests.mrp.conftest import CENSUS
+
+QUICK = {"chains": 2, "cores": 1, "seed": 1}
+
+
+def poll(shares, name="g", size=200):
+    """A binary y with exactly these shares."""
+    y = [np.arange(size) < share * size for share in shares.values()]
+    return pd.DataFrame({name: np.repeat(list(shares), size), "y": np.concatenate(y) * 1})
+
+
+def problem_of(survey, census, formula, **settings):
+    return load_problem(survey, [census], None, MrpModel.parse({"formula": formula} | settings))
+
+
+def test_factors_are_joined_by_label_and_enter_as_dummies(tmp_path):
+    shares = {"Asian": 0.3, "Black": 0.9, "Latino": 0.7, "White": 0.3}
+    survey = poll(shares, "race").astype({"race": "category"})
+    census = pd.DataFrame({"race": factor(list(shares), list(shares)[::-1]), "n": [1, 2, 3, 4]})
+    files = save(survey, "rds", tmp_path / "a"), save(census, "dta", tmp_path / "b")
+    estimates = surveytao.fit_mrp(*files, "y ~ race", by="race", **QUICK).estimates
+    assert estimates["race"].tolist() == list(shares)
+    assert estimates["population"].tolist() == [1, 2, 3, 4]
+    assert estimates["mean"].tolist() == pytest.approx(list(shares.values()), abs=0.015)
+
+
+def test_a_census_of_bare_codes_takes_value_labels_but_never_a_factors_positions(tmp_path):
+    survey = poll({"Ohio": 0.5, "Texas": 0.8}, "state").astype({"state": "category"})
+    census = pd.DataFrame({"state": [2, 1], "n": [30, 10]})
+    cells = problem_of(save(survey, "sav", tmp_path / "a"), census, "y ~ state").cells
+    assert dict(zip(cells["state"], cells[SIZE], strict=True)) == {"Ohio": 10, "Texas": 30}
+    with pytest.raises(InputError, match="the census has no state 'Ohio', 'Texas'"):
+        problem_of(save(survey, "rds", tmp_path / "a"), census, "y ~ state")
+
+
+def test_renames_and_arithmetic_may_still_speak_of_codes(tmp_path):
+    levels = ["Primary", "Secondary", "College"]
+    survey = poll(dict.fromkeys(levels, 0.5), "school")
+    path = save(survey.assign(school=factor(survey["school"], levels)), "sav", tmp_path / "a")
+    census = pd.DataFrame({"school": factor(levels), "n": [1, 2, 4]})
+    cells = problem_of(path, census, "y ~ I(school)").cells
+    assert dict(zip(cells["school"], cells[SIZE], strict=True)) == {1: 1, 2: 2, 3: 4}
+    merged = problem_of(path, census[:2], "y ~ school", recode="school:3=2").respondents.frame
+    assert merged["school"].value_counts().to_dict() == {"Primary": 200, "Secondary": 400}
+    assert Design(problem_of(path, census, "y ~ rw(school)")).blocks[1].points == levels
+
+
+@pytest.mark.parametrize(
+    ("labels", "codes", "share"),
+    [(["Favor", "Oppose"], ("Favor", "Oppose"), 0.375), (["Yes", "No"], ("no", "yes"), 0.625)],
+)
+def test_dont_know_is_no_response_and_no_level(tmp_path, labels, codes, share):
+    people = pd.DataFrame({"y": np.repeat([1, 2, 3, 1], [200, 120, 80, 7]), "g": 1})
+    people.loc[400:, "g"] = 2
+    names = {"y": dict(enumerate([*labels, "Don't know"], 1)), "g": {1: "a", 2: "Refused"}}
+    pyreadstat.write_dta(people, tmp_path / "a.dta", variable_value_labels=names)
+    problem = problem_of(tmp_path / "a.dta", pd.DataFrame({"g": ["a"], "n": 1}), "y ~ (1 | g)")
+    assert (problem.outcome.family, problem.outcome.codes) == ("binary", codes)
+    assert problem.outcome.rows["y"].mean() == share
+    assert problem.respondents.dropped == {"y": 80, "g": 7}
+
+
+def test_an_empty_cell_does_not_shift_the_others():
+    survey = poll({"a": 0.05, "b": 0.5, "c": 0.8}, size=1000)
+    census = pd.DataFrame({"g": ["a", "b", "c"], "n": [0, 100, 900]})
+    for formula in "y ~ g", "y ~ (1 | g)":
+        mean = surveytao.fit_mrp(survey, census, formula, **QUICK).estimates["mean"].item()
+        assert mean == pytest.approx(0.77, abs=0.01)
+
+
+def test_a_cell_with_many_respondents_must_be_in_the_census():
+    survey = poll({"low": 0.2, "high": 0.8}, "school").assign(town=["North", "South"] * 200)
+    census = pd.DataFrame(
+        {"school": ["low", "high", "high"], "town": ["North", "North", "South"], "n": [7, 3, 3]}
+    )
+    with pytest.raises(InputError, match="no row for low South, although 100 respondents"):
+        problem_of(survey, census, "y ~ school + town", by="town")
+    few = survey.drop(index=range(5, 200, 2))
+    notes = problem_of(few, census, "y ~ school + town", by="town").notes.said
+    assert any("2 respondents are there. Such cells count as empty" in note for note in notes)
+
+
+@pytest.mark.parametrize("total", ["Total", "Both sexes", "0"])
+def test_totals_in_a_column_that_is_not_used_are_refused(load, total):
+    counts = {"Iowa": (5, 7), "Ohio": (30, 10), "Utah": (4, 6)}
+    rows = [f"{s},1,{f}\n{s},2,{m}\n{s},{total},{f + m}\n" for s, (f, m) in counts.items()]
+    with pytest.raises(InputError, match=f"row 4: sex '{total}' is the sum of the other levels"):
+        load(census="state,sex,n\n" + "".join(rows), formula="y ~ (1 | state)")
+
+
+def test_a_census_of_weighted_persons_is_added_up(load):
+    census = "sex,perwt\nf,100\nf,150\nf,50\nm,100"
+    design = load(census=census, count="perwt", formula="y ~ sex", by=())
+    assert design.problem.cells[SIZE].tolist() == [300, 100]
+    with pytest.raises(InputError, match="given twice"):
+        load(census=CENSUS + CENSUS.partition("\n")[2])
+
+
+def test_counts_with_thousands_commas(load):
+    design = load(census=("30", '"78,562"'))
+    assert design.problem.cells[SIZE].tolist() == [5, 5, 78_562, 10, 4, 6]
+
+
+@pytest.mark.parametrize(
+    "bands",
+    [
+        ["Under 500", "500 to 999", "1.000 to 1.999", "2.000 to 4.999", "5.000 or more"],
+        ["< $500", "$500-1k", "$1-20k", "$20,000-$999,999", "$1 million+"],
+        ["bis 900 Euro", "900 bis 1 500 Euro", "10 000 Euro und mehr"],
+        ["Less than 6 months", "6 months to 1 year", "2-5 years", "10 years or more"],
+        ["0.5-1.25", "1.25-3", "10"],
+    ],
+)
+def test_bands_are_read_with_their_marks_and_units(bands):
+    assert band_order(sorted(bands)) == bands
+
+
+@pytest.mark.parametrize("bands", [["1-10", "5-20"], ["6 meses", "1-2 años"], ["None", "1-2"]])
+def test_bands_that_overlap_or_differ_in_unit_have_no_plain_order(bands):
+    assert band_order(bands) is None
+
+
+def test_a_walk_runs_through_the_bands_in_order():
+    bands = ["Under 500", "500 to 999", "1.000 to 1.999", "2.000 to 4.999", "5.000 or more"]
+    survey = poll(dict.fromkeys(bands[::2], 0.5), "income")
+    problem = problem_of(survey, pd.DataFrame({"income": bands, "n": 1}), "y ~ rw(income)")
+    assert Design(problem).blocks[1].points == bands
+
+
+def test_polls_are_set_to_zero_or_on_request_averaged():
+    survey = poll({"a": 0.3, "b": 0.6}, size=2500).assign(poll=[1, 2] * 2500)
+    arguments = survey, pd.DataFrame({"g": ["a", "b"], "n": 1000}), "y ~ g + (1 | poll)"
+    assert "those of an unseen, average poll" in problem_of(*arguments).notes.said[-1]
+    estimate = surveytao.fit_mrp(*arguments, absent_factors="average", **QUICK).estimates
+    exact = np.sqrt((0.3 * 0.7 + 0.6 * 0.4) / 2500) / 2
+    assert estimate.loc[0, ["mean", "sd"]].tolist() == pytest.approx([0.45, exact], abs=0.001)
+
+
+def test_a_trait_that_the_census_lacks_has_the_samples_mix():
+    survey = pd.concat([poll({"low": 0.1}, "school", 1800), poll({"high": 0.9}, "school")])
+    fit = surveytao.fit_mrp(survey, pd.DataFrame({"n": [1]}), "y ~ (1 | school)", **QUICK)
+    assert fit.estimates["mean"].item() == pytest.approx(0.9 * 0.1 + 0.1 * 0.9, abs=0.005)
+
+
+def test_a_state_keeps_its_region_although_the_census_has_none():
+    survey = poll({"Ohio": 0.5, "Iowa": 0.5, "Utah": 0.5}, "state")
+    survey["region"] = np.where(survey["state"] == "Utah", "west", "east")
+    census = pd.DataFrame({"state": ["Ohio", "Iowa", "Utah", "Idaho"], "n": 3})
+    cells = problem_of(survey, census, "y ~ (1 | state) + (1 | region)", by="state").cells
+    assert cells[["state", "region", SIZE]].to_numpy().tolist() == [
+        *(["Idaho", "east", 2], ["Idaho", "west", 1]),
+        *(["Iowa", "east", 3], ["Ohio", "east", 3], ["Utah", "west", 3]),
+    ]
+
+
+def test_party_codes_are_not_taken_for_a_scale():
+    counts = {"a": [480, 50, 470], "b": [110, 780, 110]}
+    votes = [np.repeat([1, 2, 3], each) for each in counts.values()]
+    survey = pd.DataFrame({"g": np.repeat(["a", "b"], 1000), "vote": np.concatenate(votes)})
+    arguments = survey, pd.DataFrame({"g": ["a", "b"], "n": 1}), "vote ~ g"
+    with pytest.raises(InputError, match=r"share of 2 is 0.05 and the model gives 0.4.*no order"):
+        surveytao.fit_mrp(*arguments, by="g", **QUICK)
+    fit = surveytao.fit_mrp(*arguments, by="g", recode="vote:1=0; 2=1; 3=0", **QUICK)
+    assert fit.estimates["mean"].tolist() == pytest.approx([0.05, 0.78], abs=0.005)
+    assert not any("misses" in note for note in fit.notes)
+
+
+def test_a_slope_on_codes_is_set_beside_the_observed_shares():
+    survey = poll({1: 0.3, 2: 0.9, 3: 0.7, 4: 0.3})
+    fit = surveytao.fit_mrp(survey, pd.DataFrame({"g": [1, 2, 3, 4], "n": 1}), "y ~ g", **QUICK)
+    assert "for g 2, the share of 1 is 0.90 and the model gives 0.5" in fit.notes[-1]
