@@ -131,8 +131,8 @@ def test_own_ties_join_by_country_and_year_and_list_the_unmatched(fit, write):
         "not a known country", "not in the fit", "not in the ties",
     ]  # fmt: skip
     published = PublishedFit(fit)
-    rows = published.estimates.query("year == 2005")
     opinion = result.tables["nodes"].set_index("id")["opinion"]
+    rows = published.estimates.query("year == 2005 and country in @opinion.index")
     assert opinion[rows["country"]].tolist() == rows["mean"].tolist()
     w = pd.DataFrame(result.network.adjacency().toarray(), opinion.index, opinion.index)
     w = w.loc[rows["country"], rows["country"]].to_numpy()

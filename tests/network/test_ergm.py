@@ -242,8 +242,8 @@ def test_a_model_near_degeneracy_is_named():
     assert (point(40).warning, "nearly degenerate" in point(120).warning) == ("", True)
     # Triangles are rare in a large sparse network, so its chains never find the cliques.
     ties = np.eye(500, k=1) * (np.arange(500) % 3 > 0) + np.eye(500, k=2) * (np.arange(500) == 2)
-    result = ergm("edges + triangle", matrix=ties + ties.T, effective_size=100, likelihood=True)
-    assert "Strictly the model is degenerate" in result.summary["caveats"][0]
+    with pytest.raises(ConvergenceError, match="degenerate: its chains stay near the observed"):
+        ergm("edges + triangle", matrix=ties + ties.T, effective_size=100, likelihood=True)
 
 
 def test_time_that_runs_out_in_the_checks_is_blamed_on_them():

@@ -8,6 +8,7 @@ from surveytao.errors import InputError
 from surveytao.network.api import analyse_network, read_network
 from surveytao.network.graph import Network
 from surveytao.network.labelling.propagation import propagate
+from tests.network.conftest import COUNTRIES
 from tests.network.walks import write_walks
 
 
@@ -70,7 +71,9 @@ def test_learned_potentials_catch_ties_between_opposites():
 
 def test_a_country_that_no_survey_reached_takes_its_neighbours_label(fit):
     borders = pd.DataFrame({"source": ["URY", "CUB"], "target": ["Brazil", "JAM"]})
-    nodes = analyse_network("label", borders, fit=fit, method="relational").table.set_index("id")
+    listed = pd.DataFrame({"id": list(COUNTRIES)})
+    result = analyse_network("label", borders, nodes=listed, fit=fit, method="relational")
+    nodes = result.table.set_index("id")
     assert nodes["known"].value_counts().tolist() == [4, 4, 4]
     assert nodes.loc["Uruguay", "predicted"] == nodes.loc["Brazil", "known"]
     assert nodes.loc[["Uruguay", "Cuba"], "is_informed"].tolist() == [True, False]
@@ -81,7 +84,8 @@ def test_a_label_is_no_surer_than_the_opinion_it_comes_from(tmp_path):
     draws[:5, 1], draws[5:, 1] = 2.5, 0.5  # the mean is still low, but a quarter of draws are not
     fit = write_walks(tmp_path / "fit", draws, np.ones((6, 2), bool))
     edges = pd.DataFrame({"source": ["C001", "C002"], "target": ["Uruguay", "C003"]})
-    result = analyse_network("label", edges, fit=fit, method="relational", folds=2)
+    nodes = pd.DataFrame({"id": [f"C00{k}" for k in range(6)]})
+    result = analyse_network("label", edges, nodes=nodes, fit=fit, method="relational", folds=2)
     row = result.table.set_index("id").loc["Uruguay"]
     assert row[["p_low", "p_middle"]].tolist() == pytest.approx([0.75, 0.25])
     assert result.summary["draws"] == 20

@@ -109,7 +109,7 @@ def test_verdicts_on_the_reference_chains(cli, shared, case, converged):
         ("chain,draw,a\n1,1,0.5\n1,1,0.6\n", "already has that draw"),
         ("chain,draw,a\n1,1,0.5\n1,2,0.6\n2,1,0.1\n", "equally long"),
         ("chain,draw,a\n1,1,0.5\n", "at least 10 draws"),
-        ("chain,a\n1,0.5\n", "no column 'draw'"),
+        ("draw,a\n1,0.5\n", "no column 'chain'"),
     ],
 )
 def test_bad_chains_are_explained(cli, write, text, message):

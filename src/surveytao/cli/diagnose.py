@@ -6,17 +6,17 @@ import surveytao
 
 
 @click.command()
-@click.argument("chains", type=click.Path(path_type=Path))
+@click.argument("chains", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option(
     "--json", "as_json", is_flag=True, help="Print one object, with every chain's figures."
 )
 @click.option("--thin", type=click.IntRange(1), default=1, help="Iterations for each stored draw.")
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep the results.")
-def diagnose(chains: Path, as_json: bool, thin: int, out: Path | None) -> None:
+def diagnose(chains: tuple[Path, ...], as_json: bool, thin: int, out: Path | None) -> None:
     """Run the MCMC diagnostics on draws from any sampler.
 
-    CHAINS is a netCDF posterior, or a CSV with chain, draw and a column for each parameter.
-    Prints CSV with a row for each parameter, the worst first.
+    CHAINS is a netCDF posterior, a table with chain, draw and a column for each parameter, or
+    CmdStan's file for each chain. Prints CSV with a row for each parameter, the worst first.
     """
     from surveytao.tables.writing import to_json, write_csv
 

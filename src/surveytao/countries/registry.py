@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 MAX_LABELS = 20_000
 _MOST_SHOWN = 20
+_LONGEST_ABBREVIATION = 3  # which is close to some name in some language, as KSA is to Saksa
 _SET_SCHEME = "set country_codes (--country-codes) to"
 
 
@@ -114,9 +115,10 @@ class Registry:
         known = {key: ids for key, ids in names.all_names().items() if len(key) > 3}
         near = [self.additions[own].name for own in get_close_matches(key, self.additions)]
         ids = sorted(meanings(label, None) | {code_table("cow").get(key, "")} - {""})
-        ids = ids or [
-            i for name in get_close_matches(key, known, 8, 0.75) for i in sorted(known[name])
-        ]
+        if not ids and len(key) > _LONGEST_ABBREVIATION:
+            ids = [
+                i for name in get_close_matches(key, known, 8, 0.75) for i in sorted(known[name])
+            ]
         offers = list(dict.fromkeys(near + [names.units()[iso3].name for iso3 in ids]))
         return f" Did you mean {' or '.join(map(repr, offers[:3]))}?" if offers else ""
 

@@ -7,17 +7,21 @@ from surveytao.config.rows import OTHER, DemographicRow
 from surveytao.errors import InputError, listing
 from surveytao.harmonise.responses import refuse_unaccounted
 from surveytao.harmonise.samples import Samples
-from surveytao.harmonise.variables import coded, present
+from surveytao.harmonise.variables import coded
 from surveytao.tables.codes import to_code
 from surveytao.tables.labels import label_kind
-from surveytao.tables.numbers import EMPTY_WORDS, to_numbers
+from surveytao.tables.numbers import EMPTY_WORDS
 from surveytao.tables.text_table import column_key
+from surveytao.tables.typed import column_of
 
 
 def harmonise_demographic(samples: Samples, row: DemographicRow) -> pa.Array:
     """One value for each respondent who is kept."""
     data = samples.selector.data
+    column = column_of(data, row.variable)
     values = coded(data, row.variable, most=np.inf)
+    if row.levels and not row.is_as_labelled:
+        values = values.as_listed([*row.level_of_code, *row.nonresponse], column)
     listed = tuple(values.spread(row.nonresponse))
     missing = {*EMPTY_WORDS, *values.variable.missing, *listed}
     if not row.levels or row.is_as_labelled:
@@ -38,7 +42,11 @@ def harmonise_demographic(samples: Samples, row: DemographicRow) -> pa.Array:
             )
         missing |= silent.keys()
     if not row.levels:
-        numbers = to_numbers(present(data, row.variable, tuple(missing))[samples.is_kept])
+        column = column.without(missing).at(samples.is_kept)
+        if column.has_positions and column.is_categorical:
+            numbers = column.scores(advice=f"Give the levels of {row.demographic}, or as labelled.")
+        else:
+            numbers = column.numbers()
         return pa.array(numbers.to_numpy(), from_pandas=True)
 
     if row.is_as_labelled:

@@ -14,6 +14,7 @@ from surveytao.harmonise.selection import select_each
 from surveytao.harmonise.variables import Coded, coded
 from surveytao.tables.labels import label_kind
 from surveytao.tables.numbers import EMPTY_WORDS
+from surveytao.tables.typed import column_of
 
 # Responses count from 1. The order lets the largest of a respondent's ballots stand for them all.
 NONRESPONSE, NOT_ASKED, EXCLUDED = 0, -1, -2
@@ -64,7 +65,9 @@ def find_responses(samples: Samples, questions: Sequence[Question]) -> Responses
 
 
 def _apply(samples: Samples, question: Question) -> Ballot:
-    values = coded(samples.selector.data, question.variable)
+    data = samples.selector.data
+    listed = [*question.values, *question.nonresponse, *question.not_asked]
+    values = coded(data, question.variable).as_listed(listed, column_of(data, question.variable))
     if values.spread(question.values) != list(question.values):
         raise InputError(
             f"{values.where}: write the range among its values with two dots, as 1..9."

@@ -12,7 +12,7 @@ from surveytao.countries.registry import Country, Registry
 from surveytao.errors import InputError
 from surveytao.harmonise.places import Places, find_places
 from surveytao.harmonise.selection import Selector, names_in, select_each
-from surveytao.harmonise.years import find_years, require_years
+from surveytao.harmonise.years import fill_unanswered, find_years, refuse_years_ahead, require_years
 from surveytao.tables.survey_files import SurveyData
 
 
@@ -63,7 +63,10 @@ def find_samples(
     for reason, rows in reasons.items():
         reasons[reason], is_kept = rows & is_kept, is_kept & ~rows
     places.require_known(is_kept)
+    years = fill_unanswered(data, layout, places, years)
+    selector = Selector(data, places, years)
     require_years(data, layout, places, is_kept & np.isnan(years))
+    refuse_years_ahead(data, layout, np.where(is_kept, years, np.nan))
     return Samples(*_number(places, years, coverage, layout.share or 1), is_kept, reasons, selector)
 
 

@@ -10,11 +10,11 @@ from surveytao.arrays import Bools, Floats
 from surveytao.config.cells import Clause, Condition
 from surveytao.errors import InputError, suggest
 from surveytao.harmonise.places import Places
-from surveytao.harmonise.variables import coded, is_empty, present
+from surveytao.harmonise.variables import coded, is_empty
 from surveytao.tables.codes import is_number, parse_codes, to_code
-from surveytao.tables.numbers import to_numbers
 from surveytao.tables.survey_files import SurveyData
 from surveytao.tables.text_table import column_key
+from surveytao.tables.typed import column_of
 
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -60,7 +60,7 @@ class Selector:
                 f"{suggest(name, self.data.variables)}"
             )
         if clause.test in _ORDERS:
-            return _compare(clause, to_numbers(present(self.data, name)).to_numpy())
+            return _compare(clause, column_of(self.data, name).numbers().to_numpy())
         if clause.test != "is empty":
             return self._by_code(clause._replace(variable=name))
         if getattr(self.places.column, "name", "") == name:  # NA is Namibia
@@ -90,6 +90,11 @@ class Selector:
 
     def _by_code(self, clause: Clause) -> Bools:
         values = coded(self.data, clause.variable, most=np.inf)
+        column = column_of(self.data, clause.variable)
+        if clause.test == "=" and column.has_positions and column.stated_numbers:
+            listed = values.spread(_listed(clause))
+            if all(map(is_number, listed)):
+                return column.numbers().isin(list(map(float, listed))).to_numpy()
         codes, labels = values.codes, [to_code(values.label(code)) for code in values.codes]
         if clause.test == "contains":
             part = clause.value.casefold()

@@ -1,6 +1,7 @@
 """A survey's variables as codes or as numbers."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,11 @@ import pandas as pd
 
 from surveytao.arrays import Bools, Ints
 from surveytao.errors import InputError
-from surveytao.tables.codes import band_as_range, parse_codes, to_code
+from surveytao.tables.codes import band_as_range, is_number, parse_codes, to_code
 from surveytao.tables.numbers import EMPTY_WORDS
 from surveytao.tables.survey_files import SurveyData, Variable
 from surveytao.tables.text_table import column_key
+from surveytao.tables.typed import Column
 
 MAX_DISTINCT_CODES = 10_000
 
@@ -44,6 +46,32 @@ class Coded(NamedTuple):
             ]
         except ValueError as error:
             raise InputError(f"{self.where}: {error}.") from None
+
+    def as_listed(self, listed: Iterable[str], column: Column) -> "Coded":
+        """With the codes spelt as a sheet spells them: as labels, or as the numbers these state.
+
+        An age factor has the codes 1 to 72 for 18 to "89 or older", and a sheet may list either.
+        """
+        if not self.variable.value_labels:
+            return self
+        wanted = set(self.spread(listed))
+        stored = set(self.codes)
+        spelling = {
+            code: to_code(label)
+            for code, label in self.variable.value_labels.items()
+            if to_code(label) in wanted - stored and not is_number(label) and code not in wanted
+        }
+        stated = {code: to_code(number) for code, number in column.stated_numbers.items()}
+        if len(wanted & set(stated.values())) > len(wanted & stated.keys()):
+            # The other codes, such as that of "Refused", must not pass for numbers.
+            spelling = {code: to_code(self.label(code)) or code for code in self.codes} | stated
+        variable = replace(
+            self.variable,
+            value_labels={spelling.get(code, code): self.label(code) for code in self.codes},
+            missing=[spelling.get(code, code) for code in self.variable.missing],
+        )
+        codes = [spelling.get(code, code) for code in self.codes]
+        return self._replace(codes=codes, variable=variable) if spelling else self
 
     def having(self, is_code: list[bool]) -> Bools:
         return np.array(is_code, bool)[self.position]

@@ -8,10 +8,11 @@ from surveytao.config.rows import Layout
 from surveytao.errors import InputError, listing
 from surveytao.harmonise.places import Places
 from surveytao.harmonise.variables import coded, is_empty
-from surveytao.tables.dates import NOT_A_YEAR, years_of
+from surveytao.tables.dates import NOT_A_YEAR, refuse_future_years, years_of
 from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse
 from surveytao.tables.survey_files import SurveyData
 from surveytao.tables.text_table import column_key
+from surveytao.tables.typed import column_of
 
 _MAX_SPAN = 3
 
@@ -39,6 +40,29 @@ def find_years(data: SurveyData, layout: Layout, places: Places, is_kept: Bools)
     if layout.year_rule == "mean":
         years = _mean_years(data, layout.year_column, places, years, is_kept & np.isnan(listed))
     return np.where(np.isnan(listed), years, listed)
+
+
+def fill_unanswered(data: SurveyData, layout: Layout, places: Places, years: Floats) -> Floats:
+    """Whoever has a code for no answer as a date gets their country's year, if it has only one."""
+    if not layout.year_column or not np.isnan(years).any():
+        return years
+    column = column_of(data, layout.year_column)
+    if column.kind == "date":  # its missing codes are already empty
+        is_coded = column.stored.isna().to_numpy() & bool(column.variable.missing)
+    else:
+        codes = {*column.variable.missing, *(level.code for level in column.non_answers)}
+        values = coded(data, layout.year_column, most=np.inf)
+        is_coded = values.having([code in codes for code in values.codes])
+    by_place = pd.Series(years).groupby(places.position)
+    only = by_place.transform("max").where(by_place.transform("nunique") == 1)
+    return np.where(is_coded & np.isnan(years), only, years)
+
+
+def refuse_years_ahead(data: SurveyData, layout: Layout, years: Floats) -> None:
+    """`years` is NaN for the excluded."""
+    column = pd.Series(years, data.table.index, name=layout.year_column or "the year")
+    column.attrs = data.table.attrs
+    refuse_future_years(column, years)
 
 
 def require_years(data: SurveyData, layout: Layout, places: Places, is_lacking: Bools) -> None:

@@ -1,5 +1,6 @@
 """Analyse a network, without a study."""
 
+import logging
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from surveytao.network.graph import Network
 from surveytao.network.results import NetworkResult
 from surveytao.network.sources import load_network
 from surveytao.network.work import on_cores
+
+log = logging.getLogger(__name__)
 
 
 def analyse_network(
@@ -51,7 +54,10 @@ def read_network(data: Any = None, **settings: Any) -> Network:
 def run_analysis(settings: Analysis, cores: int | None = None) -> NetworkResult:
     # Imported on use, because most analyses need neither igraph nor scikit-learn.
     with on_cores(cores):
-        return import_module(f"surveytao.network.{settings.home}").run(settings)
+        result = import_module(f"surveytao.network.{settings.home}").run(settings)
+    for caveat in result.findings.get("caveats", ()):
+        log.warning("Caveat: %s", caveat)
+    return result
 
 
 def _with_data(kind: type[Analysis], data: Any, settings: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """Diagnose draws from any sampler."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -11,7 +13,7 @@ from surveytao.posterior.diagnosis import Diagnosis, diagnose_draws
 from surveytao.posterior.files import open_posterior, read_chains
 
 MIN_DRAWS = 10
-# The sampler's statistics as ArviZ, Stan and nutpie name them, and as ArviZ would.
+# The sampler's statistics as ArviZ, Stan, nutpie and Turing name them, and as ArviZ would.
 _STATISTICS = {
     "diverging": "diverging",
     "tree_depth": "tree_depth",
@@ -23,21 +25,33 @@ _STATISTICS = {
     "energy__": "energy",
     "depth": "tree_depth",
     "maxdepth_reached": "reached_max_treedepth",
+    "numerical_error": "diverging",
+    "divergent": "diverging",
+    "hamiltonian_energy": "energy",
 }
+# What else Turing writes beside its parameters. None need mix, and some are constant.
+_OF_TURING = ["n_steps", "is_accept", "acceptance_rate", "log_density", "step_size"]
+_OF_TURING += ["nom_step_size", "hamiltonian_energy_error", "max_hamiltonian_energy_error"]
 
 
 @strict
 def diagnose(
-    chains: str | Path | pd.DataFrame | xr.Dataset | xr.DataTree,
+    chains: str | Path | Sequence[str | Path] | pd.DataFrame | xr.Dataset | xr.DataTree,
     *,
     thin: int = 1,
     out: str | Path | None = None,
 ) -> Diagnosis:
     """Diagnose an ArviZ posterior, or a table with `chain`, `draw` and a column per parameter.
 
-    Either may be a file. Give `thin` if only every so many iterations were stored.
+    Either may be a file, and a list of files holds a chain each, as CmdStan's do. Give
+    `thin` if only every so many iterations were stored.
     """
-    source = Path(chains) if isinstance(chains, str) else chains
+    source: Any = Path(chains) if isinstance(chains, str) else chains
+    if isinstance(source, list | tuple):
+        paths = list(map(Path, source))
+        if not paths or len({path.resolve() for path in paths}) < len(paths):
+            raise InputError("Give each chain's file once.")
+        source = paths if len(paths) > 1 else paths[0]
     where = source if isinstance(source, Path) else "the draws"
     if isinstance(source, Path) and source.suffix.lower() in {".nc", ".nc4", ".netcdf", ".h5"}:
         source = open_posterior(source)
@@ -50,6 +64,8 @@ def diagnose(
         posterior = source if isinstance(source, xr.Dataset) else read_chains(source)
     # A table of draws keeps the statistics among its columns, where depth may be a parameter.
     columns = [name for name in _STATISTICS if name in posterior and name != "depth"]
+    if "numerical_error" in columns:
+        columns += [name for name in _OF_TURING if name in posterior]
     statistics, posterior = statistics.assign(posterior[columns]), posterior.drop_vars(columns)
     statistics = statistics.assign(
         {ours: statistics[name] for name, ours in _STATISTICS.items() if name in statistics}

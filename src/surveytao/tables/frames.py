@@ -47,4 +47,6 @@ def _as_cell(value: object) -> object:
 def _storable(kind: Any) -> Any:
     """A column of an odd type, which may not even be used, must not sink the table."""
     kind = kind.subtype if isinstance(kind, pd.SparseDtype) else kind
+    if isinstance(kind, pd.CategoricalDtype) and kind.categories.dtype == "str":
+        return kind
     return kind if kind.kind in "biufMm" else "str"

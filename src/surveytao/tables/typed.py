@@ -93,7 +93,7 @@ def read_cells(
     if isinstance(source, str | Path) and is_text_table(Path(source)):
         return read_text_table(Path(source), required, encoding=encoding)
     table = read_table(source, required, True, role=role, options=ReadOptions(encoding=encoding))
-    frame = table.cells()
+    frame = table.cells(keep_non_answers=True)
     for name in scales:
         if name in table and table[name].is_categorical:
             frame[column_key(name)] = table[name].scores()

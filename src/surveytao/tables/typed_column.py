@@ -21,7 +21,11 @@ type Kind = Literal["number", "nominal", "ordered", "labelled", "date"]
 
 _TRUTHS = {"false": 0.0, "true": 1.0}
 _ONE_NUMBER = re.compile(r"[^\d-]*(-?\d+(?:\.\d+)?)\D*")
-_OPEN_END = re.compile(r"[+<>\u2264\u2265]|[^\W\d]{2}")
+_OPEN_END = re.compile(
+    r"[+<>\u2264\u2265]|\b(older|younger|more|less|fewer|over|under|above|below|plus|up|m[a\u00e1]i?s|"
+    r"menos|moins|mehr|\u00e4lter|weniger)\b",
+    re.IGNORECASE,
+)
 _SAVE_IN_ORDER = "Save it as numbers, or as an ordered factor, in the scale's order."
 _NEARLY_ALL = 0.75  # a stray code does not turn categories into quantities
 _MOST_ANSWERS = 1000  # more different words than this are names
@@ -352,7 +356,8 @@ def _numbers_stated_by(labels: Sequence[str], has_order: bool) -> list[float]:
     for label in worded:
         if found := _ONE_NUMBER.fullmatch(label):
             number = float(found[1])
-            if lowest < number < highest or not _OPEN_END.search(label):
+            # In text, "about 4" is a slip. As a label, "0 Left" is a scale's end.
+            if lowest < number < highest or not (has_order or _OPEN_END.search(label)):
                 return []
             if number == lowest:  # "Less than 1", before 1
                 number -= 1

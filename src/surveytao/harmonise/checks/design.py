@@ -19,12 +19,14 @@ MIN_SAMPLE = 50
 
 _WEIGHT_NAME = re.compile(r"weight|wgt|wght|^wt|wt$|^pond|^peso$|gewicht|poids", re.IGNORECASE)
 _WEIGHT_LABEL = re.compile(
-    r"^weight(ing)?( factor| variable)?$|(design|sampl\w+|survey|final|stratification) weight"
-    r"|^ponderad|^gewicht(ung)?s?faktor",
+    r"^weight(ing)?( factor| variable)?$|^weight result|^ponderad|^gewicht(ung)?s?faktor"
+    r"|(design|sampl\w+|survey|final|stratification|country|nation) weight",
     re.IGNORECASE,
 )
+_WEIGHT_WORD = re.compile(r"weight|wgt|\bwt\b|ponder|pondér|peso|gewicht|poids", re.IGNORECASE)
+_BODY_WEIGHT = re.compile(r"\b(kg|kilos?|lbs?|pounds|body|lose|loss|birth|r's)\b", re.IGNORECASE)
 _SURVEY_YEAR = re.compile(r"year( of)?( the)? survey|survey year", re.IGNORECASE)
-_SHORT_DATES = "YYMMDD", "DDMMYY", "YYYYMM"
+SHORT_DATES = "YYMMDD", "DDMMYY", "YYYYMM"
 
 
 def _about(sample: Sample, check: str, message: str) -> Finding:
@@ -32,9 +34,15 @@ def _about(sample: Sample, check: str, message: str) -> Finding:
 
 
 def likely_weights(dictionary: Sequence[Variable]) -> list[str]:
-    return [
-        v.name for v in dictionary if _WEIGHT_NAME.search(v.name) or _WEIGHT_LABEL.search(v.label)
-    ]
+    """A name such as ownhwt counts only if its label, "Hot water", does not speak against it."""
+
+    def is_likely(name: str, label: str) -> bool:
+        if _BODY_WEIGHT.search(label):
+            return False
+        is_borne_out = len(label.split()) < 2 or _WEIGHT_WORD.search(label)
+        return bool(_WEIGHT_LABEL.search(label) or (_WEIGHT_NAME.search(name) and is_borne_out))
+
+    return [variable.name for variable in dictionary if is_likely(variable.name, variable.label)]
 
 
 def check_weights(
@@ -76,7 +84,7 @@ def likely_fieldwork(dictionary: Sequence[Variable], has_years: bool = False) ->
 def check_fieldwork(samples: Samples, name: str, layout: Layout) -> list[Finding]:
     """Dates such as 160317 have several readings, and only what holds under all is reported."""
     readings = []
-    for date_format in layout.date_format, *_SHORT_DATES:
+    for date_format in layout.date_format, *SHORT_DATES:
         years = years_in(samples.selector.data, name, date_format)
         dated = np.sum(samples.is_kept & ~np.isnan(years))
         if dated and date_format == layout.date_format:

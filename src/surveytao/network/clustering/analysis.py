@@ -89,7 +89,9 @@ def _trajectories(settings: Cluster) -> _Points:
 
 
 def _rows(settings: Cluster) -> _Points:
-    table = cells.read_table(settings.data, [settings.id_column, *settings.features], "the data")
+    required = [settings.id_column, *settings.features]
+    scales = () if settings.method == "k-modes" else settings.features
+    table = cells.read_table(settings.data, required, "the data", scales)
     ids = cells.unique_ids(table.pop(settings.id_column))
     columns = {}
     for name in settings.features or table:

@@ -71,6 +71,7 @@ class Report:
         estimated = fit(data.graphs, size)
         clock.stage = "Measuring the likelihood"
         self.fit = estimated.with_likelihood(rng, clock) if settings.likelihood else estimated
+        _refuse_if_degenerate(self.fit)
         clock.stage = "Fitting again on posterior draws"
         # The Monte Carlo errors of the refits average out, so each can be shorter.
         refits = summaries.on_draws(
@@ -82,14 +83,6 @@ class Report:
         self.caveats = summaries.data_caveats(data, self.fit.model, settings.refits)
         if self.fit.method == "mple":
             self.caveats.append(NAIVE)
-        elif self.fit.solution and _prefers_clique(self.fit):
-            self.caveats.append(
-                "Strictly the model is degenerate: it gives one far denser network more "
-                "probability than all those like the observed one. The estimates describe only the "
-                "latter, which the chains did not leave. Try gwesp with a small fixed decay."
-            )
-        if self.fit.solution and (warning := self.fit.solution.point.warning):
-            self.caveats.append(warning)
 
     def estimates(self) -> pd.DataFrame:
         model = self.fit.model
@@ -161,8 +154,25 @@ def goodness_table(
     return {"goodness_of_fit": table}
 
 
-def _prefers_clique(fit: Fit) -> bool:
-    """Chains can stay for ever near the observed network when the model's weight is elsewhere."""
+def _refuse_if_degenerate(fit: Fit) -> None:
+    """Near a phase transition, chains describe one phase, and which one depends on their seed."""
+    if not fit.solution:
+        return
+    if warning := fit.solution.point.warning:
+        raise ConvergenceError(f"{warning} There is no estimate.")
+    if _is_swayed_by_clique(fit):
+        raise Degeneracy(
+            "its chains stay near the observed network, but it gives far denser ones enough "
+            "probability to overturn what they show"
+        )
+
+
+def _is_swayed_by_clique(fit: Fit) -> bool:
+    """Whether one dense network, which the chains never reach, outweighs them in the information.
+
+    A network of probability p whose statistics lie d standard deviations away adds p d^2 to their
+    variance. With d in the thousands, even a tiny p makes the standard errors many times too large.
+    """
     model = fit.model
     # In a large network, tying the first nodes together shows that at far less cost than all.
     is_early = np.arange(model.graphs.size) < _CLIQUE
@@ -170,8 +180,10 @@ def _prefers_clique(fit: Fit) -> bool:
         is_early = np.where(mode, mode.cumsum(), (~mode).cumsum()) <= _CLIQUE // 2
     is_added = ~model.is_tied & is_early[model.ends[:, 1]] & is_early[model.ends[:, 2]]
     is_added &= model.ends[:, 0] == model.ends[0, 0]
-    gain = fit.theta @ (model.graph(np.flatnonzero(model.is_tied | is_added))[1] - model.observed)
-    gain += model.offset[model.kind[is_added]].sum()
-    return bool(
-        gain + np.fmax(fit.log_likelihood, fit.guide.log_likelihood) > 1 + model.is_unknown.sum()
-    )
+    change = model.graph(np.flatnonzero(model.is_tied | is_added))[1] - model.observed
+    if not change.any():
+        return False
+    log_odds = fit.theta @ change + model.offset[model.kind[is_added]].sum()
+    log_probability = log_odds + np.fmax(fit.log_likelihood, fit.guide.log_likelihood)
+    log_squared_distance = np.log(change @ fit.covariance @ change)
+    return bool(log_probability + log_squared_distance > 1 + model.is_unknown.sum())

@@ -1,6 +1,8 @@
 """Tables of nodes and ties, from a file or a DataFrame, and what their columns hold."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Collection, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -9,35 +11,30 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from surveytao.errors import InputError, suggest
+from surveytao.errors import InputError
 from surveytao.tables.codes import is_number
 from surveytao.tables.numbers import EMPTY_WORDS, refuse, to_numbers
-from surveytao.tables.text_table import column_key, read_text_table
+from surveytao.tables.survey_files import Variable
+from surveytao.tables.text_table import column_key
+from surveytao.tables.typed import Column, read_cells
 
+log = logging.getLogger(__name__)
+
+_SCIENTIFIC = r"[1-9](?:\.[0-9]{1,14})?[eE]\+[0-9]{2}"  # as R writes 100000
 MISSING_WORDS = "NA", "NaN", "nan", "#N/A"
 _QUICK_BYTES = range(10_000, 200_000_000)
 
 
-def read_table(table: Any, required: Sequence[str], what: str) -> pd.DataFrame:
-    """The required columns are spelt as asked, and the index holds row numbers."""
-    if isinstance(table, Path):
-        if table.suffix.lower() != ".parquet" or not table.is_file():
-            return read_text_table(table, required)
-        try:
-            table, what = pd.read_parquet(table), str(table)
-        except ValueError:
-            raise InputError(f"{table}: the file is damaged, or is not Parquet.") from None
-    if not isinstance(table, pd.DataFrame):
+def read_table(
+    table: Any, required: Sequence[str], what: str, scales: Collection[str] = ()
+) -> pd.DataFrame:
+    """The required columns are spelt as asked, and the index holds row numbers.
+
+    Categories are their labels, except in the columns that are `scales`.
+    """
+    if not isinstance(table, Path | pd.DataFrame):
         raise InputError(f"{what} must be a file or a DataFrame.")
-    asked = {column_key(name): name for name in required}
-    names = [asked.get(column_key(name), str(name)) for name in table]
-    for name in required:
-        if names.count(name) != 1:
-            cause = "are two columns" if name in names else "is no column"
-            raise InputError(f"{what}: there {cause} {name!r}.{suggest(name, set(names) - {name})}")
-    table = table.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(table) + 1))
-    table.attrs = {"source": what}
-    return table
+    return read_cells(table, required, role=what, scales=scales)
 
 
 def read_numbered_pairs(path: Any, names: Sequence[str]) -> pd.DataFrame | None:
@@ -71,13 +68,36 @@ def find_column(table: pd.DataFrame, *names: str) -> pd.Series | None:
 
 
 def to_ids(column: pd.Series) -> pd.Series:
-    """Text, in which 7 and 7.0 are the same node."""
+    """Text, in which 7 and 7.0 are the same node, as are 100000 and 1e+05."""
     text = column.astype("str").fillna("").str.strip()
     if not text.str.isascii().all():  # macOS keeps accents as characters of their own
         text = text.str.normalize("NFC").str.replace("\u00a0", " ")
+    if text.str.contains("+", regex=False).any():
+        large = text[text.str.fullmatch(_SCIENTIFIC)].unique()
+        text = text.replace({spelt: f"{Decimal(spelt):f}" for spelt in large})
     if text.str.contains(r"[.,]0").any():
         text = text.str.replace(r"^(-?[0-9]+)[.,]0{1,2}$", r"\1", regex=True)
     return text
+
+
+class Spellings:
+    """Makes 01 and 1 one node, spelt as it first was, unless one table of nodes lists both."""
+
+    def __init__(self, listed: pd.Series | None = None) -> None:
+        self._first: dict[str, str] = {}
+        self._listed: set[str] = set()
+        if listed is not None:
+            self._listed = set(listed.tolist())
+            self.respell(listed)
+
+    def respell(self, ids: pd.Series) -> pd.Series:
+        numbers = ids[ids.str.fullmatch("[0-9]+")].drop_duplicates()
+        changes = {}
+        for spelt, number in zip(numbers.tolist(), numbers.str.lstrip("0").tolist(), strict=True):
+            first = self._first.setdefault(number, spelt)
+            if first != spelt and spelt not in self._listed:
+                changes[spelt] = first
+        return ids.mask(ids.isin(list(changes)), ids.map(changes)) if changes else ids
 
 
 def unique_ids(column: pd.Series) -> pd.Series:
@@ -105,6 +125,12 @@ def typed(column: pd.Series) -> pd.Series:
     """Numbers if every cell is one, and otherwise text. Empty cells are missing."""
     has_numbers = column.dtype.kind in "iuf"
     text = column if has_numbers else column.astype("str").fillna("").str.strip()
+    if not has_numbers:
+        answers = Column(text, Variable(str(column.name)))
+        if answers.note:
+            log.warning("%s", answers.note)
+            text = text.mask((answers.text() == "") & (text != ""), "")
+        text = answers.numbers() if answers.stated_numbers and _has_digits(text) else text
     try:
         numbers = finite_numbers(text)
     except InputError:
@@ -117,6 +143,11 @@ def typed(column: pd.Series) -> pd.Series:
         return text.str.lower().map(dict(zip(spellings.str.lower(), spellings, strict=True)))
     is_whole = (numbers.dropna() % 1 == 0).all() and not numbers.abs().max() > 2**53
     return numbers.astype("Int64") if is_whole else numbers
+
+
+def _has_digits(text: pd.Series) -> bool:
+    """TRUE and FALSE stay levels, which a formula may name."""
+    return bool(text.str.contains("[0-9]").any())
 
 
 def is_numeric(column: pd.Series) -> bool:

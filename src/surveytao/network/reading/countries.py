@@ -14,6 +14,7 @@ from surveytao.network.reading.attributes import read_nodes
 from surveytao.network.reading.opinion import Opinion
 
 _MOST_NAMED = 20
+_MOST_UNMATCHED = 1 / 3  # beyond this the scheme is wrong, and so are some labels that do match
 
 
 class Joined(NamedTuple):
@@ -23,7 +24,7 @@ class Joined(NamedTuple):
 
 
 def join_opinion(network: Network, settings: OnNetwork) -> Joined:
-    """Countries take the fit's names and opinion. Those that only one side has stay as nodes."""
+    """Countries take the fit's names and opinion. Those that only the fit has are left out."""
     network.limit("A join to a fit", "Are these countries?", nodes=MAX_LABELS)
     levels, draws = Opinion.read(settings).levels(settings.year)
     labels = [str(label) for label in network.ids]
@@ -35,7 +36,7 @@ def join_opinion(network: Network, settings: OnNetwork) -> Joined:
             "source_column, target_column and country_codes (--country-codes)."
         )
     own = network.nodes.drop(columns=levels.columns, errors="ignore").assign(id=names)
-    nodes = own.groupby("id", as_index=False).first().merge(levels, "outer", on="id")
+    nodes = own.groupby("id", as_index=False).first().merge(levels, "left", on="id")
     nodes["iso3"] = nodes["id"].map(codes)
     place = pd.Index(nodes["id"]).get_indexer(names)
     ends = place[network.source], place[network.target]
@@ -48,12 +49,22 @@ def join_opinion(network: Network, settings: OnNetwork) -> Joined:
         "no estimate in that year": levels["id"][levels["opinion"].isna()].tolist(),
     }
     for cause, countries in gaps.items():
-        if countries:
+        if countries and cause == "not in the ties":
+            joined = joined.noting(only_fitted_note(countries))
+        elif countries:
             joined = joined.noting(f"{cause.capitalize()}: {listing(countries, _MOST_NAMED)}.")
     rows = [(country, cause) for cause, countries in gaps.items() for country in countries]
     column = pd.Index(levels["id"]).get_indexer(nodes["id"])
     draws = np.where(column >= 0, draws[:, column], np.nan)
     return Joined(joined, draws, pd.DataFrame(rows, columns=["country", "cause"]))
+
+
+def only_fitted_note(countries: list[str]) -> str:
+    """Ties that never name a country may not cover it, so they do not show that it has none."""
+    return (
+        f"Not in the ties, and so left out: {listing(countries, _MOST_NAMED)}. If they are known "
+        "to have no ties, list them under nodes (--nodes)."
+    )
 
 
 def join_attributes(network: Network, settings: OnNetwork) -> Network:
@@ -88,4 +99,10 @@ def name_countries(
         for label in labels
     ]  # fmt: skip
     strangers = [label for label in labels if label not in codes and not found[label]]
+    if len(strangers) > 1 and len(strangers) >= _MOST_UNMATCHED * len(labels):
+        raise InputError(
+            f"{len(strangers)} of {len(labels)} labels are no known country: {listing(strangers)}. "
+            "If they are codes, name their scheme under country_codes (--country-codes), iso or "
+            "cow. Otherwise check the columns, or give aliases (--alias)."
+        )
     return names, {c.name: c.iso3 for c in found.values() if c} | codes, strangers

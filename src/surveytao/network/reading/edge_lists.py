@@ -18,7 +18,8 @@ def read_edge_table(file: Any, settings: TieFile, is_hostile: bool = False) -> p
     """The rows that are kept, with all their columns."""
     ends = [settings.source_column, settings.target_column]
     weight, keep = (None, {}) if is_hostile else (settings.weight, settings.keep)
-    table = cells.read_table(file, [*ends, *filter(None, [weight]), *keep], "the edges")
+    weights = [weight] if weight else []
+    table = cells.read_table(file, [*ends, *weights, *keep], "the edges", scales=weights)
     where = table.attrs["source"]
     if len(table) > MAX_TIES:
         raise InputError(f"{where}: {len(table):,} rows are over the limit of {MAX_TIES:,}.")

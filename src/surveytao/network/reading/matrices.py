@@ -59,6 +59,10 @@ def _with_names(file: Any) -> pd.DataFrame:
         file = pd.DataFrame(file, columns=range(1, file.shape[1] + 1))
     elif isinstance(file, pd.DataFrame) and set(file.index) == set(file.columns):
         file = file.loc[file.columns]
+    if isinstance(file, pd.DataFrame):  # its headings are nodes, which may differ only in case
+        table = file.set_axis(pd.RangeIndex(1, len(file) + 1)).rename(columns=str)
+        table.attrs = {"source": "the matrix"}
+        return table
     table = cells.read_table(file, [], "the matrix")
     if isinstance(file, Path) and all(name.isdigit() for name in table):
         # The reader drops numbers under an empty corner, but here they give the order of the rows.

@@ -15,7 +15,7 @@ from surveytao.countries.registry import MAX_LABELS
 from surveytao.errors import InputError, listing, suggest
 from surveytao.network.graph import Network
 from surveytao.network.reading import attributes, cells
-from surveytao.network.reading.countries import name_countries
+from surveytao.network.reading.countries import name_countries, only_fitted_note
 from surveytao.network.reading.opinion import Opinion
 from surveytao.network.reading.spells import Spells, read_spells, refuse_disjoint, spells_of
 from surveytao.tables.numbers import refuse
@@ -57,11 +57,13 @@ class Population:
         self._are_countries = settings.has_countries or any(codes)
         self._codes: dict[str, str] = {}
         self._strangers: set[str] = set()
+        self._spellings = cells.Spellings()
         self._attributes = self.stays = None
         if settings.nodes is not None:
             notes: list[str] = []
             stays = attributes.read_stays(settings, notes)
             self.note(*notes)
+            self._spellings = cells.Spellings(stays["id"])
             self.stays = stays.assign(id=self.name(stays["id"]))
             self._attributes = attributes.latest_stays(self.stays, getattr(settings, "year", None))
         elif isinstance(settings.edges, Network) or settings.graphml:
@@ -79,7 +81,7 @@ class Population:
 
     def name(self, labels: pd.Series, codes: str | None = None) -> pd.Series:
         if not self._are_countries:
-            return labels
+            return self._spellings.respell(labels)
         if len(distinct := labels.unique().tolist()) > MAX_LABELS:
             raise InputError(f"{len(distinct):,} labels are too many to be countries.")
         known = self.opinion.countries if self.opinion else pd.DataFrame({"id": [], "iso3": []})
@@ -104,7 +106,7 @@ class Population:
         built: Network | None = None,
         notes_isolates: bool = True,
     ) -> None:
-        """Read the ties of a span of periods, and fix the nodes: all that any source names.
+        """Read the ties of a span of periods, and fix the nodes: all that any table names.
 
         `listed` has further nodes and attributes, and `built` stands for the main network.
         """
@@ -114,8 +116,12 @@ class Population:
         named = {name: each.named() for name, each in spells.items()}
         in_ties = pd.Index(pd.concat([pd.Series(dtype="str"), *named.values()]).unique())
         own = [table["id"] for table in tables]
-        own += [self.opinion.countries["id"]] if self.opinion else []
         ids = pd.Index(pd.concat([*own, in_ties.to_series()]).unique()).astype("str")
+        fitted = [self.opinion.countries["id"]] if self.opinion else []
+        if fitted and (built or not spells):
+            ids = ids.append(pd.Index(fitted[0])).unique()
+        only_fitted = [name for countries in fitted for name in countries if name not in ids]
+        own += fitted
         if spells and len(in_ties) and (apart := [x for x in own if not x.isin(in_ties).any()]):
             raise InputError(
                 f"None of {listing(apart[0], 3)} is among the ties' nodes, {listing(in_ties, 3)}. "
@@ -123,6 +129,8 @@ class Population:
                 "country_codes (--country-codes)."
             )
         refuse_disjoint(named, own)
+        if only_fitted:
+            self.note(only_fitted_note(only_fitted))
         if self._attributes is None:
             ids = ids[ids.astype(int).argsort() if cells.are_whole(ids) else ids.argsort()]
         elif self.stays is not None and (year := getattr(self.settings, "year", None)):

@@ -115,6 +115,10 @@ def _assemble(
     columns = [rows[end] for rows in tables for end in ("source", "target")]
     codes, named = pd.concat(columns).factorize()
     named = named.astype("str")
+    listed = pd.Series(dtype="str") if nodes is None else nodes["id"]
+    if named.str.match("0.").any() or listed.str.match("0.").any():
+        merged, named = cells.Spellings(listed).respell(named.to_series()).factorize()
+        codes = merged[codes]
     if nodes is None:
         order = named.astype(int).argsort() if cells.are_whole(named) else named.argsort()
         nodes = pd.DataFrame({"id": named[order]})

@@ -1,0 +1,55 @@
+"""Ids, countries and caveats that used to mislead without a word."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from surveytao import ConvergenceError, InputError, analyse_network, read_network
+
+
+@pytest.mark.parametrize(("one", "other"), [("100000", "1e+05"), ("1", "01"), ("007", "7")])
+def test_a_number_spelt_two_ways_is_one_node(write, one, other):
+    edges = write("edges.csv", f"source,target\n{one},2\n2,3\n3,{other}\n")
+    nodes = write("nodes.csv", f"id\n2\n3\n{one}\n")
+    for network in read_network(edges), read_network(edges, nodes=nodes):
+        assert network.degree().tolist() == [2, 2, 2]
+
+
+def test_a_table_of_nodes_may_tell_such_ids_apart(write):
+    edges = write("edges.csv", "source,target\n1,2\n2,01\n")
+    assert read_network(edges, nodes=write("nodes.csv", "id\n1\n01\n2\n")).size == 3
+
+
+def test_countries_that_only_the_fit_has_are_no_isolates(fit):
+    edges = pd.DataFrame({"source": ["Chile", "Peru", "Brazil"], "target": "Argentina"})
+    network = read_network(edges, fit=fit)
+    assert sorted(network.ids) == ["Argentina", "Brazil", "Chile", "Peru"]
+    assert any("left out" in note and "Norway" in note for note in network.notes)
+    nodes = pd.DataFrame({"id": [*network.ids, "Norway"]})
+    assert read_network(edges, fit=fit, nodes=nodes).size == 5
+    found = analyse_network("cug", edges, fit=fit, replicates=20)
+    assert found.network.size == 4
+    found = analyse_network("qap", edges, fit=fit, formula="ties ~ absdiff(opinion)", replicates=20)
+    assert found.network.size == 4
+
+
+def test_a_join_that_leaves_half_the_codes_unmatched_stops(fit):
+    edges = pd.DataFrame({"source": ["CHL", "PER", "SPN"], "target": ["GMY", "FRN", "NOR"]})
+    with pytest.raises(InputError, match=r"3 of 6 labels .*--country-codes"):
+        read_network(edges, fit=fit)
+    assert "Spain" in read_network(edges, fit=fit, country_codes="cow").ids
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_an_ergm_near_its_phase_transition_is_refused_whatever_the_seed(seed):
+    ties = np.eye(24, k=1) + np.diag(np.arange(22) % 3 == 0, k=2)
+    with pytest.raises(ConvergenceError, match="degenerate"):
+        analyse_network("ergm", ties + ties.T, formula="edges + triangle", seed=seed, cores=1)
+
+
+@pytest.mark.parametrize("mode", [[], ["--json"], ["--text"]])
+def test_caveats_reach_standard_error_in_every_mode(write, cli, mode):
+    edges = write("edges.csv", "source,target\n1,2\n2,3\n3,1\n3,4\n4,5\n5,6\n6,7\n")
+    options = "--formula", "edges + triangle", "--estimate", "mple", "--simulations", 0
+    result = cli("network", "ergm", "--edges", edges, *options, *mode)
+    assert "Caveat: Pseudo-likelihood treats each tie" in result.stderr
