@@ -26,7 +26,7 @@ def test_conditions_compare_a_factors_ages_and_not_its_positions(tmp_path, kind)
 
 def test_demographics_keep_a_factors_ages(tmp_path, write):
     save(PEOPLE, "rds", tmp_path / "a")
-    write("config/config.yaml", "title: Ages\ndemographics: demographics.csv\n")
+    write("config/config.yaml", "title: Ages\ndemographics: config/demographics.csv\n")
     write("config/surveys.csv", "survey,path,country,year\na,a.rds,Chile,2018\n")
     write("config/items.csv", "survey,item,variable,values\na,q4,q,1..4\n")
     rows = "survey,demographic,variable,levels\na,age,age,\na,band,age,18..29=young; 30..89=old\n"

@@ -288,7 +288,8 @@ def test_a_numeric_predictor_must_be_coded_alike_in_the_census(load):
     with pytest.raises(InputError, match=r"census has no sex '2' .*the survey has no '0'"):
         load(coded(SURVEY, 2, 1), coded(CENSUS, 1, 0))
     assert "sex" not in notes(load(coded(SURVEY, 1, 0), coded(CENSUS, 1, 0)))
-    assert "units agree" in notes(load(coded(SURVEY, 0.55, 0.45), coded(CENSUS, 55, 45)))
+    with pytest.raises(InputError, match="units agree"):
+        load(coded(SURVEY, 0.55, 0.45), coded(CENSUS, 55, 45))
 
 
 def test_the_samplers_settings_may_come_together_or_apart():

@@ -200,7 +200,9 @@ def test_each_analysis_writes_its_files(fit, tmp_path, analysis, settings):
     result = analyse_network(analysis, fit=fit, draws=10, out=tmp_path, **settings)
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted(result.files)
     assert (tmp_path / f"{analysis}.png").stat().st_size > 15_000
-    assert json.loads((tmp_path / "summary.json").read_text())["size"] == (4 if "edges" in settings else 12)
+    assert json.loads((tmp_path / "summary.json").read_text())["size"] == (
+        4 if "edges" in settings else 12
+    )
     assert not result.tables.keys() & result.summary.keys()
 
 

@@ -104,6 +104,8 @@ def test_affinities_of_opinion_have_intervals_over_the_draws(tmp_path):
     fit = write_walks(tmp_path / "fit", draws, np.ones((6, 2), bool))
     edges = pd.DataFrame({"source": ["C000", "C004"], "target": ["C001", "C005"]})
     nodes = pd.DataFrame({"id": [f"C00{k}" for k in range(6)]})
-    table = analyse_network("mag", edges, nodes=nodes, fit=fit, features="opinion", simulations=0).table
+    table = analyse_network(
+        "mag", edges, nodes=nodes, fit=fit, features="opinion", simulations=0
+    ).table
     low = table.iloc[0][["affinity", "mean", "q10", "q90"]]
     assert low.tolist() == pytest.approx([1, 0.7, 0, 1], abs=1e-4)

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from surveytao import ConvergenceError, InputError, analyse_network, read_network
+from surveytao.config.network import parse_analysis
+from surveytao.network.reading.population import Population
 
 
 @pytest.mark.parametrize(("one", "other"), [("100000", "1e+05"), ("1", "01"), ("007", "7")])
@@ -29,8 +31,10 @@ def test_countries_that_only_the_fit_has_are_no_isolates(fit):
     assert read_network(edges, fit=fit, nodes=nodes).size == 5
     found = analyse_network("cug", edges, fit=fit, replicates=20)
     assert found.network.size == 4
-    found = analyse_network("qap", edges, fit=fit, formula="ties ~ absdiff(opinion)", replicates=20)
-    assert found.network.size == 4
+    settings = parse_analysis("cug", {"edges": edges, "fit": fit})
+    population = Population(settings)
+    population.settle(None)
+    assert len(population.ids) == 4
 
 
 def test_a_join_that_leaves_half_the_codes_unmatched_stops(fit):

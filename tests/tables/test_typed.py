@@ -11,8 +11,8 @@ import pytest
 from surveytao import InputError
 from surveytao.tables.counts import read_counts
 from surveytao.tables.survey_files import ReadOptions, read_dictionary
-from surveytao.tables.typed import read_table
-from tests.formats import FORMATS, factor, r_frame, save, serialise, write_rds
+from surveytao.tables.typed import read_cells, read_table
+from tests.formats import FORMATS, R_NA, factor, r_frame, save, serialise, write_rds
 
 AGREE = ["Strongly disagree", "Disagree", "Agree", "Strongly agree"]
 LABELLED = [kind for kind in FORMATS if kind != "csv"]
@@ -196,3 +196,29 @@ def test_a_second_header_row_is_no_respondent(tmp_path, suffix, second, responde
     table = read_table(path, ["q1"])
     assert len(table.rows) == respondents
     assert table["q1"].variable.label == (second[1] if respondents == 5 else "")
+
+
+def test_a_party_is_no_refusal(column):
+    parties = ["Con", "Lab", "Ref", "Don't know"]
+    assert column(parties, "csv").text().tolist() == ["Con", "Lab", "Ref", ""]
+
+
+def test_r_times_are_on_their_own_clock(tmp_path):
+    new_year = serialise(
+        [1420038000.0], tzone=serialise(["Asia/Tokyo"]), **{"class": serialise(["POSIXct"])}
+    )
+    shape = {"class": serialise(["data.frame"]), "row.names": serialise([R_NA, -1])}
+    frame = serialise([new_year], names=serialise(["day"]), **shape)
+    (tmp_path / "a.rds").write_bytes(b"X\n" + struct.pack(">3i", 2, 0, 0) + frame)
+    assert read_table(tmp_path / "a.rds", ["day"])["day"].stored[1] == pd.Timestamp("2015-01-01")
+
+
+def test_cells_keep_long_ids_and_names_that_differ_in_case(tmp_path):
+    frame = pd.DataFrame({"id": [2**62 + 1, 2**62 + 2], "sigma": 1, "Sigma": 2})
+    cells = read_cells(save(frame, "parquet", tmp_path / "a"), ["ID"], role="the draws")
+    assert cells.to_dict("list") == frame.rename(columns={"id": "ID"}).to_dict("list")
+
+
+def test_counts_from_another_calendar_are_refused(small_counts):
+    with pytest.raises(InputError, match="row 1: year is '2157'; that year is still to come"):
+        read_counts(small_counts.assign(year=small_counts["year"] + 157))

@@ -55,8 +55,8 @@ def check_listed(
     is_refused = is_grave.any() and not settings.allow_unmatched
     shown = is_grave if is_refused else is_unlisted
     lacks = (
-        f"Unmatched cells: the census has no row for {name_cells(cells.loc[shown, names])}, although "
-        f"{lost[shown].sum():,.0f} respondents are there"
+        f"Unmatched cells: the census has no row for {name_cells(cells.loc[shown, names])}, "
+        f"although {lost[shown].sum():,.0f} respondents are there"
     )
     if is_refused:
         notes.faults.append(

@@ -194,6 +194,8 @@ def compare_levels(
             f"The census has {name} {_quoted(totals)}, which would count people twice. "
             "Remove its rows of totals."
         )
+    if totals := {level for level in only_ours if level_key(str(level)) in TOTALS}:
+        notes.faults.append(f"The survey has {name} {_quoted(totals)}. Remove its rows of totals.")
     if not only_ours:
         return
     lacks = (
@@ -222,10 +224,15 @@ def compare_numbers(
             name, surveyed, counted, notes, is_area=False, allows_unmatched=allows_unmatched
         )
     elif len(ours) and not ours.min() <= np.median(theirs) <= ours.max():
-        notes.add(
+        ranges = (
             f"{name} runs from {ours.min():g} to {ours.max():g} in the survey, but from "
             f"{theirs.min():g} to {theirs.max():g} in the census. Check that the units agree."
         )
+        is_apart = np.nanmin(theirs) > ours.max() or np.nanmax(theirs) < ours.min()
+        if is_apart and not allows_unmatched:
+            notes.faults.append(f"{ranges} To extrapolate, set `allow_unmatched`.")
+        else:
+            notes.add(ranges)
 
 
 def list_unsurveyed(

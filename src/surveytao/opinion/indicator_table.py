@@ -20,6 +20,9 @@ log = logging.getLogger(__name__)
 SITE, SERIES = ["country", "year"], ["country", "series"]
 MAX_ROWS, MAX_LEVELS, MAX_VALUE = 500_000, 60, 1e30
 _MAX_RELATIVE_ERROR, _SUSPECT_RATIO = 2, 30
+_SLIP_RATIO = 7
+_STEADY_RATIO = 1.5
+_FEWEST_VALUES = 4
 
 
 def read_observations(
@@ -69,8 +72,23 @@ def read_observations(
     cause = "an earlier row gives this country, year and series another value"
     _refuse_if_varies(column["value"], table["value"], table[[*SERIES, "year"]], cause)
     if is_ratio:
+        _refuse_slips(column["value"], table)
         _warn_of_units(table)
     return table, levels
+
+
+def _refuse_slips(shown: pd.Series, table: pd.DataFrame) -> None:
+    """One value in a steady series that is out by a decimal place would drag its neighbours."""
+    series = [table[name] for name in SERIES]
+    logs = np.log(table["value"])
+    gap = (logs - logs.groupby(series).transform("median")).abs()
+    is_far = gap > np.log(_SLIP_RATIO)
+    is_steady = gap.mask(is_far).groupby(series).transform("max") < np.log(_STEADY_RATIO)
+    is_alone = is_far.groupby(series).transform("sum") == 1
+    is_long = gap.groupby(series).transform("count") >= _FEWEST_VALUES
+    if (is_slip := is_far & is_steady & is_alone & is_long).any():
+        cause = f"it is over {_SLIP_RATIO} times off the rest of its series. Check its decimal mark"
+        refuse(shown, is_slip, cause)
 
 
 def _warn_of_units(table: pd.DataFrame) -> None:

@@ -1,12 +1,14 @@
 """The counts table, which harmonising writes and the opinion models read."""
 
 import re
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from surveytao.errors import InputError
+from surveytao.tables.dates import IN_THE_FUTURE
 from surveytao.tables.levels import label_key as label_key
 from surveytao.tables.levels import one_spelling
 from surveytao.tables.numbers import MAX_YEAR, MIN_YEAR, refuse, to_numbers, within
@@ -19,6 +21,7 @@ QUESTION = ["survey", "country", "year", "item"]
 DETAILS = ["n_unweighted", "n_nonresponse", "n_not_asked"]
 MAX_CATEGORIES = 101
 MAX_COUNT = 1e9
+_YEARS_AHEAD = 10
 
 
 def heading_key(name: object) -> str:
@@ -70,6 +73,7 @@ def check_counts(table: pd.DataFrame) -> pd.DataFrame:
         }
     )
     counts.attrs = table.attrs
+    _refuse_far_future(counts["year"])
     refuse_repeats(counts)
     _rejoin_split_questions(counts)
     totals = counts.groupby(QUESTION)["n"].transform("sum")
@@ -92,6 +96,14 @@ def check_counts(table: pd.DataFrame) -> pd.DataFrame:
     if "iso3" in table:
         counts["iso3"] = text("iso3")
     return counts
+
+
+def _refuse_far_future(years: pd.Series) -> None:
+    """A simulated series may run on past today, but not after a gap."""
+    taken = np.unique(np.append(years.unique(), date.today().year))
+    gaps = taken[1:][(np.diff(taken) > _YEARS_AHEAD) & (taken[1:] > date.today().year)]
+    if len(gaps):
+        refuse(years, years >= gaps[0], IN_THE_FUTURE)
 
 
 def refuse_repeats(counts: pd.DataFrame) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from surveytao.errors import InputError, listing, suggest
 from surveytao.tables.codes import to_code
+from surveytao.tables.formats.reader import explaining, row_numbers
 from surveytao.tables.frames import Source
 from surveytao.tables.survey_files import ReadOptions, SurveyData, Variable, read_survey
 from surveytao.tables.text_table import column_key, is_text_table, read_text_table
@@ -90,15 +91,35 @@ def read_cells(
     Categories are their labels, except in the columns that are `scales`, which hold scores.
     The `required` columns are spelt as asked. The index has row numbers, and `attrs` the source.
     """
-    if isinstance(source, str | Path) and is_text_table(Path(source)):
-        return read_text_table(Path(source), required, encoding=encoding)
-    table = read_table(source, required, True, role=role, options=ReadOptions(encoding=encoding))
-    frame = table.cells(keep_non_answers=True)
-    for name in scales:
-        if name in table and table[name].is_categorical:
-            frame[column_key(name)] = table[name].scores()
-    spellings = {key: each.variable.name for key, each in table.columns.items()}
-    return frame.rename(columns=spellings | {column_key(name): name for name in required})
+    if isinstance(source, str | Path):
+        path = Path(source)
+        if is_text_table(path):
+            return read_text_table(path, required, encoding=encoding)
+        if path.suffix.lower() == ".parquet":  # pandas keeps long whole numbers, such as ids, exact
+            with explaining(path):
+                source = pd.read_parquet(path)
+            role = str(path)
+    if isinstance(source, pd.DataFrame):
+        source = _with_named_index(source)
+        asked = _from_frame(source, required, lambda _: False, role)
+        # Its other columns may differ only in case, as the parameters sigma and Sigma do.
+        columns = [_column_at(source, k, role) for k in range(source.shape[1])]
+    else:
+        asked = read_table(source, required, True, options=ReadOptions(encoding=encoding))
+        columns = list(asked.columns.values())
+
+    spelling = {asked[name].variable.name: name for name in required}
+    scored = set(map(column_key, scales))
+    cells = {}
+    for column in columns:
+        name = spelling.get(column.variable.name, column.variable.name)
+        if name in cells:
+            raise InputError(f"{asked.where}: two columns are named {name!r}.")
+        is_scale = column.name in scored and column.is_categorical
+        cells[name] = column.scores() if is_scale else column.cells(keep_non_answers=True)
+    frame = pd.DataFrame(cells, asked.rows, copy=False)
+    frame.attrs = {"source": asked.where}
+    return frame
 
 
 def _from_file(
@@ -121,8 +142,7 @@ def _from_file(
 def _from_frame(
     frame: pd.DataFrame, required: Collection[str], is_wanted: Callable[[str], bool], where: str
 ) -> Table:
-    if named := [name for name in frame.index.names if name and name not in frame]:
-        frame = frame.reset_index(named)
+    frame = _with_named_index(frame)
     names = [str(name) for name in frame.columns]
     places: dict[str, list[int]] = {}
     for k, name in enumerate(names):
@@ -131,7 +151,6 @@ def _from_frame(
         raise InputError(_no_column(where, absent, names))
 
     asked = {column_key(name): name for name in required}
-    rows = pd.RangeIndex(1, len(frame) + 1)
     columns = {}
     for key, alike in places.items():
         if key not in asked and not is_wanted(names[alike[0]]):
@@ -139,14 +158,20 @@ def _from_frame(
         exact = alike if len(alike) == 1 else [k for k in alike if names[k] == asked.get(key)]
         if len(exact) != 1:
             raise InputError(f"{where}: two columns are named {names[alike[0]]!r}.")
-        values = pd.Series(frame.iloc[:, exact[0]].array, rows, name=key, copy=False)
-        values.attrs = {"source": where}
-        columns[key] = _from_series(values, names[exact[0]])
-    return Table(where, columns, rows, names)
+        columns[key] = _column_at(frame, exact[0], where)
+    return Table(where, columns, row_numbers(len(frame)), names)
 
 
-def _from_series(values: pd.Series, name: str) -> Column:
+def _with_named_index(frame: pd.DataFrame) -> pd.DataFrame:
+    named = [name for name in frame.index.names if name and name not in frame]
+    return frame.reset_index(named) if named else frame
+
+
+def _column_at(frame: pd.DataFrame, k: int, where: str) -> Column:
     """A categorical is stored as an R factor is."""
+    name = str(frame.columns[k])
+    values = pd.Series(frame.iloc[:, k].array, row_numbers(len(frame)), name=column_key(name))
+    values.attrs = {"source": where}
     if isinstance(values.dtype, pd.SparseDtype):
         values = values.sparse.to_dense()
     if not isinstance(values.dtype, pd.CategoricalDtype):

@@ -29,7 +29,6 @@ _OPEN_END = re.compile(
 _SAVE_IN_ORDER = "Save it as numbers, or as an ordered factor, in the scale's order."
 _NEARLY_ALL = 0.75  # a stray code does not turn categories into quantities
 _MOST_ANSWERS = 1000  # more different words than this are names
-_LONGEST_ABBREVIATION = 2  # DK is also Denmark, and NC North Carolina
 
 
 @dataclass(frozen=True)
@@ -143,6 +142,9 @@ class Column:
         elif not is_factor and all(map(is_number, labels.values())):
             return {}  # plain text is left to `to_numbers`, which weighs its decimal marks
         numbers = _numbers_stated_by(list(labels.values()), has_order=is_factor or is_labelled)
+        if is_factor and not numbers:  # a level that nobody has need not be a number
+            labels = {level.code: level.label for level in self.answers}
+            numbers = _numbers_stated_by(list(labels.values()), has_order=False)
         return dict(zip(labels, numbers, strict=True)) if numbers else {}
 
     def numbers(self) -> pd.Series:
@@ -260,7 +262,7 @@ class Column:
         levels = list(found.values())
         if not self.variable.factor_levels:
             levels.sort(key=lambda level: natural_order(level.code))
-        has_places = self.names_places or _are_abbreviations(levels)
+        has_places = self.names_places or _are_abbreviations(levels, 2)
         blanks = EMPTY_WORDS - {"na"} if has_places else EMPTY_WORDS
         missing = {*blanks, *self.variable.missing}
         listed = set(map(level_key, self.nonresponse))
@@ -281,17 +283,15 @@ class Column:
         return [level for level in self.levels if not self._says_no_answer(level)]
 
     @cached_property
-    def _may_hold_abbreviations(self) -> bool:
-        return _are_abbreviations(self.levels)
+    def _lengths_of_abbreviations(self) -> list[int]:
+        return [length for length in (2, 3) if _are_abbreviations(self.levels, length)]
 
     @cached_property
     def _holds_names(self) -> bool:
         return self.names_places or sum(level.is_worded for level in self.levels) > _MOST_ANSWERS
 
     def _says_no_answer(self, level: Level) -> bool:
-        if self._holds_names:
-            return False
-        if self._may_hold_abbreviations and len(level.label) <= _LONGEST_ABBREVIATION:
+        if self._holds_names or len(level.label) in self._lengths_of_abbreviations:
             return False
         return level.is_worded and label_kind(level.label) is not None
 
@@ -332,11 +332,11 @@ class Column:
         return self._spread(lambda level: by_code.get(level.code, np.nan), np.nan, float)
 
 
-def _are_abbreviations(levels: Sequence[Level]) -> bool:
-    """Whether these are codes of places, among which NA is Namibia or North America."""
+def _are_abbreviations(levels: Sequence[Level], length: int) -> bool:
+    """Among such codes NA is Namibia, DK is Denmark and Ref may be a party."""
     labels = [level.label for level in levels if level.label]
-    short = [label for label in labels if re.fullmatch("[A-Za-z]{2}", label)]
-    others = [label for label in short if not label_kind(label) and label.casefold() != "no"]
+    short = [label for label in labels if len(label) == length and label.isalpha()]
+    others = [each for each in short if not label_kind(each) and each.casefold() not in ("yes", "no")]
     return bool(others) and 2 * len(short) > len(labels)
 
 

@@ -15,6 +15,7 @@ from surveytao.network.reading import cells
 from surveytao.network.reading.opinion import Opinion
 from surveytao.network.results import NetworkResult
 from surveytao.network.work import tracked
+from surveytao.tables.oddities import refuse_summary_rows
 from surveytao.tables.numbers import refuse
 
 MAX_POINTS, MAX_COUNTRIES = 5_000, 1_000
@@ -114,6 +115,8 @@ def _rows(settings: Cluster) -> _Points:
         raise InputError(f"{table.attrs['source']}: it has nothing to cluster by.")
     nodes = pd.DataFrame({"id": ids.astype(int) if cells.are_whole(ids) else ids})
     values = pd.DataFrame(columns).rename_axis(columns="feature")
+    values.attrs = table.attrs
+    refuse_summary_rows(values, list(columns))
     return _Points(Network.from_pairs(nodes.reset_index(drop=True), [], []), values, None)
 
 

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 _SCIENTIFIC = r"[1-9](?:\.[0-9]{1,14})?[eE]\+[0-9]{2}"  # as R writes 100000
 MISSING_WORDS = "NA", "NaN", "nan", "#N/A"
+_MOST_LEVELS = 1000  # more are names or measurements, not answers
 _QUICK_BYTES = range(10_000, 200_000_000)
 
 
@@ -125,7 +126,7 @@ def typed(column: pd.Series) -> pd.Series:
     """Numbers if every cell is one, and otherwise text. Empty cells are missing."""
     has_numbers = column.dtype.kind in "iuf"
     text = column if has_numbers else column.astype("str").fillna("").str.strip()
-    if not has_numbers:
+    if not has_numbers and text.nunique() <= _MOST_LEVELS:
         answers = Column(text, Variable(str(column.name)))
         if answers.note:
             log.warning("%s", answers.note)

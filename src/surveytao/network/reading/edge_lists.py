@@ -72,8 +72,9 @@ def _check_na(rows: pd.DataFrame, notes: list[str]) -> None:
         return
     end = "source" if is_na["source"].any() else "target"
     others = pd.concat([rows[name][~is_na[name]] for name in is_na])
-    if others.str.fullmatch("[0-9]*").all():
-        refuse(rows[end], is_na[end], "a tie needs both ends. List isolates in --nodes")
+    if not others.str.fullmatch("[A-Z]{2}").all():  # among such codes, it is Namibia
+        advice = "List isolates in --nodes, and there too any node that has this name"
+        refuse(rows[end], is_na[end], f"a tie needs both ends. {advice}")
     notes.append(
         f"{rows.attrs['source']}: {rows[end][is_na[end]].iloc[0]} is taken for a node's name, in "
         f"rows {listing(rows.index[is_na.any(axis=1)], 5)}. If it means none, remove those rows."

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
@@ -53,6 +54,15 @@ def _numbers(node: RObject) -> Cells:
     is_missing = np.isnan(node.value)
     tags = np.where(is_missing, node.value.view(np.uint64) >> 32 & 127, 0).astype(np.uint8)
     return Cells(np.where(is_missing, np.nan, node.value), tags)
+
+
+def _on_the_clock(seconds: np.ndarray, zone: str) -> np.ndarray:
+    """Midnight on New Year's Day in Tokyo is still the old year in UTC."""
+    if zone not in available_timezones():
+        return seconds
+    moments = pd.to_datetime(seconds, unit="s", utc=True, errors="coerce")
+    offsets = moments.tz_convert(zone).tz_localize(None) - moments.tz_localize(None)
+    return seconds + offsets.total_seconds().to_numpy()
 
 
 class RReader(Reader):
@@ -202,4 +212,6 @@ class RReader(Reader):
         if levels := self._levels(column):
             positions = np.nan_to_num(_numbers(column).values).astype(int)
             return Cells(np.array([np.nan, *map(float, levels)])[positions])
+        if zone := "".join(self._attribute(column, b"tzone")[:1]):
+            return Cells(_on_the_clock(_numbers(column).values, zone))
         return _numbers(column)
