@@ -23,7 +23,7 @@ def megapoll(folder):
 
 
 def cces(folder):
-    """dgo's 148,000 respondents. Its census has race alone, so sex and education are set to 0."""
+    """dgo's 148,000 respondents. Its census has race alone, and neither sex nor education."""
     return {
         "survey": folder / "dgo_opinion.csv.gz",
         "census": folder / "dgo_annual_state_race_targets.csv.gz",

@@ -10,8 +10,6 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import surveytao
 from surveytao.config.mrp import MrpModel
@@ -140,7 +138,7 @@ VERBS += [network, diagnose]
 
 
 def in_order(frame):
-    frame = frame.astype(dict.fromkeys(frame.select_dtypes(["category", "object"]), "str"))
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes(["category", "object", "str"]), "str"))
     return frame.sort_values(list(frame), key=lambda c: c.round(3) if c.dtype == float else c)
 
 

@@ -32,7 +32,7 @@ def test_demographics_keep_a_factors_ages(tmp_path, write):
     rows = "survey,demographic,variable,levels\na,age,age,\na,band,age,18..29=young; 30..89=old\n"
     write("config/demographics.csv", rows)
     run_jobs(tmp_path, ["harmonise"])
-    people = pd.read_parquet(tmp_path / "results/harmonised/respondents.parquet")
+    people = pd.read_parquet(tmp_path / "results/respondents.parquet")
     assert (people["age"].min(), people["age"].mean(), people["age"].max()) == (18, 53.5, 89)
     assert (people["band"] == "young").sum() == 24
 

@@ -74,11 +74,16 @@ def test_a_matrix_reports_its_self_ties_and_has_no_years(write):
 
 def test_unused_weights_are_reported(write, tmp_path):
     edges = write("e.csv", "source,target,weight\na,b,1\nb,c,-1\na,c,0")
-    assert "even the 2 where it is 0, negative" in read_network(edges).notes[0]
+    with pytest.raises(InputError, match="row 3: weight is '-1'; that row would count as a tie"):
+        read_network(edges)
+    assert (
+        "weight is not used" in read_network(write("f.csv", "source,target,weight\na,b,2")).notes[0]
+    )
     signed = read_network(edges, weight="weight")
     write_graphml(signed, tmp_path / "g.graphml")
     assert not signed.notes
-    assert "--weight weight" in read_network(graphml=tmp_path / "g.graphml").notes[0]
+    with pytest.raises(InputError, match="--weight weight"):
+        read_network(graphml=tmp_path / "g.graphml")
 
 
 @pytest.mark.parametrize(
@@ -98,6 +103,8 @@ def test_rules_keep_the_strongest_of_a_users_ties(write, settings, kept):
 def test_na_is_a_name_or_a_code_only_where_it_can_be(write):
     edges = write("e.csv", "source,target\nZA,NA\nNA,AO")
     assert "NA is taken for a node's name" in read_network(edges).notes[0]
+    with pytest.raises(InputError, match="target is 'NA'; a tie needs both ends"):
+        read_network(write("f.csv", "source,target\nAnn,Ben\nCy,NA"))
     nodes = write("n.csv", "id,region,sex\nZA,EU,F\nNA,NA,NA\nAO,AS,M")
     network = read_network(edges, nodes=nodes)
     assert network.nodes.iloc[1].fillna("").tolist() == ["NA", "NA", ""]

@@ -106,3 +106,11 @@ def test_differences_take_any_sign(load):
 def test_wrong_settings_are_named(load, settings, message):
     with pytest.raises(InputError, match=message):
         load(**settings)
+
+
+def test_a_misplaced_decimal_mark_is_refused(load):
+    rows = [
+        f"Norway,{2003 + k},{value},,tax,market,North,," for k, value in enumerate([0.4, 4.2, 0.43])
+    ]
+    with pytest.raises(InputError, match=r"row 9: value is '4\.2'; it is over 7 times off"):
+        load(CLEAN + "\n".join(rows))

@@ -85,8 +85,8 @@ def test_a_country_lost_with_its_only_item_is_named():
 
 
 def test_oversized_panels_are_refused():
-    table = counts(*((f"unit{k}", year, "q") for k in range(300) for year in (1800, 2200)))
-    with pytest.raises(InputError, match="120,300 country-years"):
+    table = counts(*((f"unit{k}", year, "q") for k in range(600) for year in (1800, 2000)))
+    with pytest.raises(InputError, match="120,600 country-years"):
         select_panel(table, Opinion())
 
 

@@ -96,11 +96,3 @@ def is_empty(data: SurveyData, name: str) -> Bools:
     values = coded(data, name, most=np.inf)
     empty = {*values.variable.missing, *EMPTY_WORDS}
     return values.having([code in empty for code in values.codes])
-
-
-def present(data: SurveyData, name: str, more_missing: tuple[str, ...] = ()) -> pd.Series:
-    """A variable, emptied where its code is declared missing."""
-    column = data.table[column_key(name)]
-    if missing := {*data.variables[column_key(name)].missing, *more_missing}:
-        return column.mask(column.isin([v for v in column.unique() if to_code(v) in missing]))
-    return column

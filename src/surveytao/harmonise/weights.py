@@ -9,9 +9,9 @@ from surveytao.config.rows import Layout
 from surveytao.errors import InputError
 from surveytao.harmonise.findings import Finding
 from surveytao.harmonise.samples import Samples
-from surveytao.harmonise.variables import present
 from surveytao.tables.codes import is_number, to_code
-from surveytao.tables.numbers import refuse, to_numbers
+from surveytao.tables.numbers import refuse
+from surveytao.tables.typed import column_of
 
 MEAN = "mean"
 MAX_WEIGHT = 1e12
@@ -66,12 +66,12 @@ def _means(samples: Samples, weights: Floats, among: Bools) -> Floats:
 
 
 def _stated(samples: Samples, name: str, rows: Bools) -> Floats:
-    column = present(samples.selector.data, name)
-    column = column if rows.all() else column[rows]
-    weights = to_numbers(column).to_numpy()
+    column = column_of(samples.selector.data, name)
+    column = column if rows.all() else column.at(rows)
+    weights = column.numbers().to_numpy()
     if (is_bad := ~((weights >= 0) & (weights <= MAX_WEIGHT))).any():
         refuse(
-            column,
+            column.stored,
             is_bad,
             f"a weight must be a number from 0 to {MAX_WEIGHT:g}. Exclude such respondents, or "
             f"give them a weight with an override such as `{MEAN} if {name} is empty`",

@@ -336,7 +336,9 @@ def _are_abbreviations(levels: Sequence[Level], length: int) -> bool:
     """Among such codes NA is Namibia, DK is Denmark and Ref may be a party."""
     labels = [level.label for level in levels if level.label]
     short = [label for label in labels if len(label) == length and label.isalpha()]
-    others = [each for each in short if not label_kind(each) and each.casefold() not in ("yes", "no")]
+    others = [
+        each for each in short if not label_kind(each) and each.casefold() not in ("yes", "no")
+    ]
     return bool(others) and 2 * len(short) > len(labels)
 
 

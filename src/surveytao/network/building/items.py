@@ -47,7 +47,7 @@ def read_answers(settings: OnNetwork) -> Answers:
         table, left_out = _complete(means, settings.items)
         unit = pd.factorize(table.index.get_level_values("country"))[0]
         return Answers(table, unit, np.ones(len(table)), left_out)
-    text = cells.read_table(settings.respondents, settings.items, "the respondents")
+    text = cells.read_table(settings.respondents, settings.items, "the respondents", settings.items)
     if settings.items:
         numbers = {name: cells.finite_numbers(text[name]) for name in settings.items}
     else:

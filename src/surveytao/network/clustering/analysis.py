@@ -15,8 +15,8 @@ from surveytao.network.reading import cells
 from surveytao.network.reading.opinion import Opinion
 from surveytao.network.results import NetworkResult
 from surveytao.network.work import tracked
-from surveytao.tables.oddities import refuse_summary_rows
 from surveytao.tables.numbers import refuse
+from surveytao.tables.oddities import refuse_summary_rows
 
 MAX_POINTS, MAX_COUNTRIES = 5_000, 1_000
 _MOST_LEVELS, _FAR_OUT = 5, 3

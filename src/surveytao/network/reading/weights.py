@@ -7,10 +7,11 @@ from surveytao.config.network_input import OnNetwork
 from surveytao.errors import InputError
 from surveytao.network.graph import Network
 from surveytao.network.reading import cells
+from surveytao.tables.numbers import refuse
 
 
 def unused_weights(table: pd.DataFrame) -> list[str]:
-    """A note if a column looks like weights, as otherwise hostile and absent ties pass for ties."""
+    """A note if a column looks like weights. Absent and hostile ties must not pass for ties."""
     column = cells.find_column(table, "weight", "sign", "tie")
     if column is None:
         return []
@@ -20,11 +21,11 @@ def unused_weights(table: pd.DataFrame) -> list[str]:
         return []
     if (weight == 1).all() or weight.isna().all():
         return []
-    odd = int((~(weight > 0)).sum())
-    even = f", even the {odd:,} where it is 0, negative or empty" * bool(odd)
+    advice = f"To use it, say --weight {column.name}"
+    if (weight <= 0).any():
+        refuse(column, weight <= 0, f"that row would count as a tie like any other. {advice}")
     return [
-        f"{table.attrs['source']}: {column.name} is not used, so all rows are equal ties{even}. "
-        f"To use it, say --weight {column.name}."
+        f"{table.attrs['source']}: {column.name} is not used, so all rows are equal ties. {advice}."
     ]
 
 
