@@ -27,3 +27,6 @@ def export(fit: Path, **options: Any) -> None:
 
     paths = exporting.export(fit, **options)
     click.echo(f"Wrote {' and '.join(map(str, paths))}", err=True)
+    if options["data"] is None:
+        advice = "For regressions, condition the draws on your table (--data), or slopes shrink."
+        click.echo(advice, err=True)

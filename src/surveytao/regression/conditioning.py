@@ -139,7 +139,7 @@ def _possible_cross_products(
 def block_covariance(draws: np.ndarray, blocks: Ints) -> sparse.csr_array:
     """The covariance of the columns of `draws`, taken as 0 between different `blocks`."""
     members = rows_by_unit(blocks)
-    squares = [np.atleast_2d(np.cov(draws[:, own], rowvar=False)) for own in members]
+    squares = [sparse.coo_array(np.atleast_2d(np.cov(draws[:, own].T))) for own in members]
     place = np.argsort(np.concatenate(members))
     return sparse.csr_array(sparse.block_diag(squares))[place][:, place]
 

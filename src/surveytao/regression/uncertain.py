@@ -8,7 +8,7 @@ import numpy as np
 
 from surveytao.arrays import Bools, Floats, Ints
 from surveytao.regression.estimator import BATCH_CELLS, Estimator
-from surveytao.regression.model import Values, Variable, mean_draw
+from surveytao.regression.model import Values, Variable, count_draws, mean_draw
 from surveytao.regression.moments import Measurement, lift_power, mean_products, pseudo_inverse
 
 # Takes values by draw, column and row, and removes effects from them or weights them.
@@ -230,6 +230,7 @@ class Arrangement:
         matrix[self._is_varying] += typical - self._varying(mean_draw(uncertain.draws))[0]
         place = np.cumsum(self._is_varying) - 1
         scatter = (on_draws - typical)[:, place[has_draws]]
+        scatter = np.broadcast_to(scatter, (count_draws(uncertain.draws), *scatter.shape[1:]))
 
         means = self._stack(uncertain.means)[0]
         deviations = self._stack(uncertain.draws)

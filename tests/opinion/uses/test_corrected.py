@@ -228,6 +228,23 @@ def test_a_multilevel_logit_is_corrected(world):
     assert found["composed"][1] < 0.7 * true["mean"][1]
 
 
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "opinion ~ 1",
+        "opinion ~ factor(year)",
+        "y ~ x + (opinion | country)",
+        "y ~ opinion:factor(country)",
+        "y ~ log(opinion) * me(x, se)",
+        "me(y, se) ~ scale(opinion) + diff(me(x, se))",
+    ],
+)
+def test_slight_errors_need_slight_corrections(tmp_path, panel, formula):
+    fit = write_fit(tmp_path / "fit", panel, simulate_draws(panel, 30, 0.002))
+    found = regress(fit, panel.assign(se=0.002), formula).table
+    assert (abs(found["mean"] - found["naive"]) < 0.1 * found["sd"]).all()
+
+
 def test_me_gives_fullers_estimate(tmp_path, panel):
     fit = write_fit(tmp_path / "fit", panel, simulate_draws(panel, 200, 0))
     found = regress(fit, panel.assign(se=0.2), "y ~ opinion + me(x, se)").table["mean"]

@@ -2,7 +2,6 @@
 
 import datetime
 import gzip
-import logging
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,8 +16,6 @@ from surveytao.opinion.uses.joining import Table
 from surveytao.opinion.uses.results import Analysis
 from surveytao.posterior.fits import PublishedFit, open_fits
 from surveytao.tables.writing import staged
-
-log = logging.getLogger(__name__)
 
 _KEYS = ["country", "iso3", "year", "dimension"]
 _FIGURES = {
@@ -94,7 +91,6 @@ def run_export(folder: str | Path, data: Table | None, settings: Export) -> Anal
     else:
         fit = PublishedFit(folder, settings.dimension)
         draws = {name: fit.draws(name, settings.draws).to_numpy() for name in fit.variables}
-        log.info("For regressions, condition the draws on your table (--data), or slopes shrink.")
 
     def write(folder: Path, is_simulated: bool) -> None:
         _write_r(folder / "opinion.rda", fit.estimates, draws)
