@@ -1,4 +1,4 @@
-"""Time the method of composition against a loop over R's lm, and over fixest if it is installed.
+"""Time `regress`, corrected and by composition, against loops over R's lm and fixest.
 
 python benchmarks/regression.py [--rscript PATH] [--countries 100] [--years 30] [--draws 1000]
 
@@ -24,6 +24,7 @@ from tests.opinion.uses.simulated_fits import simulate_draws, simulate_panel, wr
 CASES = {
     "least squares": ("y ~ opinion + x | country + year", "ols"),
     "least squares, with dummies": ("y ~ opinion + x + factor(country) + factor(year)", "ols"),
+    "multilevel": ("y ~ opinion + x + (1 | country) + (1 | year)", "ols"),
     "logit": ("law ~ opinion + x | country + year", "logit"),
 }
 R_LOOPS = """
@@ -58,9 +59,11 @@ def main() -> None:
         folder = write_fit(Path(scratch, "fit"), panel, draws)
         panel.to_csv(folder / "data.csv", index=False)
         for name, (formula, family) in CASES.items():
-            start = time.process_time()
-            regress(folder, folder / "data.csv", formula, family=family, cluster="country")
-            print(f"surveytao, {name}: {time.process_time() - start:.2f}")
+            for method in "corrected", "composition":
+                settings = {"family": family, "cluster": "country", "method": method}
+                start = time.process_time()
+                regress(folder, folder / "data.csv", formula, **settings)
+                print(f"surveytao, {name}, {method}: {time.process_time() - start:.2f}")
         if options.rscript:
             pd.DataFrame(draws[:100].T).to_csv(folder / "draws.csv", index=False)
             (folder / "loops.R").write_text(R_LOOPS)

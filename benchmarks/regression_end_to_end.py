@@ -1,6 +1,6 @@
 """Simulated respondents, a real fit, and then the regression.
 
-python -m benchmarks.regression_end_to_end FOLDER [--model ordinal] [--outcomes 100]
+python -m benchmarks.regression_end_to_end FOLDER [--model ordinal] [--outcomes 100] [--seed 1]
 
 Countries are independent random walks. One fit is made, or reused from FOLDER, and the outcomes of
 `regression_designs` are then drawn many times from the true opinion. Since the countries are
@@ -73,9 +73,10 @@ def main() -> None:
     parser.add_argument("--model", default="ordinal")
     parser.add_argument("--outcomes", type=int, default=100)
     parser.add_argument("--networks", type=int, default=40)
+    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     logging.disable(logging.WARNING)
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(options.seed)
     counts, opinion = simulate_surveys(rng)
     if not (options.folder / "estimates.csv").exists():
         surveytao.fit(counts, model=options.model, anchor="q0:2", out=options.folder, cores=1)

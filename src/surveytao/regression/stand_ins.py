@@ -15,6 +15,7 @@ from surveytao.regression.uncertain import Columns
 OBSERVED = -1
 _LEAST_VARIANCE = 0.05  # of a draw's own, in any direction
 _ROUNDS = 4
+_RAREST = 1e-12
 
 
 def with_true_moments(columns: Floats, sources: Ints) -> Floats:
@@ -72,59 +73,70 @@ def expected_terms(outcome: Floats, observed: Floats, drawn: Floats, is_logit: b
     The terms become their means given the surveys and the `observed` terms. In a logit they are
     then adjusted, so that each row's probability is its mean over draws.
     """
-    means = drawn.mean(axis=0)
-    sizes = drawn[0].std(axis=1, keepdims=True).clip(1e-150)
-    controls = observed / np.abs(observed).max(axis=1, keepdims=True).clip(1e-150)
-    measurement = Measurement(np.zeros(len(means), int), len(drawn))
+    drawn_sizes = drawn[0].std(axis=1).clip(1e-150)
+    observed_sizes = np.abs(observed).max(axis=1).clip(1e-150)
+    drawn = drawn / drawn_sizes[:, None]
+    observed = observed / observed_sizes[:, None]
     ones = np.ones((1, len(outcome)))
-    scaled = Columns.of(
-        np.vstack([means / sizes, controls]), (drawn - means) / sizes, ones, measurement
-    )
-    shift, shrinkage, _ = given_observed(scaled.without_known(), [np.arange(len(outcome))], [])
-    deviations = drawn - means + sizes * shrinkage
-    columns = means = means + sizes * shift
+    means = drawn.mean(axis=0)
+    deviations = drawn - means
+    measurement = Measurement(np.zeros(len(means), int), len(drawn))
+    columns = Columns.of(np.vstack([means, observed]), deviations, ones, measurement)
+    shift, shrinkage, _ = given_observed(columns.without_known(), [np.arange(len(outcome))], [])
 
-    # A working model, on axes that stay apart whatever terms are collinear.
-    def fitted(columns: Floats) -> tuple[Floats, Floats, Floats]:
-        design = np.vstack([controls, columns / sizes, ones])
-        to_axes = roots(design @ design.T)[1]
-        to_axes = to_axes[to_axes.any(axis=1)]
-        axes = to_axes @ design
-        if is_logit:
-            slopes = Logit(axes, Effects([]), None).fit(outcome[None], axes[None, :0])[0][0]
-        else:
-            slopes = axes @ outcome
-        return design, slopes @ axes, (slopes @ to_axes)[len(controls) : -1] / sizes[:, 0]
-
+    design = np.vstack([observed, means + shift, ones])
+    own = slice(len(observed), -1)
     try:
-        design, index, slopes = fitted(columns)
+        coefficients = _working_model(outcome, design, is_logit)
         for _ in range(_ROUNDS if is_logit else 0):
-            at_means = index + slopes @ (means - columns)
-            probability = expit(at_means + slopes @ deviations).mean(axis=0)
-            excess = logit(probability.clip(1e-12, 1 - 1e-12)) - at_means.clip(-27, 27)
-            shares = slopes[:, None] * (deviations**2).mean(axis=0)
-            columns = means + excess * shares / (slopes @ shares).clip(1e-12)
-            design, index, slopes = fitted(columns)
+            design[own] = means + shift
+            design[own] += _curvature(
+                coefficients @ design, coefficients[own], deviations + shrinkage
+            )
+            coefficients = _working_model(outcome, design, is_logit)
     except Separated:  # the model itself will say so, or has terms that prevent it
-        count = len(observed) + len(means) + 1
-        return Expected(means, np.zeros(count), np.ones(count))
+        expected = (means + shift) * drawn_sizes[:, None]
+        return Expected(expected, np.zeros(len(design)), np.ones(len(design)))
 
-    # With each draw for the truth, the error of the working model's estimates.
-    truths = index + slopes @ (drawn - drawn.mean(axis=0))
+    index = coefficients @ design
+    truths = index + coefficients[own] @ deviations
     if is_logit:
-        weights = expit(index) * expit(-index)
         truths = expit(truths)
-    else:
-        weights = np.ones(len(index))
-    bread = pseudo_inverse(design * weights @ design.T)
+    weights = expit(index) * expit(-index) if is_logit else ones[0]
     dispersion = 1 if is_logit else np.var(outcome - index)
-    sampling = bread.diagonal() * dispersion
-    # True values would also have told more than their means do.
     information = design * weights @ design.T
-    own = slice(len(controls), -1)
-    information[own, own] += mean_products((drawn - drawn.mean(axis=0)) / sizes * np.sqrt(weights))
-    lost = (sampling - pseudo_inverse(information).diagonal() * dispersion).clip(0)
+    bread = pseudo_inverse(information)
+    sampling = bread.diagonal() * dispersion
+    # With each draw for the truth, the error of the working model's estimates.
     measuring = (truths @ design.T @ bread).var(axis=0, ddof=1)
-    units = np.r_[np.abs(observed).max(axis=1).clip(1e-150), sizes[:, 0], 1]
-    widening = np.sqrt(1 + measuring / sampling.clip(1e-300))
-    return Expected(columns, np.sqrt(measuring + lost) / units, widening)
+    # True values would also have told more than their means do.
+    information[own, own] += mean_products(deviations * np.sqrt(weights))
+    lost = (sampling - pseudo_inverse(information).diagonal() * dispersion).clip(0)
+    return Expected(
+        design[own] * drawn_sizes[:, None],
+        np.sqrt(measuring + lost) / np.r_[observed_sizes, drawn_sizes, 1],
+        np.sqrt(1 + measuring / sampling.clip(1e-300)),
+    )
+
+
+def _working_model(outcome: Floats, design: Floats, is_logit: bool) -> Floats:
+    """Its coefficients. It is fitted on orthonormal axes, so the terms may be collinear."""
+    to_axes = roots(design @ design.T)[1]
+    to_axes = to_axes[to_axes.any(axis=1)]
+    axes = to_axes @ design
+    if not is_logit:
+        return axes @ outcome @ to_axes
+    [slopes], _ = Logit(axes, Effects([]), None).fit(outcome[None], axes[None, :0])
+    return slopes @ to_axes
+
+
+def _curvature(log_odds: Floats, slopes: Floats, deviations: Floats) -> Floats:
+    """What to add to the terms, so that each row's probability is its mean over draws.
+
+    The terms share the change by how much of the row's uncertainty each brings.
+    """
+    probability = expit(log_odds + slopes @ deviations).mean(axis=0)
+    excess = logit(probability.clip(_RAREST, 1 - _RAREST))
+    excess -= log_odds.clip(logit(_RAREST), -logit(_RAREST))
+    shares = slopes[:, None] * (deviations**2).mean(axis=0)
+    return excess * shares / (slopes @ shares).clip(1e-12)

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
+import pandas as pd
 
 from surveytao.arrays import Bools, Floats, Ints
 from surveytao.regression.estimator import BATCH_CELLS, Estimator
@@ -199,13 +200,20 @@ def basis_variables(uncertain: Uncertain, estimator: Estimator) -> list[Variable
 def known_terms(uncertain: Uncertain, estimator: Estimator) -> Bools:
     """The fit knew each row's country and year, so its errors are unrelated to their terms.
 
-    A factor with many levels is treated like them, as it would be after a |.
+    A factor with many levels, or one for each country, is treated like them, as it is after a |.
     """
-    known = []
-    for reads, width in zip(estimator.design.reads, estimator.design.widths, strict=True):
-        is_wide = width >= _WIDE_FACTOR
-        known.append(all(v in uncertain.keys or (is_wide and v.is_factor) for v in reads))
-    return np.array(known) & ~estimator.design.is_drawn
+    countries = len(np.unique(uncertain.countries))
+
+    def is_known(variable: Variable, width: int) -> bool:
+        column = uncertain.means[variable]
+        if variable in uncertain.keys or not isinstance(column, pd.Categorical):
+            return variable in uncertain.keys
+        pairs = np.unique(np.c_[uncertain.countries, column.codes], axis=0)
+        return width >= _WIDE_FACTOR or len(pairs) == countries == len(np.unique(column.codes))
+
+    judge = cache(is_known)
+    terms = zip(estimator.design.reads, estimator.design.widths, strict=True)
+    return np.array([all(judge(variable, width) for variable in reads) for reads, width in terms])
 
 
 class Arrangement:
@@ -216,64 +224,64 @@ class Arrangement:
     """
 
     def __init__(self, estimator: Estimator, uncertain: Uncertain, is_known: Bools) -> None:
-        self._design = design = estimator.design
+        self._design = estimator.design
         self._variables = basis_variables(uncertain, estimator)
-        reads = [*design.reads, estimator.model.reads[estimator.model.outcome]]
-        self._is_varying = np.append(design.is_drawn, True)
+        # From here on, the outcome counts as a last term.
+        reads = [*self._design.reads, estimator.model.reads[estimator.model.outcome]]
+        is_free = ~np.append(is_known, False)
         has_draws = np.array([any(self._has_draws(v, uncertain) for v in own) for own in reads])
+        self._is_varying = np.append(self._design.is_drawn, True)
+        place = np.cumsum(self._is_varying) - 1  # of each term in `_varying`
 
-        # A term's mean over all draws is its mean over these, plus the drift between the two.
-        matrix = design.matrix(uncertain.means)[0]
-        at_means = matrix[self._is_varying]
-        on_draws = self._varying(uncertain.draws)
-        typical = on_draws.mean(axis=0)
-        matrix[self._is_varying] += typical - self._varying(mean_draw(uncertain.draws))[0]
-        place = np.cumsum(self._is_varying) - 1
-        scatter = (on_draws - typical)[:, place[has_draws]]
-        scatter = np.broadcast_to(scatter, (count_draws(uncertain.draws), *scatter.shape[1:]))
-
+        terms, scatter = self._term_moments(uncertain)
+        scatter = scatter[:, place[has_draws]]
         means = self._stack(uncertain.means)[0]
         deviations = self._stack(uncertain.draws)
         deviations -= deviations.mean(axis=0)
-        weights, is_spanned = _express(matrix[has_draws], scatter, means, deviations)
+        weights, is_spanned = _express(terms[has_draws], scatter, means, deviations)
         added = np.flatnonzero(has_draws)[~is_spanned]
-        observed = np.flatnonzero(~has_draws & ~np.append(is_known, False))
         self._added = place[added]
-        plain = np.vstack([means, matrix[added], matrix[observed]])
         deviations = np.concatenate([deviations, scatter[:, ~is_spanned]], axis=1)
 
-        loadings = np.zeros((len(matrix), len(plain)))
+        # The added terms and the observed ones each have a column of their own.
+        own = np.r_[added, np.flatnonzero(is_free & ~has_draws)]
+        plain = np.vstack([means, terms[own]])
+        loadings = np.zeros((len(terms), len(plain)))
         loadings[np.flatnonzero(has_draws)[is_spanned], : len(means)] = weights[is_spanned]
-        own = np.r_[added, observed]
         loadings[own, len(means) + np.arange(len(own))] = 1
-        is_noisy = np.r_[np.zeros(len(means), bool), [any(v.se for v in reads[k]) for k in own]]
-        is_noisy = is_noisy.astype(bool)
-        noise = np.empty((1, 0, plain.shape[1]))
-        if uncertain.noisy:
-            noise = (self._varying(uncertain.noisy) - at_means)[
-                :, place[own[is_noisy[len(means) :]]]
-            ]
 
-        variances = plain.var(axis=1)
-        variances[: deviations.shape[1]] += (deviations[0] ** 2).mean(axis=1)
-        sizes = np.sqrt(np.maximum(variances, 1e-12 * (plain**2).mean(axis=1))).clip(1e-150)
+        has_me = np.array([any(variable.se for variable in reads[k]) for k in own], bool)
+        is_noisy = np.r_[np.zeros(len(means), bool), has_me]
+        noise = self._varying(uncertain.noisy or uncertain.means) - self._varying(uncertain.means)
+        noise = noise[:, place[own[has_me]]]
+
+        sizes = _sizes(plain, deviations)
         self._sizes = sizes[: deviations.shape[1], None]
-        count = len(deviations)
-        deviations *= np.sqrt(count / max(count - 1, 1)) / self._sizes
+        unbiased = np.sqrt(len(deviations) / max(len(deviations) - 1, 1))
+        sources = self._sources(uncertain, [reads[k] for k in added])
         self.columns = Columns(
-            plain / sizes[:, None],
-            deviations,
-            noise / sizes[is_noisy, None],
-            is_noisy,
-            matrix[:-1][is_known],
-            is_known,
-            (loadings * sizes)[~np.append(is_known, False)],
-            Measurement(
-                self._sources(uncertain, [reads[k] for k in added]),
-                uncertain.draws_in_mean,
-                uncertain.lift_power,
-            ),
+            plain=plain / sizes[:, None],
+            deviations=deviations * (unbiased / self._sizes),
+            noise=noise / sizes[is_noisy, None],
+            is_noisy=is_noisy,
+            known=terms[~is_free],
+            is_known=is_known,
+            loadings=(loadings * sizes)[is_free],
+            measurement=Measurement(sources, uncertain.draws_in_mean, uncertain.lift_power),
         )
+
+    def _term_moments(self, uncertain: Uncertain) -> tuple[Floats, Floats]:
+        """Every term's posterior mean, and by draw the departures of those in `_varying`.
+
+        The mean of a function is its value at the mean of all draws, plus what its curvature adds
+        in the few draws at hand.
+        """
+        on_draws = self._varying(uncertain.draws)
+        typical = on_draws.mean(axis=0)
+        terms = self._design.matrix(uncertain.means)[0]
+        terms[self._is_varying] += typical - self._varying(mean_draw(uncertain.draws))[0]
+        shape = count_draws(uncertain.draws), *typical.shape
+        return terms, np.broadcast_to(on_draws - typical, shape)
 
     @staticmethod
     def _has_draws(variable: Variable, uncertain: Uncertain) -> bool:
@@ -298,6 +306,13 @@ class Arrangement:
         """T for any draws, by draw, column and row."""
         columns = [self._stack(values), self._varying(values)[:, self._added]]
         return np.concatenate(columns, axis=1) / self._sizes
+
+
+def _sizes(plain: Floats, deviations: Floats) -> Floats:
+    """Each column's sd, or a small share of its level if it is constant."""
+    variances = plain.var(axis=1)
+    variances[: deviations.shape[1]] += (deviations[0] ** 2).mean(axis=1)
+    return np.sqrt(np.maximum(variances, 1e-12 * (plain**2).mean(axis=1))).clip(1e-150)
 
 
 def _express(

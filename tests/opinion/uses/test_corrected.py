@@ -59,10 +59,11 @@ def test_composition_and_the_means_fail_where_it_does_not(world):
 
 def test_a_factor_of_countries_gives_the_slopes_of_their_effects(world):
     fit, _, table = world
-    table = table[table["country"] < "C040"]
+    table = table[table["country"] < "C015"].assign(code=table["country"].str.lower())
     absorbed = regress(fit, table, "y ~ opinion + z | country").table
-    dummies = regress(fit, table, "y ~ opinion + z + factor(country)").table
-    np.testing.assert_allclose(dummies["mean"][1:3], absorbed["mean"], rtol=1e-6)
+    for factor in "factor(country)", "code":
+        dummies = regress(fit, table, f"y ~ opinion + z + {factor}").table
+        np.testing.assert_allclose(dummies["mean"][1:3], absorbed["mean"], rtol=1e-6)
 
 
 def test_neither_units_nor_the_order_of_rows_matter(world):
