@@ -103,6 +103,13 @@ def test_totals_in_a_column_that_is_not_used_are_refused(load, total):
         load(census="state,sex,n\n" + "".join(rows), formula="y ~ (1 | state)")
 
 
+def test_totals_are_refused_if_only_some_cells_have_them_but_may_stand_alone(load):
+    with pytest.raises(InputError, match="row 8: sex 'Total' is the sum"):
+        load(census=CENSUS + "Utah,Total,10", formula="y ~ (1 | state)")
+    design = load(census=CENSUS + "Maine,Total,7", formula="y ~ (1 | state)")
+    assert design.problem.cells[SIZE].tolist() == [10, 7, 40, 10]
+
+
 def test_a_census_of_weighted_persons_is_added_up(load):
     census = "sex,perwt\nf,100\nf,150\nf,50\nm,100"
     design = load(census=census, count="perwt", formula="y ~ sex", by=())

@@ -7,6 +7,7 @@ import pytest
 from surveytao import ConvergenceError, InputError, analyse_network, read_network
 from surveytao.config.network import parse_analysis
 from surveytao.network.reading.population import Population
+from tests.formats import factor, save
 
 
 @pytest.mark.parametrize(("one", "other"), [("100000", "1e+05"), ("1", "01"), ("007", "7")])
@@ -57,3 +58,15 @@ def test_caveats_reach_standard_error_in_every_mode(write, cli, mode):
     options = "--formula", "edges + triangle", "--estimate", "mple", "--simulations", 0
     result = cli("network", "ergm", "--edges", edges, *options, *mode)
     assert "Caveat: Pseudo-likelihood treats each tie" in result.stderr
+
+
+@pytest.mark.parametrize("kind", ["rds", "frame"])
+def test_a_factor_of_numbers_is_no_slope(tmp_path, kind):
+    ring = pd.DataFrame({"source": range(30), "target": np.roll(range(30), 1)})
+    y = np.random.default_rng(1).normal(size=30)
+    nodes = pd.DataFrame({"id": range(30), "region": factor([1, 2, 3] * 10), "y": y})
+    given = {"nodes": save(nodes, kind, tmp_path / "a"), "out": tmp_path / "out"}
+    found = analyse_network("lnam", ring, outcome="y", covariates="region", **given)
+    assert {"region2", "region3"} < set(found.table["term"])
+    found = analyse_network("ergm", ring, formula="edges + nodecov(y)", simulations=0, **given)
+    assert found.network.nodes["region"].tolist()[:3] == ["1", "2", "3"]

@@ -67,8 +67,8 @@ def refuse_undeclared_codes(table: pd.DataFrame, names: Sequence[str]) -> None:
 
 
 def _sure_codes(column: Floats) -> list[float]:
-    codes = np.isin(column, [7, 8, 9, *USUAL_MISSING_CODES])
-    if not codes.any():
+    ends = np.fmin.reduce(column, initial=np.inf), np.fmax.reduce(column, initial=-np.inf)
+    if not np.isin(ends, [8, 9, *USUAL_MISSING_CODES]).any():
         return []
     values = np.sort(pd.unique(column[~np.isnan(column)]))
     if far := [code for code in far_codes(values) if len(values) > 2]:

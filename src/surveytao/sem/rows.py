@@ -83,9 +83,9 @@ def score_columns(
             values = column.numbers()
         else:
             values = column.scores(is_known_ordinal=name in ordinal)
-        if (is_bad := values.abs() > _LARGEST).any():
-            refuse(column.stored, is_bad, "that is too large to analyse")
-        scores[name] = values.to_numpy(float, na_value=np.nan)
+        scores[name] = values.to_numpy(float)
+        if (is_bad := np.abs(scores[name]) > _LARGEST).any():
+            refuse(column.stored, pd.Series(is_bad, values.index), "that is too large to analyse")
         if column.kind == "nominal" and len(column.answers) == 2 and not column.stated_numbers:
             codes = (f"{score:g} for {label!r}" for score, label in column.scored_labels().items())
             notes.append(f"{name} is {listing(codes)}.")

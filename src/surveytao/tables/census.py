@@ -58,33 +58,35 @@ def lists_persons(keys: pd.DataFrame, count: str) -> bool:
 
 
 def refuse_totals(keys: pd.DataFrame, size: pd.Series, where: str | Path) -> None:
-    """Refuse a level that is the sum of its column's other levels, which counts people twice.
-
-    Such a level holds half of everyone. So may a true one, so it must also be called a total, or
-    equal the sum in every cell although the mix of the others varies.
-    """
+    """Refuse a level that is the sum of its column's other levels, which counts people twice."""
     for name in keys:
-        people = size.groupby(keys[name].to_numpy()).sum()
-        largest = people.idxmax()
-        if len(people) < 3 or not 0.45 < people[largest] / (people.sum() or 1) < 0.55:
-            continue
-        is_named = _STARTS_A_TOTAL.match(str(largest).casefold())
-        if is_named or _is_sum_in_every_cell(keys, size, str(name), largest):
-            raise InputError(
-                f"{where}, row {(keys[name] == largest).idxmax()}: {name} {largest!r} is the sum "
-                "of the other levels, which would count people twice. Remove its rows of totals."
-            )
+        people = size.groupby(keys[name]).sum()
+        named = [level for level in people.index if _STARTS_A_TOTAL.match(str(level).casefold())]
+        half = people.index[np.isclose(people, people.sum() / 2, rtol=0.01)].tolist()
+        for level in [*named, *half]:
+            if _is_total(keys, size, str(name), level, is_named=level in named):
+                raise InputError(
+                    f"{where}, row {(keys[name] == level).idxmax()}: {name} {level!r} is the sum "
+                    "of the other levels, which would count people twice. Remove those rows."
+                )
 
 
-def _is_sum_in_every_cell(keys: pd.DataFrame, size: pd.Series, name: str, level: object) -> bool:
-    others = [keys[other] for other in keys if other != name]
-    if not others:
+def _is_total(keys: pd.DataFrame, size: pd.Series, name: str, level: str, is_named: bool) -> bool:
+    """A true level may hold half of everyone too, but not in every cell while the rest vary."""
+    others = [keys[other] for other in keys if other != name] or [pd.Series(0, keys.index)]
+    parts = size.groupby([*others, keys[name]]).sum().unstack(fill_value=0)
+    total = parts.pop(level)
+    # A total that stands alone, where a table has no breakdown, counts nobody twice.
+    is_divided = (total > 0) & (parts.sum(axis=1) > 0)
+    parts, total = parts[is_divided], total[is_divided]
+    if str(level).casefold() in TOTALS:
+        return not total.empty
+    if total.empty or parts.shape[1] < 2:
         return False
-    table = size.groupby([*others, keys[name]]).sum().unstack(fill_value=0)
-    total = table.pop(level)
-    table, total = table[total > 0], total[total > 0]
-    is_varied = (table.div(total, axis=0).std() > 0.001).any()
-    return len(table) > 2 and is_varied and np.allclose(table.sum(axis=1), total, rtol=1e-3)
+    if is_named:
+        return np.allclose(parts.sum(axis=1), total, rtol=0.02)
+    is_varied = len(parts) > 2 and (parts.div(total, axis=0).std() > 0.001).any()
+    return is_varied and np.allclose(parts.sum(axis=1), total, rtol=1e-3)
 
 
 def finer_classes(table: pd.DataFrame, used: Collection[str]) -> pd.DataFrame:

@@ -31,7 +31,7 @@ def refuse_summary_rows(table: pd.DataFrame, names: Sequence[str]) -> None:
 def _summary_rows(column: Floats) -> set[int]:
     if len(column) <= _FEWEST_SUMMED:
         return set()
-    return _totals(np.nan_to_num(column)) | _means(column)
+    return _totals(np.where(np.isnan(column), 0, column)) | _means(column)
 
 
 def _totals(values: Floats) -> set[int]:
@@ -55,7 +55,8 @@ def _means(column: Floats) -> set[int]:
     """The rows at the foot that hold the mean of a column of whole numbers."""
     start = max(len(column) - _ROWS_AT_THE_FOOT, _FEWEST_SUMMED)
     fractions = [row for row in range(start, len(column)) if column[row] % 1 > 0]
-    if not fractions or (column[:start] % 1 > 0).any() or np.isnan(column[:start]).all():
+    above = column[:start]
+    if not fractions or (np.floor(above) < above).any() or np.isnan(above).all():
         return set()
     mean = np.nanmean(column[: fractions[0]])
     return {row for row in fractions if abs(column[row] - mean) < 0.051}

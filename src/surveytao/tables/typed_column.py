@@ -27,6 +27,7 @@ _OPEN_END = re.compile(
     re.IGNORECASE,
 )
 _SAVE_IN_ORDER = "Save it as numbers, or as an ordered factor, in the scale's order."
+_FIRST_ROWS = 100
 _NEARLY_ALL = 0.75  # a stray code does not turn categories into quantities
 _MOST_ANSWERS = 1000  # more different words than this are names
 
@@ -155,8 +156,7 @@ class Column:
             return self._spread_numbers(self.stated_numbers)
         if self.has_positions:
             return to_numbers(self.text())
-        if self._is_plain:
-            numbers = to_numbers(self.stored)
+        if self._is_plain and (numbers := self._bare_numbers) is not None:
             codes = [to_code(code) for code in (*self.variable.missing, *self.nonresponse)]
             missing = [float(code) for code in codes if is_number(code)]
             return numbers.mask(numbers.isin(missing)) if missing else numbers
@@ -202,6 +202,8 @@ class Column:
 
     def text(self, keep_non_answers: bool = False) -> pd.Series:
         """Each row's label, and "" where it has none. This is what tables are joined by."""
+        if self.stored.dtype.kind in "iu" and self._is_plain and not self._has_missing_codes:
+            return self._spread(lambda level: level.label, "", "str")  # such as a million ids
         kept = {level.code: level.label for level in self._kept(keep_non_answers)}
         return self._spread(lambda level: kept.get(level.code, ""), "", "str")
 
@@ -218,6 +220,8 @@ class Column:
             return self.stored
         if self.kind == "date":
             return self.stored
+        if self.kind == "nominal" and self.stated_numbers and self.variable.factor_levels:
+            return self.categories(keep_non_answers)  # as text, they would pass for quantities
         if self.is_categorical or self.stored.dtype.kind == "O":
             return self.text(keep_non_answers)
         return self.numbers()
@@ -229,17 +233,22 @@ class Column:
             return False
         if self.stored.dtype.kind in "biufmM":
             return True
-        values = pd.Series(self._factorised[1]).astype("str").str.lower()
-        return bool((values.str.fullmatch(r"[-+\d.,e]*\d") | values.isin(EMPTY_WORDS)).all())
+        return self._bare_numbers is not None
 
     @cached_property
-    def _factorised(self) -> tuple[Ints, pd.Index]:
-        return pd.factorize(self.stored)
+    def _bare_numbers(self) -> pd.Series | None:
+        """The stored values as numbers; None if any is a word."""
+        try:
+            if self.stored.dtype.kind == "O":  # this spares a pass over most columns of words
+                to_numbers(self.stored.iloc[:_FIRST_ROWS])
+            return to_numbers(self.stored)
+        except InputError:
+            return None
 
     @cached_property
     def _distinct(self) -> tuple[Ints, list[Level]]:
         """Each row's position among the distinct stored values, or -1, and those values."""
-        position, values = self._factorised
+        position, values = pd.factorize(self.stored)
         counts = np.bincount(position + 1, minlength=len(values) + 1)[1:].tolist()
         levels = []
         for value, rows in zip(values.tolist(), counts, strict=True):
@@ -297,6 +306,10 @@ class Column:
 
     def _has_only_numbers_as_levels(self) -> bool:
         return all(is_number(level.label) for level in self.levels)
+
+    @property
+    def _has_missing_codes(self) -> bool:
+        return bool(self.variable.missing or self.nonresponse)
 
     def _kept(self, keep_non_answers: bool) -> list[Level]:
         return self.levels if keep_non_answers else self.scale

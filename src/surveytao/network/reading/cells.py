@@ -124,6 +124,8 @@ def finite_numbers(column: pd.Series) -> pd.Series:
 
 def typed(column: pd.Series) -> pd.Series:
     """Numbers if every cell is one, and otherwise text. Empty cells are missing."""
+    if column.dtype == "category":  # a factor whose levels are numbers
+        return column
     has_numbers = column.dtype.kind in "iuf"
     text = column if has_numbers else column.astype("str").fillna("").str.strip()
     if not has_numbers and text.nunique() <= _MOST_LEVELS:
@@ -155,6 +157,8 @@ def is_numeric(column: pd.Series) -> bool:
     """For a typed column. One of numbers with a slip in it is refused, not taken for categories."""
     if pd.api.types.is_numeric_dtype(column):
         return True
+    if column.dtype == "category":
+        return False
     values = [value for value in column.dropna().unique() if value.lower() not in EMPTY_WORDS]
     numbers = [value for value in values[:1000] if is_number(value)]
     is_measured = len(numbers) > 10 or not all(value.isdigit() for value in numbers)
