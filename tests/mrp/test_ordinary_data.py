@@ -92,7 +92,7 @@ def test_a_cell_with_many_respondents_must_be_in_the_census():
         problem_of(survey, census, "y ~ school + town", by="town")
     few = survey.drop(index=range(5, 200, 2))
     notes = problem_of(few, census, "y ~ school + town", by="town").notes.said
-    assert any("2 respondents are there. Such cells count as empty" in note for note in notes)
+    assert any("the cells of 2 respondents. Such cells count as empty" in note for note in notes)
 
 
 @pytest.mark.parametrize("total", ["Total", "Both sexes", "0"])

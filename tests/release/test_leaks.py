@@ -55,7 +55,7 @@ def poll(year):
     people.loc[30, "q"] = f"{MARK} call me on 555 0100"
     people.loc[31, "town"] = "Tiny"
     people.loc[32, "town"] = f"{MARK} farm"
-    people.loc[33, "year"] = year + 50  # a sample of one
+    people.loc[33, "year"] = year - 50  # a sample of one
     return people
 
 
@@ -142,7 +142,7 @@ def test_no_mark_is_in_git_or_in_what_update_prints(planted, tmp_path):
 def test_a_sample_of_one_is_in_no_table(planted):
     own, files = members(planted[0]), members(planted[0] / "releases/0001")
     for name in "counts", "audit":
-        assert 2069 in set(table(own, f"results/harmonised/{name}.csv")["year"])
+        assert 1969 in set(table(own, f"results/harmonised/{name}.csv")["year"])
         assert set(table(files, f"results/harmonised/{name}.csv")["year"]) == {2019}
     counts = pd.read_parquet(io.BytesIO(files["results/harmonised/counts.parquet"]))
     assert set(counts["year"]) == {2019}

@@ -61,6 +61,11 @@ def test_a_covariate_with_categories_gets_dummies(tmp_path, kind):
         fit_sem(f"{MODEL}\nf ~ b*region", path)
 
 
+def test_irt_names_the_answers():
+    curves = irt(worded(DATA, AGREE, ordered=True)).tables["curves"]
+    assert curves.groupby("answer")["label"].first().tolist() == AGREE
+
+
 def test_codes_for_no_answer_spare_the_middle_of_a_covariate():
     data = DATA.assign(school=np.arange(400) % 16 + 4, age=np.arange(400) % 60 + 18)
     data.loc[:9, "q1"] = [8, 9] * 5

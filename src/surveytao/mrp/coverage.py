@@ -52,19 +52,18 @@ def check_listed(
         (lost >= np.maximum(_MANY_RESPONDENTS, _LARGE_CELL * everyone))
         | (lost_in_group >= np.maximum(_MANY_RESPONDENTS, _LARGE_PART * everyone))
     )
-    is_refused = is_grave.any() and not settings.allow_unmatched
-    shown = is_grave if is_refused else is_unlisted
-    lacks = (
-        f"Unmatched cells: the census has no row for {name_cells(cells.loc[shown, names])}, "
-        f"although {lost[shown].sum():,.0f} respondents are there"
-    )
-    if is_refused:
+    if is_grave.any() and not settings.allow_unmatched:
         notes.faults.append(
-            f"{lacks}. Add the missing rows, with a count of 0 if a cell is truly empty, or take "
-            "them all as empty with `allow_unmatched` (--allow-unmatched)."
+            f"The census has no row for {name_cells(cells.loc[is_grave, names])}, although "
+            f"{lost[is_grave].sum():,.0f} respondents are there. Add the missing rows, with a "
+            "count of 0 if a cell is truly empty, or take them all as empty with "
+            "`allow_unmatched` (--allow-unmatched)."
         )
-    else:
-        notes.add(f"{lacks}. Such cells count as empty.")
+    else:  # notes are published, and naming such cells could point to a person
+        notes.add(
+            f"The census has no row for the cells of {lost.sum():,.0f} respondents. Such cells "
+            "count as empty."
+        )
 
 
 def place_absent_factors(

@@ -26,7 +26,7 @@ def sample_mrp(design: Design, cores: int) -> xr.DataTree:
             for n in (
                 problem.outcome.rows["people"].sum(),
                 design.survey.shape[0],
-                problem.census_cells,
+                len(problem.census),
             )
         ),
     )

@@ -31,7 +31,7 @@ class Problem:
 
     Attributes:
         cells: The census, sorted by `by`, with each cell's people under `SIZE`.
-        census_cells: How many they were before any was divided among the survey's polls.
+        census: The same, before any was divided among levels that only the survey has.
         by: The variables of the grouping, each with the name that the user gave it.
         zeroed: The varying terms that are left out of the estimates.
     """
@@ -40,7 +40,7 @@ class Problem:
     settings: MrpModel
     respondents: Respondents
     cells: pd.DataFrame
-    census_cells: int
+    census: pd.DataFrame
     by: dict[str, str]
     zeroed: list[Varying]
     notes: Notes
@@ -168,7 +168,7 @@ class _Loader:
         cells = self._peopled(margins[0], 1 if "year" in self.by else len(years) or 1)
         cells = joiner.join_to_cells(cells) if joiner else cells
         self._require_respondents(respondents.frame, cells)
-        counted = len(cells)
+        counted = cells
         spare = [name for name in self.counted if name not in self.used]
         cells, zeroed = place_absent_factors(cells, respondents, spec, self.settings, spare, notes)
         # The design finds each cell by its position.

@@ -135,7 +135,7 @@ class MrpFit(GatedResult):
             "respondents": round(problem.outcome.rows["people"].sum()),
             "dropped": problem.respondents.dropped,
             "cells": self._design.survey.shape[0],
-            "census_cells": problem.census_cells,
+            "census_cells": len(problem.census),
             "set_to_zero": [term.name for term in problem.zeroed],
             "weights_in_model": problem.settings.fit_weights,
             "notes": self.notes,

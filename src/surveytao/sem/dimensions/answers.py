@@ -33,6 +33,7 @@ class Answers:
     rows: pd.Index  # of all rows read
     is_used: Bools
     notes: list[str]
+    labels: list[dict[float, str]]  # for each item, those that the data give its answers
 
     @property
     def sample(self) -> dict[str, Any]:
@@ -101,7 +102,8 @@ def read_answers(
         if j in backwards:
             values[:, j] = np.nanmax(values[:, j]) - values[:, j]
     weights = weights[is_used] / weights[is_used].mean()
-    return Answers(source, names, values, levels, weights, table.index, is_used, notes)
+    labels = [column.scored_labels() for column in items.values()]
+    return Answers(source, names, values, levels, weights, table.index, is_used, notes, labels)
 
 
 def _expand(

@@ -158,7 +158,7 @@ def _residuals(names: Floats, observed: Floats, overlap: Floats, fit: GradedFit)
 
 def _curves(answers: Answers, curves: Curves) -> pd.DataFrame:
     chances = curves.chances
-    return pd.concat(
+    table = pd.concat(
         [
             pd.DataFrame(
                 {
@@ -172,6 +172,11 @@ def _curves(answers: Answers, curves: Curves) -> pd.DataFrame:
         ],
         ignore_index=True,
     )
+    if any(answers.labels):
+        labels = dict(zip(answers.names, answers.labels, strict=True))
+        rows = zip(table["item"], table["answer"], strict=True)
+        table["label"] = [labels[item].get(answer, "") for item, answer in rows]
+    return table
 
 
 def _verdict(srmsr: float, residuals: pd.DataFrame, has_trouble: bool) -> str:

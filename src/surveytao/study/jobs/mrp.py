@@ -125,7 +125,7 @@ class PublishMrp(Job):
                 frame = problem.respondents.frame
                 factors = {name for term in problem.spec.varying for name in term.factors}
                 factors |= {n for n in problem.spec.variables if not is_numeric_dtype(frame[n])}
-                private = private_levels(frame, problem.cells, factors, fit.notes)
+                private = private_levels(frame, problem.census, factors, fit.notes)
                 (staging / PRIVATE_LEVELS).write_text(to_json(private), encoding="utf-8")
         folders = [part.folder.relative_to(self.folder).as_posix() for part, _ in fits]
         with staged(self.folder) as staging:
