@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pandas as pd
@@ -331,6 +332,7 @@ def _as_kills_would_leave(study, copies):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.skipif(os.name == "nt", reason="forks")
 def test_a_kill_at_any_step_leaves_the_last_release_whole(released, tmp_path):
     """Every file that an update publishes arrives by rename, so these are all of its states."""
     first = members(released / "releases/0001")
@@ -394,6 +396,7 @@ def test_an_altered_release_is_not_built_on(released):
         surveytao.update(released)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no cron")
 def test_the_cron_line_runs_and_speaks_only_on_failure(cli, tmp_path):
     (study := tmp_path / "it's 100% $HOME").mkdir()
     line = cli("update", "--template", "cron", "--directory", study).stdout.splitlines()[-1]
@@ -414,3 +417,28 @@ def test_the_other_templates_call_commands_that_exist(cli, tmp_path):
     for verb, *words in calls:
         usage = cli(verb, "--help").stdout
         assert all(word in usage for word in words if word.startswith("--"))
+
+
+def test_the_github_template_stays_awake_and_keeps_raw_text_out_of_a_public_log(tmp_path):
+    steps = yaml.safe_load(surveytao.schedule("github"))["jobs"]["update"]["steps"]
+    scripts = {step.get("name"): step.get("run") for step in steps}
+    stand_ins = 'surveytao() { echo "raw text" >&2; }; gh() { echo "$PRIVATE"; }\n'
+
+    def bash(script, **variables):
+        variables = os.environ | {"GITHUB_ENV": os.devnull} | variables
+        options = {"cwd": tmp_path, "env": variables, "text": True, "stderr": subprocess.STDOUT}
+        return subprocess.check_output([shutil.which("bash"), "-ec", script], **options)
+
+    for is_private in "true", "false":
+        log = bash(stand_ins + scripts["Update"], PRIVATE=is_private)
+        assert ("raw text" in log) == (is_private == "true")
+
+    start = "git init -q . && git init -q --bare .origin && git remote add origin .origin"
+    start += (
+        " && git config push.default current && mkdir config && touch config/a && git add config"
+    )
+    start += " && git -c user.name=a -c user.email=a@b commit -qm first"
+    bash(start, GIT_COMMITTER_DATE=f"{int(time.time()) - 50 * 86400} +0000")
+    for _ in range(2):
+        bash(scripts["Commit new waves and drafts"])
+    assert bash("git log --format=%s").splitlines() == ["Keep the schedule running", "first"]

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -66,7 +65,7 @@ def history(tmp_path_factory, little_code):
         assert line, log
     with pytest.raises(surveytao.BusyError):
         surveytao.update(study)
-    os.killpg(doomed.pid, signal.SIGKILL)
+    doomed.kill()  # and its run ends with it
     doomed.communicate()
     assert members(study / "releases") == first
 
