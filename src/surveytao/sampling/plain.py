@@ -22,6 +22,7 @@ from surveytao.sampling.density import Density
 from surveytao.sampling.sampler import Sampler
 
 _TUNE = 600
+_PILOT_DRAWS = 200
 # ArviZ's names for nutpie's statistics.
 _STATISTICS = {
     "diverging": "diverging",
@@ -34,6 +35,28 @@ _STATISTICS = {
 
 
 class PlainSampler(Sampler):
+    """It samples z, where each varying effect is x = sd^w z.
+
+     With w = 1 there is no funnel where data are few, and with w = 0 none where they are many. Each
+    effect's w is the ratio of its posterior sd to its prior sd.
+    """
+
+    def __init__(self, density: Density, chains: int, seed: int, cores: int) -> None:
+        super().__init__(density, chains, seed, cores)
+        self._powers = np.full(len(density.start), 0.5)
+        self._recent = self._positions
+
+    def warm_up(self) -> None:
+        self.draw(_PILOT_DRAWS, is_quiet=True)
+        self.adapt()
+
+    def adapt(self, hessians: int = 16) -> None:
+        powers = np.zeros(len(self._powers))
+        for first, end, log_sd in self.density.effects:
+            prior_variance = np.exp(2 * self._recent[:, log_sd]).mean()
+            powers[first:end] = self._recent[:, first:end].var(axis=0) / prior_variance
+        self._powers = np.sqrt(powers).clip(0, 1)
+
     def fork(self, density: Density, chains: int, seed: Sequence[int]) -> Self:
         other = copy.copy(self)
         other.density = density
@@ -54,24 +77,26 @@ class PlainSampler(Sampler):
                 chains.append(self._run(start, draws, target_accept, int(rng.integers(2**62))))
                 advance()
         self._positions = np.array([chain.points[-1] for chain in chains])
+        self._recent = np.concatenate([chain.points for chain in chains])
         return chains
 
     def _run(self, start: Floats, draws: int, target_accept: float, seed: int) -> Chain:
         effects = self.density.effects
+        powers = self._powers
         if not np.isfinite(self.density(start)[0]):
             raise ConvergenceError(
                 "The model gives these data no probability at a chain's start. Look for "
                 "impossible values in them."
             )
-        log_density = _non_centred(self.density, effects)
+        log_density = _partly_centred(self.density, powers)
         model = from_pyfunc(
             ndim=len(start),
             make_logp_fn=lambda: log_density,
-            make_expand_fn=lambda *_: lambda z: {"x": _scaled(z, effects, 1)},
+            make_expand_fn=lambda *_: lambda z: {"x": z * _scales(z, effects, powers)},
             expanded_dtypes=[np.dtype(float)],
             expanded_shapes=[start.shape],
             expanded_names=["x"],
-            make_initial_point_fn=lambda _: _scaled(start, effects, -1),
+            make_initial_point_fn=lambda _: start / _scales(start, effects, powers),
         )
         trace = nutpie.sample(
             model,
@@ -81,6 +106,7 @@ class PlainSampler(Sampler):
             cores=1,
             seed=seed,
             target_accept=target_accept,
+            adaptation="low_rank",
             save_warmup=False,
             progress_bar=False,
         )
@@ -91,26 +117,27 @@ class PlainSampler(Sampler):
         return Chain(trace["posterior"]["x"].to_numpy()[0], statistics)
 
 
-def _scaled(values: Floats, effects: Ints, power: int) -> Floats:
-    """With each varying effect multiplied by this power of its sd."""
-    scaled = np.array(values)
+def _scales(values: Floats, effects: Ints, powers: Floats) -> Floats:
+    """sd^w for each effect, and 1 for the rest. `values` are x or z, which share their sds."""
+    scales = np.ones(len(values))
     for first, end, log_sd in effects:
-        scaled[first:end] *= np.exp(power * values[log_sd])
-    return scaled
+        scales[first:end] = np.exp(powers[first:end] * values[log_sd])
+    return scales
 
 
-def _non_centred(density: Density, effects: Ints) -> Callable[[Floats], tuple[float, Floats]]:
-    """The density of z, where each effect is x = sd z. This removes the funnel at a small sd."""
+def _partly_centred(density: Density, powers: Floats) -> Callable[[Floats], tuple[float, Floats]]:
+    """The log-density of z, which is that of x plus the log Jacobian, the sum of w log sd."""
 
     def log_density(z: Floats) -> tuple[float, Floats]:
         with np.errstate(all="ignore"):  # nutpie rejects a point that overflows
-            x = _scaled(z, effects, 1)
-            value, gradient = density(x)
-            for first, end, log_sd in effects:
-                # The Jacobian is sd to the number of effects.
-                value += (end - first) * z[log_sd]
-                gradient[log_sd] += end - first + gradient[first:end] @ x[first:end]
-                gradient[first:end] *= np.exp(z[log_sd])
-        return float(value), gradient
+            scales = _scales(z, density.effects, powers)
+            x = z * scales
+            value, by_x = density(x)
+            by_z = by_x * scales
+            for first, end, log_sd in density.effects:
+                own = slice(first, end)
+                value += powers[own].sum() * z[log_sd]
+                by_z[log_sd] += powers[own] @ (1 + by_x[own] * x[own])
+        return float(value), by_z
 
     return log_density
