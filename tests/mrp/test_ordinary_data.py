@@ -191,3 +191,11 @@ def test_a_slope_on_codes_is_set_beside_the_observed_shares():
     survey = poll({1: 0.3, 2: 0.9, 3: 0.7, 4: 0.3})
     fit = surveytao.fit_mrp(survey, pd.DataFrame({"g": [1, 2, 3, 4], "n": 1}), "y ~ g", **QUICK)
     assert "for g 2, the share of 1 is 0.90 and the model gives 0.5" in fit.notes[-1]
+
+
+def test_poststratify_reads_its_cells_as_a_census():
+    cells = pd.DataFrame({"state": ["Iowa", "IOWA", "Total"], "y": [0, 1, 1], "n": [1, 3, 4]})
+    found = surveytao.poststratify(cells[:2], "y", "n", by="state")
+    assert found.to_numpy().tolist() == [["Iowa", 0.75, 4]]
+    with pytest.raises(InputError, match="row 3: state 'Total' is the sum"):
+        surveytao.poststratify(cells.assign(sex=["f", "m", ""]), "y", "n")

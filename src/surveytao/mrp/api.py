@@ -14,7 +14,7 @@ from surveytao.mrp.problem import load_problem
 from surveytao.mrp.sources import Source, numbers, read_table
 from surveytao.posterior.population import Population
 from surveytao.sampling.two_sided import first_rows
-from surveytao.tables.census import MAX_POPULATION, name_cells
+from surveytao.tables.census import MAX_POPULATION, name_cells, refuse_totals
 from surveytao.tables.numbers import refuse, within
 from surveytao.tables.result import spare_inputs
 from surveytao.tables.text_table import column_key
@@ -74,12 +74,16 @@ def poststratify(
     """The mean of cells' values from any model, weighted by their populations, in each group."""
     names = [by] if isinstance(by, str) else list(by)
     keys = list(map(column_key, names))
-    table = read_table(cells, "the cells", [value, count, *names], wanted=())
+    table = read_table(cells, "the cells", [value, count, *names])
     frame = table.frame
     size = within(table.column(column_key(count)).people(), 0, MAX_POPULATION)
     values = numbers(table.column(column_key(value)).numbers())
     if (is_empty := values.isna() & (size > 0)).any():
         refuse(values, is_empty, "every cell with people needs one")
+    classes = [name for name in frame if table.column(name).is_categorical]
+    for name in classes:
+        frame[name] = table.column(name).as_places().text()
+    refuse_totals(frame[classes], size, table.where)
     group = number(frame, keys)
     groups = frame[keys].iloc[first_rows(group)].set_axis(names, axis=1).reset_index(drop=True)
     if (is_void := (size.groupby(group).sum() == 0).to_numpy()).any():

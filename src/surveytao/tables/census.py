@@ -64,7 +64,8 @@ def refuse_totals(keys: pd.DataFrame, size: pd.Series, where: str | Path) -> Non
         named = [level for level in people.index if _STARTS_A_TOTAL.match(str(level).casefold())]
         half = people.index[np.isclose(people, people.sum() / 2, rtol=0.01)].tolist()
         for level in [*named, *half]:
-            if _is_total(keys, size, str(name), level, is_named=level in named):
+            is_grand_total = level in half and str(level).casefold() in TOTALS
+            if is_grand_total or _is_total(keys, size, str(name), level, is_named=level in named):
                 raise InputError(
                     f"{where}, row {(keys[name] == level).idxmax()}: {name} {level!r} is the sum "
                     "of the other levels, which would count people twice. Remove those rows."
