@@ -97,8 +97,10 @@ def simulate(truth: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
         "law": event(1.5 * centred / opinion.std()),
         "local_law": event((opinion - between) / size + by_group(countries, 0.5)),
     }
-    for name, column in ("split", "polarisation"), ("both", "other"):
-        if column in truth:
-            within = truth[column] - truth.groupby("country")[column].transform("mean")
-            columns[name] = opinion + truth[column] * size / within.std() + noise(size)
+    if "other" in truth:
+        columns["both"] = opinion + truth["other"] + noise(size)
+    if "polarisation" in truth:
+        spread = truth["polarisation"]
+        within = spread - spread.groupby(countries).transform("mean")
+        columns["split"] = opinion + spread * size / within.std() + noise(size)
     return truth[["country", "year"]].assign(**columns)

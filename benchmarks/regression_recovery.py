@@ -52,9 +52,9 @@ def related_opinion(
     truth = np.nan_to_num(fit.grid(opinion)) / unit / 2 + walks + rng.normal(0, 5, (len(walks), 1))
     is_observed = fit.grid(fit.estimates["observed"].to_numpy(), False)
     draws = posterior(rng, truth, is_observed, 1, 400)[0]
-    second = showing(fit, {"opinion": draws[:, *fit.places]})
+    second = showing(fit, {"opinion": unit * draws[:, *fit.places]})
     second.folder, second.variables = fit.folder / "second", ["opinion"]
-    return second, {"opinion": truth[None, *fit.places]}
+    return second, {"opinion": unit * truth[None, *fit.places]}
 
 
 def prepare(
