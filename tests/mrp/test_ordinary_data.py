@@ -199,3 +199,28 @@ def test_poststratify_reads_its_cells_as_a_census():
     assert found.to_numpy().tolist() == [["Iowa", 0.75, 4]]
     with pytest.raises(InputError, match="row 3: state 'Total' is the sum"):
         surveytao.poststratify(cells.assign(sex=["f", "m", ""]), "y", "n")
+
+
+@pytest.mark.parametrize(
+    ("name", "is_zeroed"),
+    [(name, True) for name in ["pollster", "survey_id", "wave2", "mode_of_interview", "surveyyear"]]
+    + [(name, False) for name in ["background", "birth_year", "candidate", "field_of_study"]],
+)
+def test_only_a_whole_name_marks_a_factor_of_the_design(name, is_zeroed):
+    survey = poll({"a": 0.3, "b": 0.6}, name)
+    problem = problem_of(survey, pd.DataFrame({"n": [1]}), f"y ~ (1 | {name})")
+    assert bool(problem.zeroed) == is_zeroed
+
+
+@pytest.mark.parametrize("kind", ["csv", "sav", "rds"])
+@pytest.mark.parametrize("replies", [["Sí", "No"], ["Ja", "Nein"], ["1. Yes", "2. No"]])
+def test_the_share_is_that_of_yes_in_any_language(tmp_path, kind, replies):
+    survey = poll({"a": 0.3})
+    survey["y"] = factor(np.where(survey["y"], *replies), replies)
+    problem = problem_of(save(survey, kind, tmp_path / "a"), pd.DataFrame({"n": [1]}), "y ~ 1")
+    assert problem.outcome.rows["y"].mean() == pytest.approx(0.3)
+
+
+def test_a_count_that_adds_up_the_first_rows_by_chance_is_no_total():
+    survey = pd.DataFrame({"y": [1, 0, 1, 0, 1, 3, *np.arange(200) % 15]})
+    assert len(problem_of(survey, pd.DataFrame({"n": [1]}), "y ~ 1").outcome.rows) == 206

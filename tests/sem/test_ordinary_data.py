@@ -112,3 +112,20 @@ def test_hungary_keeps_its_place_when_its_items_disagree(shared):
     settings = {"group": "cntry", "ordered": True, "alignment": True, "strict": False}
     means = invariance("f =~ impcntr + imsmetn + imdfetn", data, **settings).alignment
     assert means.set_index("group").loc["HU", "mean"] == pytest.approx(0.71, abs=0.01)
+
+
+def test_an_answer_off_the_scale_is_refused_in_an_item_and_a_category_in_a_covariate(tmp_path):
+    levels = [*AGREE, "It depends"]
+    data = DATA.assign(x=factor(np.resize(levels, len(DATA)), levels))
+    path = save(data, "sav", tmp_path / "a")
+    with pytest.raises(InputError, match="in x, 'It depends' is not on the scale"):
+        fit_sem(f"{MODEL} + x", path)
+    notes = fit_sem(f"{MODEL} + x", path, nonresponse="It depends").notes
+    assert notes[0].startswith("66 of 400 rows are left out")
+    assert "xIt depends" in fit_sem(f"{MODEL}\nf ~ x", path).table.rhs.tolist()
+
+
+def test_the_slope_over_an_ordered_factor_of_doubtful_order_is_spelt_out():
+    regions = ["North", "South", "East"]
+    data = DATA.assign(region=factor(np.resize(regions, len(DATA)), regions, True))
+    assert "one slope, over 1 for 'North'" in fit_sem(f"{MODEL}\nf ~ region", data).notes[0]

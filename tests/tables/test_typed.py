@@ -222,3 +222,55 @@ def test_cells_keep_long_ids_and_names_that_differ_in_case(tmp_path):
 def test_counts_from_another_calendar_are_refused(small_counts):
     with pytest.raises(InputError, match="row 1: year is '2157'; that year is still to come"):
         read_counts(small_counts.assign(year=small_counts["year"] + 157))
+
+
+@pytest.mark.parametrize("kind", ["sav", "rds"])
+@pytest.mark.parametrize(
+    "levels",
+    [
+        [*AGREE, "It depends"],
+        ["Very easy", "Easy", "Difficult", "Very difficult", "Never tried"],
+        ["Yes", "No", "Not eligible to vote"],
+        ["Primaria", "Secundaria", "Superior", "[NO LEER] Otra"],
+    ],
+)
+def test_an_answer_off_the_scale_is_not_its_top(column, kind, levels):
+    x = column(factor(levels, levels, True), kind)
+    with pytest.raises(InputError, match="is not on the scale"):
+        x.scores()
+    assert plain(x.without(levels[-1:]).scores()) == [*range(1, len(levels)), None]
+
+
+def test_a_code_that_leaps_from_the_scale_is_off_it(tmp_path):
+    labels = {0: "Never", 1: "Once or twice", 2: "A few times", 3: "Often", 7: "No contact"}
+    frame = pd.DataFrame({"x": [0.0, 1, 2, 3, 7]})
+    pyreadstat.write_sav(frame, tmp_path / "a.sav", variable_value_labels={"x": labels})
+    assert read_table(tmp_path / "a.sav", ["x"])["x"].off_scale == ["No contact"]
+
+
+@pytest.mark.parametrize("kind", ["sav", "rds"])
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["Poor", "Fair", "Good", "Superb"],
+        ["Very poor", "Poor", "Good", "Very good", "Excellent"],
+        ["Easy", "Difficult", "Impossible"],
+        ["Never", "Rarely", "Sometimes", "Often", "Very often", "Always"],
+        ["Never", "Rarely", "Sometimes", "Often", "Every day"],
+        ["No", "Yes, a little", "Yes, a lot"],
+        ["Disagree", "It depends", "Agree"],
+        ["Strongly disagree", "Disagree", "Not sure", "Agree", "Strongly agree"],
+    ],
+)
+def test_whole_scales_keep_every_answer(column, kind, levels):
+    x = column(factor(levels, levels, True), kind)
+    assert plain(x.scores()) == list(range(1, len(levels) + 1))
+    assert list(x.scored_labels().values()) == levels
+
+
+@pytest.mark.parametrize(
+    "label", ["Weet niet", "Vet ej", "Trudno powiedzieć", "Fikrim yok", "わからない", "모름/무응답"]
+)
+def test_no_answer_is_known_in_further_languages(column, label):
+    levels = ["alpha", "beta", "gamma", label]
+    assert plain(column(factor(levels, levels, True)).scores()) == [1, 2, 3, None]

@@ -14,10 +14,16 @@ from surveytao.mrp.respondents import Respondents
 from surveytao.mrp.sources import Notes
 from surveytao.tables.census import name_cells
 
-# Factors that say how answers were gathered, and not who gave them.
+# Factors that say how answers were gathered, and not who gave them. The whole name must be made of
+# such words, since background, birth_year and field_of_study are traits.
+_DESIGN_WORDS = (
+    "poll|pollster|polling|surv|survey|wave|round|essround|study|source|house|firm|org|"
+    "organi[sz]ation|vendor|sponsor|mode|method|sample|panel|interview|interviewer|wording|"
+    "question|questionnaire|form|version|batch|psu|cluster|year|month|week|date|day"
+)
+_NAME_PARTS = r"[\W\d_]|id|no|num|number|name|code|type|data|fieldwork|start|end|int"
 _OF_DESIGN = re.compile(
-    r"poll|surv|wave|round|study|source|house$|firm|org|vendor|sponsor|mode$|method|sample|panel|"
-    r"interview|wording|question|form$|version|batch|psu|cluster|year|month|week|date|day$"
+    rf"(?:{_NAME_PARTS})*(?:{_DESIGN_WORDS})s?(?:{_NAME_PARTS}|of|{_DESIGN_WORDS})*"
 )
 # A census made from a sample lacks some small cells by chance, but not one that holds this much.
 _MANY_RESPONDENTS = 10
@@ -83,7 +89,7 @@ def place_absent_factors(
     absent = [name for name in spec.factors if name not in cells]
     choice = settings.absent_factors
     averaged = [
-        name for name in absent if choice == "average" or not (choice or _OF_DESIGN.search(name))
+        name for name in absent if choice == "average" or not (choice or _OF_DESIGN.fullmatch(name))
     ]
     areas = {name: _area_within(name, respondents.frame, cells, spec) for name in averaged}
     if areas:

@@ -11,7 +11,7 @@ from surveytao.formula.syntax import Name
 from surveytao.mrp.formula import PEOPLE, Specification
 from surveytao.mrp.sources import Notes, Table, numbers
 from surveytao.tables.counts import MAX_CATEGORIES, MAX_COUNT
-from surveytao.tables.labels import direction
+from surveytao.tables.labels import direction, is_yes
 from surveytao.tables.levels import level_key
 from surveytao.tables.numbers import refuse, within
 from surveytao.tables.oddities import far_codes, refuse_summary_rows
@@ -20,7 +20,6 @@ from surveytao.tables.text_table import column_key
 from surveytao.tables.typed import Column
 
 _LONGEST_SCALE = 11
-_WORDS = ("no", "yes"), ("false", "true"), ("n", "y")
 
 
 @dataclass(frozen=True)
@@ -134,7 +133,12 @@ def _as_no_and_yes(column: Column) -> tuple[str, ...]:
     if not (column.is_categorical or column.stated_numbers):
         return ()
     met = {level_key(level.label) for level in column.answers}
-    return next((words for words in _WORDS if set(words) == met), ())
+    if met == {"n", "y"}:
+        return "n", "y"
+    by_reply = {is_yes(label): label for label in met}
+    if len(met) == 2 and by_reply.keys() == {False, True}:
+        return by_reply[False], by_reply[True]
+    return ()
 
 
 def _scored(column: Column, where: str) -> tuple[pd.Series, np.ndarray, tuple[str, ...]]:

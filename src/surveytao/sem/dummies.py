@@ -16,10 +16,14 @@ def needs_dummies(column: Column) -> bool:
     """Labelled codes are quantities only if their labels run along a scale or through bands."""
     if column.kind not in ("nominal", "labelled"):
         return False
-    labels = [level.label for level in column.answers]
-    if len(labels) < 3:
+    if len(column.answers) < 3:
         return False
-    return column.kind == "nominal" or not (direction(labels) or band_order(labels) == labels)
+    return column.kind == "nominal" or not has_plain_order(column)
+
+
+def has_plain_order(column: Column) -> bool:
+    labels = [level.label for level in column.answers]
+    return bool(direction(labels) or band_order(labels) == labels) and not column.off_scale
 
 
 def with_dummies(syntax: Syntax, column: Column) -> tuple[Syntax, dict[str, Column]]:

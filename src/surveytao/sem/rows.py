@@ -19,6 +19,10 @@ from surveytao.tables.typed import Column, read_table
 type Data = pd.DataFrame | str | Path
 
 _LARGEST = 1e50  # fourth moments must not overflow
+_HOW_TO_SCORE = (
+    "If it is a scale, save it as numbers or as an ordered factor, in the scale's order. To take "
+    "such codes as they stand, list it under as_coded (--as-coded)."
+)
 
 
 def path_of(data: object, role: str = "data") -> Path:
@@ -79,10 +83,10 @@ def score_columns(
     as_coded = set(map(column_key, settings.as_coded))
     scores, notes = {}, []
     for name, column in columns.items():
-        if column_key(name) in as_coded and column.kind == "labelled":
-            values = column.numbers()
+        if column_key(name) in as_coded and column.kind != "nominal":
+            values = column.as_coded()
         else:
-            values = column.scores(is_known_ordinal=name in ordinal)
+            values = column.scores(is_known_ordinal=name in ordinal, advice=_HOW_TO_SCORE)
         scores[name] = values.to_numpy(float)
         if (is_bad := np.abs(scores[name]) > _LARGEST).any():
             refuse(column.stored, pd.Series(is_bad, values.index), "that is too large to analyse")

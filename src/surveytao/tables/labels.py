@@ -185,6 +185,52 @@ def is_out_of_order(labels: Sequence[str]) -> bool:
     return len(_trends(labels)[1]) == 2
 
 
+def _sole_role(label: str, topic: str) -> str:
+    """The role of a label that is one phrase of this topic, but for codes and remarks; or empty."""
+    clauses = _clauses(label, topic)
+    return clauses[0][0].role if clauses and len(clauses[0]) == 1 else ""
+
+
+def is_yes(label: str) -> bool | None:
+    """True for a plain yes, False for a plain no, and None for any other label."""
+    if len(_clauses(label, "reply")) > 1:
+        return None
+    return {"yes": True, "no": False}.get(_sole_role(label, "reply"))
+
+
+def _is_balanced(scores: Sequence[float]) -> bool:
+    """Whether a scale has as many steps on each side, and so is whole."""
+    signs = list(map(_sign, scores))
+    return signs == sorted(signs, reverse=signs[0] > 0) and sum(signs) == 0 and signs[0] != 0
+
+
+def beyond_the_scale(labels: Sequence[str]) -> list[str]:
+    """The last labels, if they are off the scale: "Other", or "Never tried" after a whole one."""
+    scores = (scale_scores(labels) or ("", {}))[1]
+    steps = list(scores.values())
+    is_unbroken = bool(scores) and list(scores) == list(range(len(scores)))
+    if is_unbroken and _is_balanced(steps) and steps[0] == -steps[-1]:
+        # A stronger word may yet follow a plain "Good", but not "Very good" or a bare "No".
+        is_whole = abs(steps[0]) >= 2 or all(is_yes(labels[k]) is not None for k in scores)
+        if is_whole:
+            return list(labels[len(scores) :])
+    return list(labels[-1:]) if _sole_role(labels[-1], "aside") else []
+
+
+def unsure_midpoint(labels: Sequence[str]) -> str | None:
+    """A label such as "Not sure" that stands between the two sides of a scale of five or more."""
+    worded = list(labels)
+    while worded and label_kind(worded[-1]):
+        worded.pop()
+    middle = len(worded) // 2
+    if len(worded) < 5 or len(worded) % 2 == 0 or label_kind(worded[middle]) != "nonresponse":
+        return None
+    sides = worded[:middle] + worded[middle + 1 :]
+    scores = (scale_scores(sides) or ("", {}))[1]
+    is_scale = len(scores) == len(sides) and _is_balanced(list(scores.values()))
+    return worded[middle] if is_scale and direction(sides) else None
+
+
 # Cheap tests that spare nearly every variable the lexicon.
 _DATE_NAME = re.compile(r"date|year|fecha|^inw|^s012$|^data$")
 _DATE_LABEL = re.compile(r"dat[aeu]|year|fecha|a[nñ]+[oé]|anne|jahr|дата|год|تاريخ|سنة|[日年]")

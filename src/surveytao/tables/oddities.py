@@ -10,6 +10,7 @@ from surveytao.errors import InputError, listing
 from surveytao.tables.codes import USUAL_MISSING_CODES
 
 _FEWEST_SUMMED = 5
+_FEWEST_IN_TWO_PARTS = 20
 _ROWS_AT_THE_FOOT = 5
 _SMALL_TABLE = 1000
 
@@ -43,12 +44,26 @@ def _totals(values: Floats) -> set[int]:
     largest_above = np.maximum.accumulate(np.r_[0, size[:-1]])
     is_total = np.isclose(values, above, rtol=1e-3, atol=0) & (size > 2 * largest_above)
     is_total[:_FEWEST_SUMMED] = False
+    # An early count may add up the few before it by chance, but then later ones are as large.
+    largest_below = np.maximum.accumulate(np.r_[0, size[:0:-1]])[::-1]
+    for row in np.flatnonzero(is_total & (2 * largest_below > size)):
+        is_total[row] = _is_subtotal(values, row)
     top = int(size.argmax())
     is_total[top] |= bool(
         np.isclose(2 * values[top], values.sum(), rtol=1e-3, atol=0)
         and size[top] > 2 * np.delete(size, top).max()
     )
     return set(np.flatnonzero(is_total).tolist())
+
+
+def _is_subtotal(values: Floats, row: int) -> bool:
+    """Whether the next row that is not dwarfed by this one adds up the rows between, or all."""
+    later = values[row + 1 :]
+    end = int(np.argmax(2 * np.abs(later) > abs(values[row])))
+    between = later[:end].sum()
+    sums = [between, between + values[row]]
+    is_sum = np.isclose(later[end], sums, rtol=1e-3, atol=0).any()
+    return bool(is_sum and end >= _FEWEST_SUMMED and row + end >= _FEWEST_IN_TWO_PARTS)
 
 
 def _means(column: Floats) -> set[int]:

@@ -13,7 +13,14 @@ from surveytao.arrays import Ints
 from surveytao.errors import InputError, listing
 from surveytao.tables.codes import is_number, to_code
 from surveytao.tables.formats.columns import Variable
-from surveytao.tables.labels import direction, is_out_of_order, label_kind, scale_scores
+from surveytao.tables.labels import (
+    beyond_the_scale,
+    direction,
+    is_out_of_order,
+    label_kind,
+    scale_scores,
+    unsure_midpoint,
+)
 from surveytao.tables.levels import is_meant_as_number, label_key, level_key, natural_order
 from surveytao.tables.numbers import EMPTY_WORDS, refuse, to_numbers, to_people
 
@@ -184,6 +191,32 @@ class Column:
                 self._refuse_order("has categories with no order", advice)
             if is_out_of_order(labels):
                 self._refuse_order("has its categories out of order", advice)
+            if self.off_scale:
+                raise InputError(
+                    f"{self.stored.attrs.get('source', 'the table')}: in {self.name}, "
+                    f"{listing(map(repr, self.off_scale))} is not on the scale, and would count as "
+                    f"its highest answer. Make it missing, or list it as a non-response. {advice}"
+                )
+        return self.as_coded()
+
+    @cached_property
+    def off_scale(self) -> list[str]:
+        """The answers that follow a scale's end, such as "It depends" or "7 No contact"."""
+        labels = [level.label for level in self.scale]
+        beyond = beyond_the_scale(labels)
+        is_last_worded = self.scale[-1].is_worded
+        if not beyond and self.kind == "labelled" and is_last_worded and direction(labels[:-1]):
+            last = float(self.scale[-1].code)
+            before = sorted(code for code in self.scored_labels() if code < last)
+            # Codes that count up, and then leap: 0, 1, 2, 3, 7.
+            if len(before) > 1 and (np.diff(before) == 1).all() and last - before[-1] > 2:
+                beyond = labels[-1:]
+        return [level.label for level in self.answers if level.label in beyond]
+
+    def as_coded(self) -> pd.Series:
+        """`scores`, without asking whether the categories are a scale."""
+        if not self.is_categorical or self.stated_numbers:
+            return self.numbers()
         if self.kind == "labelled" or self.variable.has_own_codes:
             return self.numbers()
         return self._spread_numbers({level.code: k for k, level in enumerate(self.scale, 1)})
@@ -197,7 +230,8 @@ class Column:
         return {
             float(code): label
             for code, label in self.variable.value_labels.items()
-            if is_number(code) and code not in self.variable.missing and not label_kind(label)
+            if is_number(code) and code not in self.variable.missing
+            if label == self._midpoint or not label_kind(label)
         }
 
     def text(self, keep_non_answers: bool = False) -> pd.Series:
@@ -302,7 +336,17 @@ class Column:
     def _says_no_answer(self, level: Level) -> bool:
         if self._holds_names or len(level.label) in self._lengths_of_abbreviations:
             return False
-        return level.is_worded and label_kind(level.label) is not None
+        is_listed = level.is_worded and label_kind(level.label) is not None
+        return is_listed and level.label != self._midpoint
+
+    @cached_property
+    def _midpoint(self) -> str | None:
+        """Between "Agree" and "Disagree", "Not sure" is an answer."""
+        if self.variable.factor_levels:
+            return unsure_midpoint([level.label for level in self.levels])
+        labels = self.variable.value_labels
+        codes = sorted((code for code in labels if code.isdecimal()), key=int)
+        return unsure_midpoint([labels[code] for code in codes])
 
     def _has_only_numbers_as_levels(self) -> bool:
         return all(is_number(level.label) for level in self.levels)
