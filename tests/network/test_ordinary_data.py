@@ -70,3 +70,14 @@ def test_a_factor_of_numbers_is_no_slope(tmp_path, kind):
     assert {"region2", "region3"} < set(found.table["term"])
     found = analyse_network("ergm", ring, formula="edges + nodecov(y)", simulations=0, **given)
     assert found.network.nodes["region"].tolist()[:3] == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("term", ["absdiff(grade)", "nodefactor(grade)"])
+def test_an_ergm_takes_a_factor_of_numbers_as_it_takes_the_numbers(term):
+    ties = pd.DataFrame({"source": range(20), "target": np.arange(20) ** 2 % 7 + 20})
+    nodes = pd.DataFrame({"id": range(30), "grade": [9, 10, 11] * 10})
+    plain, factored = (
+        analyse_network("ergm", ties, nodes=each, formula=f"edges + {term}", simulations=0).table
+        for each in (nodes, nodes.astype({"grade": "category"}))
+    )
+    pd.testing.assert_frame_equal(factored, plain)

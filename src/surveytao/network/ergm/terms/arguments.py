@@ -12,6 +12,7 @@ from surveytao.formula.syntax import Call, Formula, Literal, Name, Node, Operati
 from surveytao.network.ergm.graphs import Graphs
 from surveytao.network.ergm.terms.levels import in_order, level_name
 from surveytao.network.reading.cells import is_numeric
+from surveytao.tables.numbers import to_numbers
 from surveytao.tables.text_table import column_key
 
 MAX_STATISTICS = 2_001
@@ -200,6 +201,8 @@ class Arguments:
             column = self.graphs.network.attribute(name)
         except InputError as error:
             raise self._formula.fault(node, f"t{str(error)[1:-1]}") from None
+        if column.dtype == "category":  # a factor of numbers; each term says how it takes them
+            column = to_numbers(column)
         return pd.concat([column] * len(self.graphs.ties), ignore_index=True)
 
     def _measure(self, name: str, node: Node) -> Floats:
