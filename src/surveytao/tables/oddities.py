@@ -47,7 +47,7 @@ def _totals(values: Floats) -> set[int]:
     # An early count may add up the few before it by chance, but then later ones are as large.
     largest_below = np.maximum.accumulate(np.r_[0, size[:0:-1]])[::-1]
     for row in np.flatnonzero(is_total & (2 * largest_below > size)):
-        is_total[row] = _is_subtotal(values, row)
+        is_total[row] = _is_subtotal(values, int(row))
     top = int(size.argmax())
     is_total[top] |= bool(
         np.isclose(2 * values[top], values.sum(), rtol=1e-3, atol=0)
