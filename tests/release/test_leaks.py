@@ -17,10 +17,12 @@ from surveytao.release import environment
 from surveytao.sharing.conditions import unseal
 from surveytao.sharing.mrp import private_levels
 from surveytao.study import archiving, rebuilding
-from tests.release.studies import members, table, texts
+from tests.release.studies import holders, members, table, texts
 from tests.study.jobs import run_jobs
 
 MARK = "zqx"  # in every id, name and remark, and in no other word
+LAST_REF = 770000239
+EXCLUDED = f"rid = {MARK}7; wave = 2; ref >= {LAST_REF}"
 LOOSE = "{chains: 2, draws: 100, max_draws: 100, min_ess: 1, max_rhat: 9, max_divergent_share: 0.9}"
 CONFIG = f"""
 mrp:
@@ -36,12 +38,16 @@ mrp:
     sampling: {LOOSE}
 sem:
   path: {{model: y ~ x, data: panel/waves.csv}}
+  groups: {{model: y ~~ x, group: street, data: panel/waves.csv}}
+  dummies: {{model: y ~ x + street, data: panel/waves.csv}}
+invariance:
+  homes: {{model: f =~ a + b + c, group: home, data: panel/waves.csv}}
 network:
   friends: {{analysis: census, edges: ties.csv}}
 """
 SURVEYS = f"""\
 survey,path,country_column,year_column,exclude,weight_overrides,note_private
-poll2019,raw/poll2019.CSV,country,year,rid = {MARK}7; wave = 2,2 if rid = {MARK}8,{MARK} password
+poll2019,raw/poll2019.CSV,country,year,{EXCLUDED},2 if rid = {MARK}8,{MARK} password
 unused,config/unused.csv,country,year,rid = {MARK}9,,
 """
 TOWNS = ["North", "South", "East"]
@@ -51,6 +57,7 @@ def poll(year):
     rng = np.random.default_rng(year)
     people = pd.DataFrame({"rid": [f"{MARK}{k}" for k in range(240)], "country": "Peru"})
     people = people.assign(year=year, wave=1, town=TOWNS * 80, q=rng.choice(["1", "2"], 240))
+    people["ref"] = LAST_REF - people.index[::-1]
     people.loc[20:29, "wave"] = 2
     people.loc[30, "q"] = f"{MARK} call me on 555 0100"
     people.loc[31, "town"] = "Tiny"
@@ -65,6 +72,10 @@ def planted(tmp_path_factory, little_code):
     study, rng = tmp_path_factory.mktemp("planted"), np.random.default_rng(0)
     waves = pd.DataFrame({"person": [f"{MARK}{k}" for k in range(30)] * 6, "town": TOWNS * 60})
     waves = waves.assign(drugs=rng.integers(2, size=180), x=rng.random(180), y=rng.random(180))
+    waves[["a", "b", "c"]] = rng.normal(size=(180, 1)) + rng.normal(0, 0.5, (180, 3))
+    waves = waves.assign(street=waves["town"], home=waves["town"])
+    waves.loc[:2, "street"] = f"{MARK} lane"
+    waves.loc[0, "home"] = f"{MARK} cottage"
     files = {
         "config/config.yaml": CONFIG,
         "config/surveys.csv": SURVEYS,
@@ -115,6 +126,11 @@ def test_the_marks_reach_the_studys_own_results(planted):
     found = set(marked(members(planted[0] / "results")))
     of_mrp = {f"mrp/people/{name}" for name in ("effects.csv", "diagnostics.csv", "posterior.nc")}
     assert found >= {"harmonised/audit.csv", "harmonised/sources.csv", "held/poll2020.txt", *of_mrp}
+    assert found >= {
+        "sem/groups/parameters.csv",
+        "sem/dummies/summary.txt",
+        "sem/homes/summary.json",
+    }
     assert found >= {"mrp/towns/diagnostics.json", "held/poll2021.txt"}
 
 
@@ -124,6 +140,27 @@ def test_no_mark_is_in_the_release_or_the_report(planted):
     assert marked(files) == []
     assert "(Intercept)" in set(table(files, "results/mrp/people/effects.csv")["column"])
     assert "wave = 2" in table(files, "config/surveys.csv")["exclude"][0]
+
+
+def test_an_id_in_a_bound_is_sealed(planted):
+    assert holders(members(planted[0] / "results"), str(LAST_REF))
+    assert holders(members(planted[0] / "releases/0001"), str(LAST_REF)) == []
+
+
+def test_a_path_model_shows_all_but_its_groups_and_categories_of_few(planted):
+    files = members(planted[0] / "releases/0001")
+    assert set(table(files, "results/report/sem-groups-parameters.csv")["group_label"]) == {*TOWNS}
+    assert "streetNorth" in set(table(files, "results/report/sem-dummies-parameters.csv")["rhs"])
+    assert {"results/sem/groups/fit.csv", "results/sem/homes/parameters.csv"} <= files.keys()
+    assert "results/sem/dummies/diagram.png" not in files
+
+
+def test_the_report_follows_what_may_be_passed_on(planted, tmp_path):
+    study = shutil.copytree(planted[0], tmp_path / "study")
+    for included, is_shown in ("[panel/waves.csv]", True), ("[]", False):
+        (study / "config/config.yaml").write_text(f"{CONFIG}archive: {{include: {included}}}")
+        assert run_jobs(study) == ["report"]
+        assert bool(marked(members(study / "results/report"))) == is_shown
 
 
 def test_no_mark_is_in_git_or_in_what_update_prints(planted, tmp_path):
@@ -181,7 +218,7 @@ def test_polls_keep_their_effects_and_panellists_do_not():
 def test_whoever_has_the_raw_file_can_rerun_the_sealed_conditions(planted, monkeypatch):
     study = planted[0]
     sealed = table(members(study / "releases/0001"), "config/surveys.csv")["exclude"][0]
-    assert unseal(sealed, study / "raw/poll2019.CSV") == f"rid = {MARK}7; wave = 2"
+    assert unseal(sealed, study / "raw/poll2019.CSV") == EXCLUDED
     assert MARK not in unseal(sealed, study / "raw/poll2020.csv")
     monkeypatch.setattr(rebuilding, "run_workflow", lambda *_, **__: run_jobs(".", ["harmonise"]))
     result = surveytao.verify(study / "releases/0001", rerun=True, local=study / "raw")

@@ -128,6 +128,17 @@ def test_a_file_edited_while_its_job_runs_stops_the_job(study, write, monkeypatc
     assert size_of("friends") == 6
 
 
+def test_a_model_edited_between_its_fit_and_its_publishing_keeps_its_results(study, write):
+    write("people.csv", "x,y\n" + "".join(f"{k},{k * k % 7}\n" for k in range(20)))
+    write("config/config.yaml", "sem: {path: {model: y ~ x, data: people.csv}}")
+    run_jobs(rules=["fit_sem", "publish_sem"])
+    before = results()
+    write("config/config.yaml", "sem: {path: {model: x ~ y, data: people.csv}}")
+    with pytest.raises(InputError, match="changed during the run"):
+        run_job(job("publish_sem/path"))
+    assert results() == before
+
+
 def test_a_result_edited_by_hand_is_written_again_and_the_edit_is_kept(study, write):
     before = results()
     write("results/network/friends/nodes.csv", "mine")
@@ -135,6 +146,22 @@ def test_a_result_edited_by_hand_is_written_again_and_the_edit_is_kept(study, wr
     assert run_jobs() == ["analyse_network/friends"]
     assert results() == before | {"network/friends/notes.txt": b"mine too"}
     assert [path.read_text() for path in study.glob("results/.earlier/**/*.csv")] == ["mine"]
+
+
+def test_a_users_file_with_the_name_of_a_result_is_set_aside(study, write):
+    write("config/config.yaml", NETWORKS + "  third: {analysis: census, edges: ties.csv}")
+    write("results/network/third/triad_census.csv", "mine")
+    run_jobs()
+    assert size_of("third") == 6
+    assert [path.read_text() for path in study.glob("results/.earlier/**/*.*")] == ["mine"]
+
+
+def test_a_users_file_with_the_name_of_an_optional_result_is_set_aside(study, write, monkeypatch):
+    monkeypatch.setattr("surveytao.tables.result.Result._earlier", lambda _, top: [top / "x.png"])
+    write("results/network/again/x.png", "mine")
+    write("ties.csv", ring(7))
+    run_jobs()
+    assert [path.read_text() for path in study.glob("results/.earlier/**/*.*")] == ["mine"]
 
 
 def test_the_results_of_an_entry_that_is_gone_are_set_aside(study, write):

@@ -29,13 +29,17 @@ COLUMNS = "exclude", "weight_overrides", "when"
 WITHHELD = "withheld"
 
 _MEMO = "conditions.json"
-_SEALED = re.compile(rf"{WITHHELD}-([0-9a-f]{{16}})((?:[0-9a-f]{{2}})+)")
+# A bound must be a number, so `rid > 700010` is written `rid = withheld-bound-...`.
+_BOUND = f"{WITHHELD}-bound"
+_SEALED = re.compile(rf"(?:= {_BOUND}|{WITHHELD})-([0-9a-f]{{16}})((?:[0-9a-f]{{2}})+)")
+_COMPARISONS = "<", "<=", ">", ">="
 _HARMONISED = {"country", "year"}
 _NAMES_PEOPLE = re.compile(r"^id|id$|(^|_)id_|name$|mail|phone|serial|^case|respondent|person")
 _OVERRIDES: TypeAdapter[Any] = TypeAdapter(Overrides)
 _SELECTIONS: TypeAdapter[Any] = TypeAdapter(Selections)
 _RARE = 5
 _MOST_CATEGORIES = 250  # more than there are ages or countries
+_MOST_PERSONS = 30  # in a household, whose size may be named like an id
 
 
 class Conditions:
@@ -87,9 +91,10 @@ class Conditions:
         def sealed(condition: Condition) -> Condition:
             values = own
             if unused:
-                values = dict.fromkeys(filter(_names_values, condition.clauses), WITHHELD)
+                values = dict.fromkeys(filter(_is_suspect, condition.clauses), WITHHELD)
             clauses = (
-                each._replace(value=values.get(each, each.value)) for each in condition.clauses
+                _with_sealed(each, values[each]) if each in values else each
+                for each in condition.clauses
             )
             return Condition(tuple(clauses))
 
@@ -125,7 +130,18 @@ def _clauses(row: SurveyRow, items: Iterable[ItemRow]) -> list[Clause]:
 
 def _names_values(clause: Clause) -> bool:
     is_own_variable = column_key(clause.variable) not in _HARMONISED
-    return is_own_variable and clause.test in ("=", "!=", "contains")
+    return is_own_variable and bool(clause.value)
+
+
+def _is_suspect(clause: Clause) -> bool:
+    """Going by the sheet alone."""
+    if clause.test in _COMPARISONS:
+        return bool(_NAMES_PEOPLE.search(column_key(clause.variable)))
+    return _names_values(clause)
+
+
+def _with_sealed(clause: Clause, value: str) -> Clause:
+    return Clause(clause.variable, "=" if clause.test in _COMPARISONS else clause.test, value)
 
 
 def _sealed_if_personal(survey: Survey, clause: Clause) -> str:
@@ -140,6 +156,12 @@ def _sealed_if_personal(survey: Survey, clause: Clause) -> str:
     people = {to_code(value): count for value, count in column.value_counts().items() if count}
     people.pop("", None)
     sizes = sorted(people.values())
+    if clause.test in _COMPARISONS:
+        # A weight or a duration has many values too, and its bound points to nobody.
+        is_serial = set(sizes) == {1} and all(code.isdecimal() for code in people)
+        if len(sizes) > _MOST_PERSONS and (is_serial or _NAMES_PEOPLE.search(name)):
+            return f"{_BOUND}-{_seal(f'{clause.test} {clause.value}', survey.path)}"
+        return ""
     # A panel's ids may each have many rows, so the variable's name counts too.
     is_identifier = (
         bool(_NAMES_PEOPLE.search(name))
@@ -147,7 +169,7 @@ def _sealed_if_personal(survey: Survey, clause: Clause) -> str:
         or (bool(sizes) and sizes[len(sizes) // 2] < _RARE)
     )
     if is_identifier or _names_rare_text(clause, people):
-        return _seal(clause.value, survey.path)
+        return f"{WITHHELD}-{_seal(clause.value, survey.path)}"
     return ""
 
 
@@ -166,7 +188,7 @@ def _seal(value: str, file: Path) -> str:
     """Deterministic encryption with a synthetic nonce, so that one study gives one archive."""
     key = _key(file)
     nonce = hmac.digest(key, value.encode(), "sha256")[:8]
-    return f"{WITHHELD}-{nonce.hex()}{_with_keystream(value.encode(), key, nonce).hex()}"
+    return nonce.hex() + _with_keystream(value.encode(), key, nonce).hex()
 
 
 def _key(file: Path) -> bytes:

@@ -60,7 +60,7 @@ class PublicMrp:
 
     def __init__(self, policy: Policy, name: str, folder: Path) -> None:
         self._policy = policy
-        self._settings = policy.study.mrp[name]
+        self._is_of_open_data = policy.reads_open_data(policy.study.mrp[name])
         self._folder = folder
         self.facts: dict[str, Any] = read_json(folder / "diagnostics.json")
         self.private: list[str] = []
@@ -100,12 +100,6 @@ class PublicMrp:
 
     def diagnostics(self, table: pd.DataFrame) -> pd.DataFrame:
         return table[~table["parameter"].str.startswith("effect[")] if self.private else table
-
-    @property
-    def _is_of_open_data(self) -> bool:
-        if self._settings.data:
-            return self._settings.data in self._policy.study.archive.include
-        return not self._policy.closed
 
     def _other_sizes(self) -> Iterator[pd.DataFrame]:
         """The numbers of people behind other published figures of the same outcome."""

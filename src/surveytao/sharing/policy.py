@@ -93,6 +93,12 @@ class Policy:
             for name, survey in self.withheld.items()
         )
 
+    def reads_open_data(self, settings: Mrp | Measurement) -> bool:
+        """Whether an entry's respondents may themselves be passed on."""
+        if settings.data:
+            return settings.data in self.study.archive.include
+        return not self.closed
+
     def has_answers(self, path: Path) -> bool:
         """Whether a file is a result that has the surveys' answers, singly or counted."""
         places = "harmonised", "ingested", "respondents.parquet", "mrp"

@@ -14,6 +14,7 @@ import pandas as pd
 from surveytao.config.measurement import Measurement
 from surveytao.config.mrp import Mrp
 from surveytao.countries.registry import Registry
+from surveytao.sharing.measurement import RARE_NAMES, PublicMeasurement
 from surveytao.sharing.messages import public_audit
 from surveytao.sharing.mrp import PRIVATE_LEVELS, PublicMrp, sample_means
 from surveytao.sharing.nodes import AS_A_WHOLE, Nodes
@@ -187,12 +188,19 @@ class Judge:
 
     def measurement(self, name: str, files: list[Path], surveys: set[str]) -> Iterator[Verdict]:
         reason = self._on_respondents(surveys, self._study.measurements[name][1])
+        public = PublicMeasurement(self._policy, name)
         for path in files:
-            if path.stem in _SEM:
+            if path.name in ("files.json", RARE_NAMES):
+                continue
+            if public.shows_few(path):
+                yield Verdict(path, _TOO_FEW)
+            elif path.name == "summary.json" and not reason:
+                yield Verdict(path, instead=to_json(public.summary).encode())
+            elif path.stem in _SEM:
                 yield Verdict(path)
             elif path.stem in _SEM_RESTATING:
                 yield Verdict(path, reason)
-            elif path.name != "files.json":
+            else:
                 yield Verdict(path, _UNKNOWN)
 
     def network(self, name: str, files: list[Path], data: list[Path]) -> Iterator[Verdict]:

@@ -19,6 +19,8 @@ from surveytao.tables.writing import STAGING, watching
 log = logging.getLogger(__name__)
 
 _FITS_KEPT = 3
+# Nobody keeps work of their own in these, and they may be large.
+_MERE_COPIES = layout.WORK, layout.INGESTED, layout.RESPONDENTS
 
 
 def run_job(job: Job, cores: int = 1, *, is_forced: bool = False, run: str | None = None) -> None:
@@ -29,6 +31,7 @@ def run_job(job: Job, cores: int = 1, *, is_forced: bool = False, run: str | Non
         run: The id of the run that started it. Once another has begun, it writes nothing.
     """
     checksums = job.plan.checksums
+    _require_fits(job)
     job.prepare()
     before = {path: file_stamp(path) for path in job.inputs()}
     read = checksums.of_all(before, cores)
@@ -54,6 +57,15 @@ def run_job(job: Job, cores: int = 1, *, is_forced: bool = False, run: str | Non
         _forget_older_fits(job)
 
 
+def _require_fits(job: Job) -> None:
+    """An edit since a fit finished points its users to another folder, in which there is none."""
+    for need in job.uses():
+        if isinstance(need, KeptJob) and not need.record().finished:
+            raise InputError(
+                f"The settings or data of {need.name} changed during the run. Run it again."
+            )
+
+
 class _Journal:
     """Records each result before it is replaced, so that a killed job's files are still known."""
 
@@ -67,10 +79,25 @@ class _Journal:
     def note(self, paths: list[Path]) -> None:
         if results := set(filter(self._job.writes, paths)):
             self.require_same_state()
+            self._spare_strangers(results)
             self.written |= results
             unfinished = {*self.record.unfinished, *(path.as_posix() for path in results)}
             self.record = replace(self.record, unfinished=sorted(unfinished))
             self.record.save(self._job.record_file)
+
+    def _spare_strangers(self, results: set[Path]) -> None:
+        """A file that no run recorded may be the user's own, or a result of version 0.1.0."""
+        strangers = sorted(
+            path
+            for path in results - self.record.files
+            if path.is_file() and not any(map(path.is_relative_to, _MERE_COPIES))
+        )
+        if strangers:
+            log.warning(
+                "Warning: no run recorded %s, which a result now replaces. A copy is in %s.",
+                listing(strangers, 3),
+                _copy_aside(strangers),
+            )
 
     def require_same_state(self) -> None:
         if self._run and locks.current_run().id != self._run:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import pandas as pd
 
 from surveytao.errors import InputError
-from surveytao.tables.writing import staged, to_json, write_csv
+from surveytao.tables.writing import discard, staged, to_json, write_csv
 
 DIGITS = 6
 
@@ -57,9 +57,8 @@ class Result:
             self._write_more(staging, is_simulated)
             # An earlier result's files would pass for this one's. With none, they are the user's.
             if Path(folder, self._summary_file).exists():
-                for path in self._earlier(Path(folder)):
-                    if not (staging / path.name).exists():
-                        path.unlink(missing_ok=True)
+                earlier = self._earlier(Path(folder))
+                discard(path for path in earlier if not (staging / path.name).exists())
 
     def deliver(self, out: str | Path | None, *inputs: object) -> Self:
         """Write to `out`, if there is one, but never over a file among the `inputs`."""

@@ -4,7 +4,7 @@ import json
 import math
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -42,9 +42,18 @@ def staged(folder: Path) -> Iterator[Path]:
             (staging / name).replace(folder / name)
 
 
+def discard(paths: Iterable[Path]) -> None:
+    """Remove those of these files that exist."""
+    present = [path for path in paths if path.is_file()]
+    for watcher in _watchers:
+        watcher(present)
+    for path in present:
+        path.unlink(missing_ok=True)
+
+
 @contextmanager
 def watching(watcher: Callable[[list[Path]], None]) -> Iterator[None]:
-    """Tell `watcher` which files `staged` is about to put in place. It may raise to stop that."""
+    """Tell `watcher` which files are about to be written or discarded. It may raise to stop it."""
     _watchers.append(watcher)
     try:
         yield

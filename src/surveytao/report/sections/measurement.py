@@ -7,6 +7,8 @@ import pandas as pd
 from surveytao.report.blocks import Check, Facts, Figure, Notes, Section, Table, Text
 from surveytao.report.results import Results, read_json, read_table
 from surveytao.report.wording import cell, heading
+from surveytao.sharing.measurement import PublicMeasurement
+from surveytao.sharing.policy import FEWEST
 
 _KINDS = {
     "sem": "Factor model",
@@ -73,7 +75,9 @@ _VERBS = {"full": "holds", "partial": "holds only in part", "fails": "fails"}
 def measurement_section(results: Results, name: str) -> Section:
     (kind, settings), folder = results.study.measurements[name], results.folder / "sem" / name
     section = Section(f"sem-{name}", _KINDS[kind], name)
-    summary, written = read_json(folder / "summary.json"), read_json(folder / "files.json")
+    public = PublicMeasurement(results, name)
+    summary = public.summary
+    written = read_json(folder / "files.json")
     if kind == "irt" and results.reads_withheld(settings):
         written = set(written) - _MARGINS
     troubles = [
@@ -93,10 +97,14 @@ def measurement_section(results: Results, name: str) -> Section:
     )
     for k, (file, title) in enumerate(_FILES[kind].items()):
         stem, suffix = file.split(".")
-        if file in written and suffix == "png":
+        if file not in written or (suffix == "png" and public.shows_few(folder / file)):
+            continue
+        if suffix == "png":
             section.add(Figure(stem, title, source=folder / stem, is_folded=k >= _UNFOLDED))
-        elif file in written:
+        else:
             table = read_table(folder / file)
+            if public.shows_few(folder / file):
+                table = table[~public.is_of_few(folder / file).to_numpy()]
             brief = table.drop(columns=_SPARE, errors="ignore")
             for column in brief.filter(_OF_ERRORS) if "se" in table else ():
                 brief[column] = brief[column].mask(table["se"] == 0)
@@ -106,6 +114,12 @@ def measurement_section(results: Results, name: str) -> Section:
                 table, brief = table[is_kept], _with_terms(brief[is_kept])
             caption = _CAPTIONS.get((kind, stem), "")
             section.add(Table(stem, title, table, caption, brief, k >= _UNFOLDED, most=100))
+    if public.shows_few(folder / "parameters.csv"):
+        text = (
+            f"Groups and categories of fewer than {FEWEST} people are left out, and so are the "
+            f"figures. They are in sem/{name} among the study's results."
+        )
+        section.add(Text(text, "aside"))
     section.add(Notes("Notes", summary["notes"]))
     return section
 

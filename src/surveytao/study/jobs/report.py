@@ -36,7 +36,9 @@ class Report(Job):
         ]
         templates = [digest_file(path) for path in sorted(_TEMPLATES.glob("*.*"))]
         config = self.study.model_dump(mode="json", exclude=_UNUSED)
-        return [config, sheets, templates, version("surveytao")]
+        # More is shown of a table that may be passed on.
+        included = [path.as_posix() for path in self.study.archive.include]
+        return [config, included, sheets, templates, version("surveytao")]
 
     def run(self, cores: int) -> None:
         from surveytao.report.page import write_report

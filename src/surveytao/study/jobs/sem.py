@@ -4,6 +4,8 @@ import shutil
 from functools import cached_property
 from pathlib import Path
 
+import pandas as pd
+
 from surveytao.config.measurement import (
     EfaEntry,
     InvarianceEntry,
@@ -13,6 +15,8 @@ from surveytao.config.measurement import (
 )
 from surveytao.digests import digest_table
 from surveytao.errors import SurveytaoError
+from surveytao.sharing.measurement import RARE_NAMES
+from surveytao.sharing.policy import is_few
 from surveytao.study import layout
 from surveytao.study.jobs.protocol import Job, KeptJob
 from surveytao.study.sem_plan import SemJob, sem_job
@@ -54,19 +58,24 @@ class FitSem(KeptJob):
         return [files, digest_table(self.choice.respondents())]
 
     def run(self, cores: int) -> None:
+        entry = self.choice.settings
         try:
-            self._analyse().write(self.folder, self.study.simulate)
+            data = entry.data or self.choice.respondents()
+            result = self._analyse(data)
+            result.write(self.folder, self.study.simulate)
         except SurveytaoError as error:
             raise type(error)(f"{self.configured()[0]}: {error}") from None
+        if names := _rare_names(entry, data, result):
+            with staged(self.folder) as staging:
+                (staging / RARE_NAMES).write_text(to_json(sorted(names)), encoding="utf-8")
 
-    def _analyse(self) -> Result:
+    def _analyse(self, data: Path | pd.DataFrame) -> Result:
         from surveytao.sem import api
         from surveytao.sem.dimensions.api import efa, irt
 
         job = self.choice
         entry = job.settings
         settings = analysis_settings(entry)
-        data = entry.data or job.respondents()
         if job.is_weighted:
             settings.setdefault("weight", "weight")
         if job.items and isinstance(entry, SemEntry | InvarianceEntry) and not entry.estimator:
@@ -82,6 +91,31 @@ class FitSem(KeptJob):
         result = analyse(data, **settings)
         result.tables.pop("scores", None)  # a row for each respondent has no place in results
         return result
+
+
+def _rare_names(entry: Measurement, data: Path | pd.DataFrame, result: Result) -> set[str]:
+    """The groups and categories that few people are in, and those categories' indicators."""
+    from surveytao.sem.dummies import needs_dummies
+    from surveytao.sem.inputs import observed_columns
+    from surveytao.sem.model.syntax import read_model
+    from surveytao.sem.rows import read_columns
+
+    if not isinstance(entry, SemEntry | InvarianceEntry):
+        return set()
+    names = [*observed_columns(read_model(entry.model)), *filter(None, [entry.group])]
+    settings = entry.model_copy(update={"as_coded": (), "nonresponse_in": {}})
+    rare: set[str] = set()
+    for name, column in read_columns(data, names, settings).items():
+        if name == entry.group or column.kind == "nominal" or needs_dummies(column):
+            rows = column.text().value_counts()
+            levels = set(rows.index[is_few(rows)]) - {""}
+            rare |= levels if name == entry.group else levels | {name + each for each in levels}
+    # A larger group may have few people who answered.
+    if isinstance(entry, InvarianceEntry):
+        used = result.tables["groups"].set_index("group")["n"]
+    else:
+        used = pd.Series(dict(zip(result.summary["groups"], result.summary["nobs"], strict=False)))
+    return rare | set(used.index[is_few(used)])
 
 
 class PublishSem(Job):
