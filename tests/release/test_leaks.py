@@ -48,7 +48,7 @@ network:
 SURVEYS = f"""\
 survey,path,country_column,year_column,exclude,weight_overrides,note_private
 poll2019,raw/poll2019.CSV,country,year,{EXCLUDED},2 if rid = {MARK}8,{MARK} password
-unused,config/unused.csv,country,year,rid = {MARK}9,,
+unused,config/unused1.csv,country,year,rid = {MARK}9,,
 """
 TOWNS = ["North", "South", "East"]
 
@@ -82,7 +82,7 @@ def planted(tmp_path_factory, little_code):
         "config/items.csv": "survey,item,variable,values,nonresponse\npoll2019,trust,q,1..2,other",
         "config/demographics.csv": "survey,demographic,variable,levels\npoll2019,town,town,labels",
         "config/census.csv": "town,n\nNorth,500\nSouth,400\nEast,300\nTiny,20\n",
-        "config/unused.csv": poll(2001).to_csv(index=False),
+        "config/unused1.csv": poll(2001).to_csv(index=False),
         "raw/poll2019.CSV": poll(2019).to_csv(index=False),
         "panel/waves.csv": waves.to_csv(index=False),
         "ties.csv": f"source,target\n{MARK}1,{MARK}2\n{MARK}2,{MARK}3\n{MARK}3,{MARK}4\n",
@@ -167,6 +167,7 @@ def test_no_mark_is_in_git_or_in_what_update_prints(planted, tmp_path):
     study, update = planted
     assert len(update.held) == 2 and MARK not in str(update.to_dict())
     copy = shutil.copytree(study, tmp_path / "study")
+    (copy / "config/unused2.csv").write_text(f"{MARK} ")  # a wave that is not yet in the sheets
     (copy / "update.log").write_text(f"{MARK} ")
     command = "git init -q && git ls-files --others --exclude-standard"
     listed = subprocess.run(command, shell=True, cwd=copy, capture_output=True, text=True).stdout

@@ -47,11 +47,12 @@ def _patterns(path: Path, is_folder: bool, has_waves: bool) -> list[str]:
         return []
     if is_folder:
         return [f"/{_literal(path.as_posix())}/"]
-    # Later waves will lie beside it; but in config, so do the sheets.
-    if has_waves and path.suffix and path.parts[0] != "config":
-        folder = "".join(f"{part}/" for part in path.parent.parts)
-        return [f"/{_literal(folder)}*{_any_case(path.suffix)}"]
-    return [f"/{_literal(path.as_posix())}"]
+    if not (has_waves and path.suffix):
+        return [f"/{_literal(path.as_posix())}"]
+    # Later waves will lie beside it. In config so do the sheets, so only its digits may differ.
+    stem = re.sub(r"\d+", "[0-9]*", _literal(path.stem)) if path.parts[0] == "config" else "*"
+    folder = "".join(f"{part}/" for part in path.parent.parts)
+    return [f"/{_literal(folder)}{stem}{_any_case(path.suffix)}"]
 
 
 def _literal(name: str) -> str:
