@@ -13,10 +13,6 @@ class Dgirt(Settings):
     """The columns whose levels, crossed, are the groups within each unit."""
     group_bias: bool = True
     """Let each item be easier or harder for a demographic level. The published model does not."""
-    items: Names = ()
-    """The items to fit. A file of respondents needs them; otherwise, all by default."""
-    reverse: Names = ()
-    """Items whose highest response is the lowest on the construct."""
     weight: str | None = None
     """The column of respondents' weights. By default `weight`, if there is one."""
     covariates: Path | None = None

@@ -1,12 +1,13 @@
 """The settings of one opinion model."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from surveytao.config.base import Settings
-from surveytao.config.cells import AnyCase
+from surveytao.config.cells import AnyCase, Names
 from surveytao.config.dgirt import Dgirt
 from surveytao.config.indicator import Indicator
 from surveytao.config.modgirt import Modgirt
@@ -31,6 +32,43 @@ class Anchor(NamedTuple):
         if not (item and cut.isdecimal() and int(cut) > 0):
             raise ValueError(f"write it as ITEM:CUT, such as church_21:2, not {text!r}")
         return cls(item, int(cut))
+
+
+class YearRange(NamedTuple):
+    first: int
+    last: int
+
+    @classmethod
+    def parse(cls, text: str) -> "YearRange":
+        found = re.fullmatch(r"(\d{4})?\s*([-:\u2013])?\s*(\d{4})?", text)
+        if not found or not (found[1] or found[3]) or (found[3] and not found[2]):
+            raise ValueError(f"write years as 2004, 1990-2020 or 1990-, not {text[:40]!r}")
+        first = int(found[1] or 0)
+        last = int(found[3] or 9999) if found[2] else first
+        if first > last:
+            raise ValueError(f"{text} ends before it begins")
+        return cls(first, last)
+
+
+def _listed(value: object) -> list[str]:
+    """A list, or text with semicolons between its entries; or, if it has none, commas."""
+    if isinstance(value, list | tuple | range):
+        entries = [str(entry) for entry in value]
+    else:
+        text = "" if value is None else str(value)
+        entries = text.split(";" if ";" in text else ",")
+    return [entry.strip() for entry in entries if entry.strip()]
+
+
+def _years(value: object) -> list[str]:
+    entries = _listed(value)
+    for entry in entries:
+        YearRange.parse(entry)
+    return entries
+
+
+Places = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Years = Annotated[tuple[str, ...], BeforeValidator(_years)]
 
 
 class Recoding(Settings):
@@ -66,6 +104,22 @@ class Opinion(Dgirt, Modgirt, Indicator, Recoding):
     """The model to fit."""
     data: Path | None = None
     """A table to fit in place of the study's harmonised results."""
+    items: Names = ()
+    """The items to fit. By default all; a file of respondents for `dgirt` needs them."""
+    exclude_items: Names = ()
+    """Items to leave out."""
+    countries: Places = ()
+    """The countries to fit, by name or ISO code. By default, all."""
+    exclude_countries: Places = ()
+    """Countries to leave out."""
+    years: Years = ()
+    """The years to fit, such as `1990-2020`, `1990-` or `2004, 2008`. By default, all."""
+    exclude_years: Years = ()
+    """Years to leave out."""
+    reverse: Names = ()
+    """Items whose highest response is the lowest on the construct."""
+    trust_direction: Names = ()
+    """Items to fit as they are, even if they run against the others."""
     anchor: str | None = None
     """`ITEM:CUT`, the cut that fixes the scale. By default, the most-asked item's most even cut."""
     min_years: int = Field(default=1, ge=1)

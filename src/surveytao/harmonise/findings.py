@@ -2,23 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Literal, NamedTuple
 
 import pandas as pd
 
 from surveytao.errors import InputError
+from surveytao.tables.checks.finding import Finding as Finding
 
 LEVELS = ("error", "warning", "note")
-
-
-class Finding(NamedTuple):
-    level: Literal["error", "warning", "note"]
-    check: str
-    message: str
-    survey: str = ""
-    country: str = ""
-    year: int | None = None
-    item: str = ""
 
 
 @contextmanager

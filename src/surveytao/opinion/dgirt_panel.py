@@ -14,6 +14,7 @@ from surveytao.opinion.dgirt_population import census_shares, covariate_columns
 from surveytao.opinion.dgirt_responses import choose_items, places, read_responses
 from surveytao.opinion.labels import with_iso_codes
 from surveytao.opinion.panel import MAX_COUNTRY_YEARS, select_panel
+from surveytao.opinion.screening import refuse_stray_codes
 from surveytao.opinion.shares import CELL
 from surveytao.tables.counts import with_empty_categories
 from surveytao.tables.recoding import cut_for
@@ -49,6 +50,7 @@ def load_panel(source: Path | pd.DataFrame, settings: Opinion) -> GroupedPanel:
     _check_settings(settings)
     responses, group = read_responses(source, settings), list(places(settings))
     counts, sizes = responses.counts, responses.counts.groupby("item")["r"].max()
+    refuse_stray_codes(counts[~counts["item"].isin(settings.exclude_items)])
     unanswered = [item for item in responses.answers if item not in sizes]
     counts = with_empty_categories(counts, sizes, ["survey", *group, "year", "item"])
     reverse = choose_items(settings.reverse, sizes.index.tolist(), "reverse")
@@ -72,6 +74,7 @@ def load_panel(source: Path | pd.DataFrame, settings: Opinion) -> GroupedPanel:
         log.warning("Leaving out items that nobody answered: %s.", listing(unanswered))
     items, countries = panel.counts["item"].unique(), panel.counts["country"].unique()
     counts = counts[counts["item"].isin(items) & counts["country"].isin(countries)]
+    counts = counts[counts["year"].isin(panel.counts["year"])]
     check_directions(counts, responses.answers, reverse, group)
 
     rows = _adjusted_counts(counts, [*group, "year"])

@@ -11,6 +11,7 @@ import pandas as pd
 from surveytao.arrays import Floats, Ints
 from surveytao.config.opinion import Opinion
 from surveytao.errors import InputError, listing
+from surveytao.opinion.choosing import choices
 from surveytao.opinion.indicator_table import SERIES, SITE, read_observations
 from surveytao.opinion.panel import MAX_COUNTRY_YEARS
 
@@ -64,11 +65,14 @@ class Observations:
 
 
 def load_panel(source: Path | pd.DataFrame, settings: Opinion) -> Observations:
-    for name in "anchor", "min_country_years", "treatment", "dichotomise":
+    of_items = "items", "exclude_items", "reverse", "trust_direction"
+    for name in "anchor", "min_country_years", "treatment", "dichotomise", *of_items:
         if getattr(settings, name) != Opinion.model_fields[name].default:
             raise InputError(f"{name} is a setting of the models of counts, not of indicator.")
     table, definitions = read_observations(source, settings)
     where, left_out = table.attrs["source"], {}
+    for _, is_kept in list(choices(table, settings)):
+        table = table[is_kept.loc[table.index]]
     if (is_void := table["value"].isna() & table["baseline"].isna()).any():
         log.warning("Leaving out rows without a value: %s.", listing(table.index[is_void]))
         left_out["rows without a value"], table = table.index[is_void].tolist(), table[~is_void]

@@ -1,7 +1,7 @@
 """Choose the counts to fit: filters, the anchor, and what is linked to it."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,11 @@ from scipy.sparse.csgraph import connected_components
 
 from surveytao.config.opinion import Anchor, Opinion
 from surveytao.errors import InputError, listing, suggest
+from surveytao.opinion import screening
+from surveytao.opinion.choosing import choices, find_items
 from surveytao.opinion.labels import with_iso_codes
 from surveytao.opinion.shares import CELL, Shares
+from surveytao.tables.checks.finding import Finding
 from surveytao.tables.counts import read_counts
 from surveytao.tables.recoding import recode
 from surveytao.tables.repeats import describe_repeat, find_repeats
@@ -22,7 +25,8 @@ from surveytao.tables.repeats import describe_repeat, find_repeats
 log = logging.getLogger(__name__)
 
 MAX_COUNTRIES, MAX_CUTS, MAX_COUNTRY_YEARS = 5_000, 3_000, 100_000
-_MOST_WARNINGS = 10
+_MOST_WARNINGS = 5
+_PLURALS = {"item": "items", "country": "countries", "year": "years"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Panel:
     anchor: Anchor
     left_out: dict[str, list[str]]
     settings: Opinion
+    findings: list[Finding] = field(default_factory=list, kw_only=True)
 
     @cached_property
     def shares(self) -> Shares:
@@ -53,6 +58,8 @@ class Panel:
             "country_year_items": len(self.counts.drop_duplicates(CELL)),
         }
         rules = self.settings.model_dump(include={"treatment", "dichotomise"})
+        if self.settings.reverse:
+            rules["reverse"] = list(self.settings.reverse)
         return {"anchor": str(self.anchor), **rules, "data": size, "left_out": self.left_out}
 
 
@@ -61,16 +68,55 @@ def load_panel(source: Path | pd.DataFrame, settings: Opinion) -> Panel:
 
 
 def panel_of(counts: pd.DataFrame, settings: Opinion) -> Panel:
-    # A study's own counts have been checked; they have an iso3 column.
-    if "iso3" not in counts:
-        for _, pair in find_repeats(counts).head(_MOST_WARNINGS).iterrows():
-            log.warning("Warning: %s. Both are fitted.", describe_repeat(pair))
-    return select_panel(with_iso_codes(counts), settings)
+    """Choose the counts to fit, and check them."""
+    is_harmonised = "iso3" in counts
+    counts = with_iso_codes(counts)
+    is_reversed = counts["item"].isin(find_items(counts, settings.reverse, "reverse"))
+    trusted = find_items(counts, settings.trust_direction, "trust_direction")
+
+    # Before any recoding, which would hide a stray code.
+    is_chosen = pd.Series(True, counts.index)
+    for _, is_kept in choices(counts, settings):
+        is_chosen &= is_kept
+    screening.refuse_stray_codes(counts[is_chosen])
+
+    top = counts["item"].map(counts[is_chosen].groupby("item")["r"].max())
+    is_reversed &= is_chosen
+    counts = counts.assign(r=counts["r"].mask(is_reversed, top + 1 - counts["r"]).astype(int))
+    panel = select_panel(counts, settings)
+    findings = list(screening.check_gaps(panel.counts))
+    if settings.model != "modgirt":  # whose loadings have either sign
+        findings += screening.check_directions(panel.counts, trusted)
+    if not is_harmonised:  # or harmonising has made these checks
+        is_fitted = counts["item"].isin(panel.counts["item"])
+        is_fitted &= counts["country"].isin(panel.counts["country"])
+        chosen = counts[is_chosen & is_fitted]
+        findings += screening.check_counts_as_given(chosen)
+        findings += [
+            Finding("warning", "repeats", f"{describe_repeat(pair)}. Both are fitted.")
+            for _, pair in find_repeats(chosen).iterrows()
+        ]
+    _log(findings)
+    return replace(panel, findings=findings)
+
+
+def _log(findings: list[Finding]) -> None:
+    """A few of each kind."""
+    for check in dict.fromkeys(finding.check for finding in findings):
+        own = [finding for finding in findings if finding.check == check]
+        for finding in own[:_MOST_WARNINGS]:
+            log.warning("Warning: %s", finding)
+        if len(own) > _MOST_WARNINGS:
+            log.warning(
+                "And %d more like these. In a study, `surveytao check` lists them all.",
+                len(own) - _MOST_WARNINGS,
+            )
 
 
 def select_panel(counts: pd.DataFrame, settings: Opinion) -> Panel:
     """Each filter applies once, countries first. Whatever is left out is named in the log."""
     left_out: dict[str, list[str]] = {}
+    source = counts.attrs
 
     def keep(is_kept: pd.Series, level: int = logging.INFO, **reasons: str) -> pd.DataFrame:
         if not is_kept.any():
@@ -83,10 +129,21 @@ def select_panel(counts: pd.DataFrame, settings: Opinion) -> Panel:
         } | reasons
         for column, reason in reasons.items():
             if dropped := sorted(set(counts[column]) - set(counts[column][is_kept])):
-                left_out.setdefault(reason, []).extend(dropped)
+                left_out.setdefault(reason, []).extend(map(str, dropped))
                 log.log(level, "Leaving out %s: %s.", reason, listing(dropped, 50))
         return counts[is_kept]
 
+    for column, is_kept in list(choices(counts, settings)):
+        counts = keep(
+            is_kept.loc[counts.index], logging.INFO, **{column: f"{_PLURALS[column]} not chosen"}
+        )
+    if not settings.years:
+        counts = keep(
+            ~screening.is_stray_year(counts),
+            logging.WARNING,
+            year=f"years that are {screening.STRAY_YEARS} or more from any other, and seem "
+            "mistyped (to fit them, set years)",
+        )
     counts = recode(counts, settings.treatment, settings.dichotomise)
     counts = counts.sort_values([*CELL, "r", "survey"])
     totals = counts.groupby(["survey", *CELL])["n"].transform("sum")
@@ -97,6 +154,8 @@ def select_panel(counts: pd.DataFrame, settings: Opinion) -> Panel:
     counts = keep(
         counts["item"].map(seen) >= least, item=f"items seen in fewer than {least} country-years"
     )
+    if (counts[counts["n"] > 0].groupby("item")["r"].nunique() == 1).all():
+        raise InputError("No item varies: to each, everyone gave the same response.")
     is_varied = _is_above_lowest(counts).groupby(counts["item"]).transform("any")
     counts = keep(is_varied, item="items to which everyone gave the lowest response")
     counts = keep(
@@ -106,6 +165,7 @@ def select_panel(counts: pd.DataFrame, settings: Opinion) -> Panel:
         item="items that no shared country links to the rest",
     )
     _refuse_if_too_large(counts)
+    counts.attrs = source
 
     if settings.anchor is None:
         anchor = choose_anchor(counts)

@@ -15,6 +15,7 @@ from surveytao.example.programmes import FILES
 from surveytao.harmonise.findings import Finding, findings_table, has_errors, noting
 from surveytao.harmonise.pipeline import Harmonisation
 from surveytao.opinion.fitting import load_panel
+from surveytao.opinion.panel import Panel
 from surveytao.study import inputs, layout
 from surveytao.study.api import require_folder, resolved_folders
 from surveytao.study.jobs.opinion import fit_data
@@ -47,10 +48,11 @@ def check(
             # dgirt's respondents exist only after a run.
             data = settings.data or (counts if fit_data(settings) == layout.COUNTS else None)
             with noting(findings, f"opinion.{name}"):
-                left_out = (
-                    {} if data is None else load_panel(data, settings).facts.get("left_out", {})
-                )
-                for reason, names in left_out.items():
+                if data is None:
+                    continue
+                panel = load_panel(data, settings)
+                findings += panel.findings if isinstance(panel, Panel) else []
+                for reason, names in panel.facts.get("left_out", {}).items():
                     shown = listing(names, 300) if isinstance(names, list) else names
                     message = f"It leaves out {reason}: {shown}."
                     findings.append(Finding("note", f"opinion.{name}", message))

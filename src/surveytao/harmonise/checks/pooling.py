@@ -1,16 +1,12 @@
 """Checks on how someone else made a table of counts."""
 
 from collections.abc import Iterator
-from itertools import combinations
 
 import pandas as pd
 
 from surveytao.errors import listing
 from surveytao.harmonise.findings import Finding
-from surveytao.tables.counts import QUESTION, pooled_ids
-
-# No poll has so many; a census of a small country might.
-_PLAUSIBLE_SIZE = 1e6
+from surveytao.tables.checks.pooling import check_totals
 
 
 def check_ready_counts(counts: pd.DataFrame) -> Iterator[Finding]:
@@ -22,28 +18,4 @@ def check_ready_counts(counts: pd.DataFrame) -> Iterator[Finding]:
                 "declare it under countries.units."
             )
             yield Finding("warning", "spellings", message, country=country)
-    totals = counts.groupby(QUESTION, as_index=False).agg({"n": "sum", "is_rejoined": "any"})
-    if len(totals) > 2 and totals["n"].between(98, 102).mean() > 0.9:
-        message = "Its questions add up to 100. If n holds percentages, use the format table."
-        yield Finding("warning", "weights", message)
-
-    def pairs(survey: str) -> set[tuple[str, str]]:
-        return set(combinations(sorted(set(pooled_ids(survey))), 2))
-
-    # DCPOtools drops a second file's count where it equals the first's, one response at a time.
-    alike = set().union(*map(pairs, totals["survey"][totals["is_rejoined"]]))
-    for survey, country, year, item, n, is_rejoined in totals.itertuples(index=False):
-        ids = pooled_ids(survey)
-        signs = {
-            "pool a survey for only some responses, which distorts the shares": is_rejoined,
-            "pool a survey twice": len(set(ids)) < len(ids),
-            "pool surveys that seem to share samples elsewhere, and may count one twice": (
-                not is_rejoined and pairs(survey) & alike
-            ),
-        }
-        for sign in filter(signs.get, signs):
-            message = f"The counts of {survey} {sign}."
-            yield Finding("warning", "pooling", message, survey, country, year, item)
-        if n > _PLAUSIBLE_SIZE:
-            message = f"The counts add up to {n:,.0f}. Were the weights scaled to the sample?"
-            yield Finding("warning", "weights", message, survey, country, year, item)
+    yield from check_totals(counts)

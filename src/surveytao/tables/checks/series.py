@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from surveytao.errors import listing
-from surveytao.harmonise.findings import Finding
+from surveytao.tables.checks.finding import Finding
 from surveytao.tables.counts import QUESTION
 
 # On a scale of 0 to 1, beyond three standard errors.

@@ -1,0 +1,1 @@
+"""Checks on a table of counts, which harmonising and every fit share."""
