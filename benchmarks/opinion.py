@@ -26,11 +26,15 @@ from benchmarks.plain_dcpo import plain_dcpo
 from benchmarks.plain_ordinal import plain_ordinal
 from surveytao.config.opinion import Opinion
 from surveytao.opinion.labels import with_iso_codes
-from surveytao.opinion.ordinal import SCALES
 from surveytao.opinion.panel import select_panel
 from surveytao.tables.counts import read_counts
 
+_FILTERS = {"min_years": 3, "min_country_years": 5}
 STUDIES = {
+    "macrointerest": ("macrointerest_counts.csv", {"anchor": "int4_ess:2", **_FILTERS}),
+    "bureaucracy": ("bureaucracy_counts.csv", _FILTERS),
+    "abortion": ("abortion_counts.csv", _FILTERS),
+    "peterson": ("peterson_counts.csv", {"anchor": "ANES:1"}),
     "democracy": ("all_data_demsupport.csv", {"anchor": "church_21:2", "min_years": 3}),
     "gay-rights": (
         "gayrights_dcpo_input_raw.csv",
@@ -51,7 +55,7 @@ REPORTED = [
 ]
 PLAIN = {
     "dcpo": (plain_dcpo, REPORTED),
-    "ordinal": (plain_ordinal, [*REPORTED[:5], "phi", "taper", *SCALES]),
+    "ordinal": (plain_ordinal, REPORTED[:3]),
 }
 
 
@@ -68,7 +72,7 @@ def quality(tree, names=REPORTED):
     return {
         "min_ess_bulk": over_all(az.ess(draws)).min(),
         "max_rhat": over_all(az.rhat(draws)).max(),
-        "gradients_a_draw": float(tree["sample_stats"]["n_steps"].mean()),
+        "gradients_a_draw": float(np.mean(tree["sample_stats"].get("n_steps", np.nan))),
     }
 
 
@@ -131,7 +135,7 @@ def run_plain(counts, settings, seed, chains):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--study", nargs="*", choices=STUDIES, default=list(STUDIES))
+    parser.add_argument("--study", nargs="*", choices=STUDIES, default=["democracy"])
     parser.add_argument("--model", choices=PLAIN, default="ordinal")
     parser.add_argument("--engine", nargs="*", choices=ENGINES, default=ENGINES)
     parser.add_argument("--plain-chains", type=int, default=4)

@@ -1,15 +1,17 @@
-"""`ordinal`: held-out scores beside `dcpo`'s, recovery of simulated truth, and a large panel.
+"""`ordinal` on real studies and on simulated truth.
 
-    python -m benchmarks.ordinal held-out DATA_FOLDER [--study democracy] [--fold-seed 2029]
+    python -m benchmarks.ordinal convergence DATA_FOLDER [--study democracy] [--seeds 1 2 3]
+    python -m benchmarks.ordinal events DATA_FOLDER --planter planted_events.py [--seeds 1 2 3]
+    python -m benchmarks.ordinal held-out DATA_FOLDER [--model ordinal] [--fold-seed 2029]
     python -m benchmarks.ordinal recovery [--data-sets 10]
     python -m benchmarks.ordinal calibration [--data-sets 10]
-    python -m benchmarks.ordinal gradient
     python -m benchmarks.ordinal large
 
 benchmarks.opinion measures its speed against plain PyMC.
 """
 
 import argparse
+import runpy
 import tempfile
 import time
 from pathlib import Path
@@ -26,10 +28,41 @@ from surveytao.cores import available_cores
 from surveytao.opinion.crossvalidation import Folds
 from surveytao.opinion.fitting import load_panel, prepare, sample_opinion
 from surveytao.opinion.results import Fit
-from surveytao.sampling.density import Density
-from surveytao.sampling.sampler import Sampler
 
 LARGE = {"countries": 170, "years": 70, "items": 130, "samples": 3100}
+
+
+def convergence(options):
+    for study in options.study:
+        name, choices = STUDIES[study]
+        for model in options.model:
+            for seed in options.seeds:
+                began = time.process_time()
+                settings = Opinion.from_keywords(choices | {"model": model, "seed": seed})
+                panel = load_panel(options.data / name, settings)
+                facts = Fit(sample_opinion(panel, settings, options.cores)).summary
+                shown = "converged", "draws", "max_rhat", "min_ess_bulk", "unsettled"
+                seconds = f"{time.process_time() - began:.0f} CPU s"
+                print(study, model, seed, [facts[name] for name in shown], seconds, flush=True)
+
+
+def events(options):
+    """Five leaps, surges and spikes of one logit for each seed. Posterior means need few draws."""
+    planter = runpy.run_path(options.planter)
+    short = {"chains": 2, "draws": 100, "max_rhat": 9, "min_ess": 1, "cores": options.cores}
+    for study in options.study:
+        name, choices = STUDIES[study]
+        counts = pd.read_csv(options.data / name)
+        for model in options.model:
+            plain = surveytao.fit(counts, model=model, **choices, **short).estimates
+            fitted = counts[counts["country"].isin(plain["country"])]
+            scores = []
+            for seed in options.seeds:
+                planned = planter["choose"](fitted, np.random.default_rng(seed))
+                planted = planter["plant"](counts, planned)
+                moved = surveytao.fit(planted, model=model, **choices, **short).estimates
+                scores.append(planter["score"](planned, plain, moved))
+            print(study, model, pd.DataFrame(scores).mean().round(2).to_dict(), flush=True)
 
 
 def held_out(options):
@@ -38,9 +71,7 @@ def held_out(options):
         for model in options.model:
             settings = Opinion(model=model, **choices)
             panel = load_panel(options.data / name, settings)
-            folds = Folds(
-                prepare(panel, settings), panel.shares, settings.sampling, available_cores()
-            )
+            folds = Folds(prepare(panel, settings), panel.shares, settings.sampling, options.cores)
             for scheme in options.hold_out:
                 began = time.process_time()
                 score = folds.score(CrossValidation(hold_out=scheme, fold_seed=options.fold_seed))
@@ -98,24 +129,6 @@ def calibration(options):
     print(pd.DataFrame(scores).agg(["mean", "sem"]).T.round(3))
 
 
-def gradient(options):
-    """The time of a gradient, with its change of variables, at the usual size and ten times it."""
-    for countries in 110, 1100:
-        size = {"countries": countries, "years": 25, "items": 30, "samples": 9 * countries}
-        settings = Opinion(model="ordinal")
-        panel = load_panel(simulate(np.random.default_rng(1), **size)[0], settings)
-        sampler = Sampler(Density(prepare(panel, settings).target), 2, 1, 1)
-        sampler.adapt(1)
-        density, z = (
-            sampler.density.under(sampler.coordinates),
-            np.zeros(len(sampler.density.start)),
-        )
-        began = time.process_time()
-        for _ in range(200):
-            density(z)
-        print(f"{len(panel.counts):,} rows: {5 * (time.process_time() - began):.2f} ms a gradient")
-
-
 def large(options):
     counts = simulate(np.random.default_rng(1), **LARGE)[0]
     print(len(counts.drop_duplicates(["country", "year", "item"])), "country-year-items")
@@ -128,7 +141,7 @@ def large(options):
 if __name__ == "__main__":
     parts = {
         part.__name__.replace("_", "-"): part
-        for part in (held_out, recovery, calibration, gradient, large)
+        for part in (convergence, events, held_out, recovery, calibration, large)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
@@ -136,6 +149,9 @@ if __name__ == "__main__":
     parser.add_argument("--study", nargs="*", choices=STUDIES, default=list(STUDIES))
     parser.add_argument("--model", nargs="*", default=["dcpo", "ordinal"])
     parser.add_argument("--hold-out", nargs="*", default=["questions", "country_years"])
+    parser.add_argument("--seeds", nargs="*", type=int, default=[1, 2, 3])
+    parser.add_argument("--planter", type=Path, help="The script that plants and scores events.")
+    parser.add_argument("--cores", type=int, default=available_cores())
     parser.add_argument("--fold-seed", type=int, default=2029)
     parser.add_argument("--data-sets", type=int, default=10)
     arguments = parser.parse_args()

@@ -1,4 +1,8 @@
-"""Counts simulated from `ordinal`, with standard deviations like real data's or from the priors."""
+"""Simulated counts, with their truth.
+
+`simulate` is like `ordinal` but not the same: its errors are beta-binomial and not on the logits,
+and all of a question's spread divides its distance. `simulate_from_priors` is the model itself.
+"""
 
 import numpy as np
 import pandas as pd
@@ -7,9 +11,8 @@ from scipy.special import expit
 
 from benchmarks.plain_ordinal import plain_ordinal
 from surveytao.config.opinion import Opinion
-from surveytao.opinion.ordinal import MAX_BINARY_PHI, SCALES
+from surveytao.opinion.ordinal.layout import Layout
 from surveytao.opinion.panel import load_panel
-from surveytao.sampling.dirichlet_multinomial import concentration
 
 ANCHOR = "item0:2"
 SD = {
@@ -25,13 +28,14 @@ SD = {
     "noise": 0.23,
     "survey_noise": 0.35,
 }
-TAPER = 0.75
+TAPER = 0.75  # how much closer rare responses follow the model
+MAX_BINARY_PHI = 200
 
 
-def answers(rng, people, above, phi, taper=TAPER):
+def answers(rng, people, above, phi):
     counts = []
     for at, higher in zip(np.maximum(-np.diff([1, *above]), 1e-12), above, strict=True):
-        scale = concentration(phi, taper, at, higher)
+        scale = phi * (4 * at * higher / (at + higher) + 0.01) ** -TAPER
         counts.append(rng.binomial(people - sum(counts), rng.beta(at * scale, higher * scale)))
     return [*counts, people - sum(counts)]
 
@@ -98,14 +102,14 @@ def simulate(rng, countries=12, years=12, items=5, samples=90, asked=3, leap=0.0
 def simulate_from_priors(rng, **design):
     """Counts from the plain transcription's priors, and the truth of each reported variable."""
     panel = load_panel(simulate(rng, **design)[0], Opinion(anchor=ANCHOR))
-    model, counts = plain_ordinal(panel), panel.shares.counts
-    names = [*(variable.name for variable in model.deterministics), "taper", *SCALES]
-    values = pm.draw([model[name] for name in names], random_seed=rng, mode="FAST_COMPILE")
-    truth, by_question = dict(zip(names, values, strict=True)), counts.groupby("question")["n"]
-    shares = np.split(truth.pop("above"), (by_question.size() - 1).cumsum().to_numpy()[:-1])
-    each = zip(by_question.sum().astype(int), shares, truth.pop("total"), strict=True)
-    n = np.concatenate([answers(rng, *question, truth["taper"]) for question in each])
-    return counts[["survey", "country", "year", "item", "r"]].assign(n=n), truth
+    model, layout = plain_ordinal(panel), Layout(panel.shares)
+    values = pm.draw(model.deterministics, random_seed=rng, mode="FAST_COMPILE")
+    truth = dict(zip((variable.name for variable in model.deterministics), values, strict=True))
+    n = np.empty(len(panel.shares.counts))
+    for item in layout.items:
+        people = layout.counts(item).sum(axis=1).round().astype(int)
+        n[layout.rows(item)[1]] = rng.multinomial(people, truth.pop(f"shares_{item}").clip(0))
+    return panel.shares.counts[["survey", "country", "year", "item", "r"]].assign(n=n), truth
 
 
 def coverage(fit, truth):

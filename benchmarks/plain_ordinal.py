@@ -1,94 +1,158 @@
-"""`ordinal` typed plainly into PyMC (non-centred, every year), the baseline for its speed."""
+"""`ordinal` typed plainly into PyMC, from docs/ordinal.md: the check on its sampler, and its peer.
+
+Every effect is non-centred, and no heavy tail is written as a mixture of variances. From the
+package it takes only the constants of the priors, which terms the design identifies, and the
+weights of the cuts.
+"""
 
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 
-from surveytao.opinion.ordinal import (
-    MAX_BINARY_PHI,
-    MAX_QUESTION_PHI,
-    SCALES,
-    SD_SHAPE,
-    SD_TREND,
-)
-from surveytao.sampling.dirichlet_multinomial import MIN_EVENNESS
+from surveytao.opinion.ordinal import priors
+from surveytao.opinion.ordinal.layout import Layout
+from surveytao.opinion.ordinal.priors import Sd
+
+
+def numbered(table, *keys):
+    return table.groupby(list(keys)).ngroup().to_numpy()
+
+
+def heavy_tailed(name, wild, size):
+    parts = [pm.Normal.dist(0, 1), pm.Cauchy.dist(0, 1)]
+    return pm.Mixture(name, np.array([1 - wild, wild]), parts, shape=int(size))
 
 
 def plain_ordinal(panel):
-    """The deterministics are what `surveytao fit` reports, and what a simulation needs."""
-    rows = panel.shares.counts
-    questions, j = rows.drop_duplicates("question"), rows["question"].to_numpy()
-    k, countries = pd.factorize(questions["country"], sort=True)
-    q, items = pd.factorize(questions["item"], sort=True)
-    t = (questions["year"] - questions["year"].min()).to_numpy()
-    sample = questions.groupby(["country", "year", "survey"]).ngroup().to_numpy()
-    wave = questions.groupby(["survey", "item"]).ngroup().to_numpy()
-    pair = questions.groupby(["country", "item"]).ngroup().to_numpy()
-    sizes = rows.groupby("item")["r"].max().to_numpy()
-    K, T, Q, C = len(countries), int(t.max()) + 1, len(items), int(sizes.max()) - 1
-    is_seen = np.zeros((K, T), bool)
-    is_seen[k, t] = True
-    in_span = (is_seen.cumsum(1) > 0) & (is_seen[:, ::-1].cumsum(1)[:, ::-1] > 0)
-    is_cut, r = np.arange(C) < sizes[:, None] - 1, rows["r"].to_numpy()
-    n = questions["n_effective"].to_numpy()
-    y = (rows["n"] / rows.groupby("question")["n"].transform("sum")).to_numpy() * n[j]
-    y_above = n[j] - pd.Series(y).groupby(j).cumsum().to_numpy()
-    j, r, y, y_above = (values[r < sizes[q[j]]] for values in (j, r, y, y_above.clip(0)))
+    """The deterministics are `opinion` as `surveytao fit` reports it, and each item's `shares`.
+
+    The panel must have several countries and years, and identify every term.
+    """
+    layout = Layout(panel.shares)
+    design = layout.design(np.ones(len(layout.questions), bool))
+    centres = layout.centres(design.questions.is_fitted)
+    assert design.is_identified.all()
+    questions, sites, responses = layout.questions, layout.sites, layout.responses.to_numpy()
+
+    k, q = numbered(questions, "country"), numbered(questions, "item")
+    sample = numbered(questions, "country", "year", "survey")
+    pair = numbered(questions, "country", "item")
+    site = questions.merge(sites.reset_index(), on=["country", "year"])["index"].to_numpy()
+    site_k, year = numbered(sites, "country"), (sites["year"] - sites["year"].min()).to_numpy()
+    is_later = sites["country"].duplicated().to_numpy()
+    middle = sites.groupby("country").apply(lambda own: own.index[len(own) // 2]).to_numpy()
+    seen = sites[sites["observed"]].groupby("country")["year"].agg(list)[sites["country"]]
+    is_outer = np.array(
+        [
+            len(own) > 1 and not own[1] < t <= own[-2]
+            for own, t in zip(seen, sites["year"], strict=True)
+        ]
+    )
+    pair_k, pair_q = (pd.Series(index).groupby(pair).first().to_numpy() for index in (k, q))
+    sample_k = pd.Series(k).groupby(sample).first().to_numpy()
+    wave, n = design.questions.wave, questions["n_effective"].to_numpy()
+    countries, items, years = (int(index.max()) + 1 for index in (k, q, year))
+
+    # A row for each gap of each question.
+    gaps = pd.DataFrame({"j": np.repeat(np.arange(len(q)), responses[q] - 2)})
+    j = gaps["j"].to_numpy()
+    gaps = gaps.assign(c=gaps.groupby("j").cumcount(), q=q[j], pair=pair[j])
+    rise, heap = numbered(gaps, "q", "c"), numbered(gaps, "pair", "c")
+    is_heaped = pd.Series(responses[q[j]] > 3).groupby(heap).first().to_numpy()
 
     with pm.Model() as model:
-        sd = {name: pm.Gamma(name, SD_SHAPE, SD_SHAPE / mean) for name, mean in SCALES.items()}
+        log_sd = pm.Normal("log_sd", priors.LOG_MEDIAN, priors.SD_OF_LOG_SD)
+        sd = {scale.name.lower(): pt.exp(log_sd[int(scale)]) for scale in Sd}
 
-        def effect(name, index):
-            return sd[f"sd_{name}"] * pm.Normal(f"raw_{name}", shape=int(index.max()) + 1)[index]
+        def normal(name, size):
+            return pm.Normal(name, shape=int(size))
 
-        def walk(level, step):
-            path = (sd[f"sd_{step}"] * pm.Normal(f"raw_{step}", shape=(K, T))).cumsum(axis=1)
-            mean = (path * is_seen).sum(axis=1) / is_seen.sum(axis=1)
-            return path + (effect(level, np.arange(K)) - mean)[:, None]
+        def walk(levels, steps):
+            path = pt.zeros(len(sites))[np.flatnonzero(is_later)].set(steps).cumsum()
+            return path + (levels - path[middle])[site_k]
 
-        trend = (pm.Normal("drift", 0, 0.1) + SD_TREND * pm.Normal("trend", shape=T)).cumsum()
-        theta = walk("level", "evolve") + trend - (trend * is_seen).sum() / is_seen.sum()
-        spread = walk("polarisation", "polarisation_evolve")
-        asked = np.bincount(q)
-        top = asked.argmax()
-        free = 0.6 * pm.Normal("raw_alpha", shape=Q - 1)
-        rest = -(free * np.delete(asked, top)).sum() / asked[top]
-        alpha = pt.exp(pt.concatenate([free[:top], [rest], free[top:]]))
-        difficulty = 2 * alpha * pm.Normal("raw_difficulty", shape=Q)
-        rise = pm.LogNormal("rise", np.log(0.8), 1, shape=(Q, C - 1))
-        b = pt.concatenate([np.zeros((Q, 1)), rise], axis=1).cumsum(axis=1)
-        b -= ((b * is_cut).sum(axis=1) / (sizes - 1))[:, None]
-        bias = effect("bias", pair)
-        noise = pt.exp(effect("noise", k) + effect("survey_noise", sample) * (sizes[q] > 2))
-        distance = theta[k, t] + noise * effect("shock", sample) + effect("wave", wave) - bias
-        location = (distance - difficulty[q]) / alpha[q]
-        style = (effect("style", pair) + noise * effect("survey_style", sample)) * (sizes[q] > 2)
-        slope = pt.exp(-spread[k, t] - style)
-        phi = pt.exp(pm.Normal("log_phi", np.log(100), 1) + effect("phi", np.arange(Q)))
-        phi = 1 / (1 / phi + (sizes == 2) / MAX_BINARY_PHI)
-        total = pm.Deterministic("total", 1 / (noise**2 / phi[q] + 1 / MAX_QUESTION_PHI))
-        taper = pm.Beta("taper", 2, 2)
+        log_noise = sd["noise"] * normal("country_noise", countries)
+        half_df = priors.DF_SAMPLE_NOISE / 2
+        sample_noise = pm.InverseGamma("sample_noise", half_df, half_df, shape=len(sample_k))
+        half_df = priors.DF_COUNTRY_NOISE / 2
+        shape_noise = pm.Gamma("shape_noise", half_df, half_df, shape=countries)
+        shape_noise = pt.sqrt(shape_noise[sample_k] * sample_noise)
+        noise = pt.exp(log_noise[sample_k])
+        pace = pt.exp(log_noise + priors.SD_LOG_PACE * normal("pace", countries))
 
-        def above(cut):
-            return pm.math.invlogit((location[j] - b[q[j], cut.clip(0)]) * slope[j])
-
-        higher = pm.Deterministic("above", above(r - 1) + 1e-12)
-        at = pt.where(r == 1, 1, above(r - 2)) - above(r - 1) + 1e-12
-        scale = total[j] * (4 * at * higher / (at + higher) + MIN_EVENNESS) ** -taper
-        pm.Potential(
-            "likelihood",
-            pt.special.betaln(at * scale + y, higher * scale + y_above)
-            - pt.special.betaln(at * scale, higher * scale),
+        # Shape.
+        log_polarisation = walk(
+            sd["polarisation"] * normal("polarisation_level", countries),
+            sd["polarisation_evolve"] * normal("polarisation_step", is_later.sum()),
         )
+        log_spread = (
+            log_polarisation[site]
+            + sd["style"] * normal("style", len(pair_k))[pair]
+            + (sd["survey_style"] * shape_noise * normal("survey_style", len(sample_k)))[sample]
+        )
+        log_rise = pm.Normal(
+            "log_rise", priors.MEAN_LOG_RISE, priors.SD_LOG_RISE, shape=int(rise.max() + 1)
+        )
+        heaps = pt.zeros(len(is_heaped))[np.flatnonzero(is_heaped)].set(
+            sd["heaping"] * normal("heap", is_heaped.sum())
+        )
+        rise_error = sd["gap_error"] * pt.exp(
+            priors.SD_LOG_ITEM_ERROR * normal("rise_error", rise.max() + 1)
+        )
+        least = priors.LEAST_GAP_ERROR * responses[q[j]] / n[j]
+        gap_error = shape_noise[sample[j]] * pt.sqrt(rise_error[rise] ** 2 + least)
+        gap_error *= heavy_tailed("gap_error", priors.WILD_GAP_ERROR, len(j))
+        gap = pt.exp(log_rise[rise] + heaps[heap] - log_spread[j] + gap_error)
 
-        anchor = items.get_loc(panel.anchor.item)
-        beta = difficulty[:, None] + alpha[:, None] * b
-        unit, origin = alpha[anchor], beta[anchor, panel.anchor.cut - 1]
-        pm.Deterministic("opinion", pm.math.invlogit((theta - origin) / unit)[in_span])
-        pm.Deterministic("polarisation", pt.exp(spread)[in_span])
-        pm.Deterministic("alpha", alpha / unit)
-        pm.Deterministic("phi", phi)
-        pm.Deterministic("beta", (1 + (beta - origin) / unit)[is_cut])
-        pm.Deterministic("delta", (bias / unit)[np.unique(pair, return_index=True)[1]])
+        # Location.
+        trend_steps = sd["drift"] * pm.Normal("drift") + sd["trend"] * normal("trend", years - 1)
+        trend = pt.concatenate([[0], trend_steps.cumsum()])
+        trend += sd["trend"] * pm.Normal("trend_level") - trend[(years - 1) // 2]
+        steps = heavy_tailed("step", priors.WILD_STEP, is_later.sum())
+        steps *= sd["evolve"] * pace[site_k[is_later]]
+        pm.Potential("outer", -((steps[is_outer[is_later]] / priors.SD_OUTER_STEP) ** 2).sum() / 2)
+        theta = trend[year] + walk(sd["level"] * normal("level", countries), steps)
+        slope = pt.exp(pm.Normal("log_slope", 0, priors.SD_LOG_SLOPE, shape=items))
+        intercept = pm.Normal("intercept", 0, priors.SD_INTERCEPT, shape=items)
+        spread = pt.exp(log_polarisation[middle])
+        shock = sd["shock"] * noise * heavy_tailed("shock", priors.WILD_SHOCK, len(sample_k))
+        bias = sd["bias"] * heavy_tailed("bias", priors.WILD_BIAS, len(pair_k))
+        waves = sd["wave"] * heavy_tailed("wave", priors.WILD_WAVE, wave.max() + 1)[wave]
+        waves *= wave >= 0
+        item_error = sd["error"] * pt.exp(priors.SD_LOG_ITEM_ERROR * normal("item_error", items))
+        error = noise[sample] * pt.sqrt(item_error[q] ** 2 + priors.LEAST_ERROR * 4 / n)
+        error *= heavy_tailed("error", priors.WILD_ERROR, len(q))
+        centre = slope[q] * (theta[site] + shock[sample]) + intercept[q] / spread[k]
+        centre += bias[pair] + waves + centres.offset[pair] + error
+
+        for number, item in enumerate(layout.items):
+            own = np.flatnonzero(q == number)
+            rows = np.flatnonzero(q[j] == number).reshape(len(own), responses[number] - 2)
+            lowest = centre[own] + (gap[rows] * (1 - centres.weight_below[heap[rows]])).sum(axis=1)
+            below = pt.concatenate([np.zeros((len(own), 1)), gap[rows].cumsum(axis=1)], axis=1)
+            above = pm.math.invlogit(lowest[:, None] - below)
+            ends = np.ones((len(own), 1))
+            shares = -pt.diff(pt.concatenate([ends, above, 0 * ends], axis=1), axis=1)
+            pm.Deterministic(f"shares_{item}", shares)
+            y = layout.counts(item)
+            pm.Potential(f"counts_{item}", (y * pt.log(shares + (y == 0))).sum())
+
+        # The share above the anchor at the mean bias, wave, heap and style, and ordinary spread.
+        anchor = layout.items.get_loc(panel.anchor.item)
+        asked = np.flatnonzero(pair_q == anchor)
+        is_long = np.unique(pair_k[responses[pair_q] > 2])
+        ordinary = pt.exp(pt.log(spread[is_long]).mean())
+        level = (intercept[anchor] + (spread[pair_k] * bias)[asked].mean()) / ordinary
+        level += waves[q == anchor].mean()
+        own_heaps = np.unique(heap[q[j] == anchor]).reshape(len(asked), -1)
+        own_rises = np.unique(rise[q[j] == anchor])
+        style = sd["style"] * model["style"][asked].mean()
+        usual_gaps = pt.exp(log_rise[own_rises] + heaps[own_heaps].mean(axis=0) - style) / ordinary
+        is_above = np.arange(len(own_rises)) >= panel.anchor.cut - 1
+        level += (usual_gaps * (is_above - centres.item_weight_below[own_rises])).sum()
+        opinion = pm.math.invlogit(level + slope[anchor] * spread[site_k] / ordinary * theta)
+        pm.Deterministic("opinion", opinion)
+        pm.Deterministic("polarisation", pt.exp(log_polarisation) / ordinary)
+        pm.Deterministic("alpha", slope[anchor] / slope)
     return model

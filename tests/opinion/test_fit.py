@@ -1,4 +1,6 @@
+import itertools
 import json
+import logging
 
 import arviz as az
 import numpy as np
@@ -7,7 +9,9 @@ import pytest
 import xarray as xr
 
 import surveytao
-from surveytao.posterior import convergence
+from surveytao.opinion.ordinal.chains import GibbsEngine
+from surveytao.opinion.ordinal.reporting import Reporter
+from surveytao.sampling.gradient_engine import GradientEngine
 
 
 @pytest.fixture(scope="module")
@@ -101,17 +105,72 @@ def test_a_failed_fit_leaves_earlier_results_whole(fit, out, small_counts):
     assert (out / "unconverged/posterior.nc").exists()
 
 
+def test_ctrl_c_keeps_the_draws_so_far(cli, small_counts, tmp_path, monkeypatch):
+    draw = GibbsEngine.draw
+
+    def interrupted(self, *arguments):
+        batches = draw(self, *arguments)
+        yield next(batches)
+        yield next(batches)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(GibbsEngine, "draw", interrupted)
+    small_counts.to_csv(tmp_path / "counts.csv", index=False)
+    result = cli("fit", tmp_path / "counts.csv", "--out", tmp_path / "out")
+    assert result.exit_code != 0
+    assert "sampling was interrupted" in result.stderr
+    assert xr.open_datatree(tmp_path / "out/posterior.nc")["posterior"].sizes["draw"] == 100
+    assert not (tmp_path / "out/estimates.csv").exists()
+
+
+def drifting(name, where):
+    """A report in which one quantity never settles."""
+    report, calls = Reporter.report, itertools.count()
+
+    def spoilt(self, *arguments):
+        reported = report(self, *arguments)
+        reported[name].loc[where] += next(calls) % 4 / 5
+        return reported
+
+    return spoilt
+
+
+def test_an_item_that_never_settles_does_not_hold_up_the_estimates(
+    cli, small_counts, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Reporter, "report", drifting("alpha", {"item": "vote3"}))
+    fit = surveytao.fit(small_counts, out=tmp_path)
+    assert fit.summary["unsettled"] == ["alpha[vote3]"]
+    assert fit.summary["draws"] <= 3000
+    assert "do not pin down alpha[vote3]" in fit.warnings()[0]
+    items = pd.read_csv(tmp_path / "items.csv").set_index(["parameter", "item"])
+    assert items.index[items["mean"].isna()].tolist() == [("alpha", "vote3")]
+    assert json.loads(cli("diagnose", tmp_path / "posterior.nc", "--json").stdout)["converged"]
+
+
+def test_an_estimate_that_never_settles_fails_the_fit_and_is_named(
+    small_counts, monkeypatch, caplog
+):
+    monkeypatch.setattr(Reporter, "report", drifting("opinion", {"country_year": "Peru 2005"}))
+    with (
+        caplog.at_level(logging.INFO, "surveytao"),
+        pytest.raises(surveytao.ConvergenceError, match="do not yet agree on Peru 2005"),
+    ):
+        surveytao.fit(small_counts, max_draws=500)
+    assert "do not yet agree on Peru 2005" in caplog.text
+
+
 def test_divergences_raise_the_target_acceptance_and_then_fail(small_counts, tmp_path, monkeypatch):
-    draw = convergence.Sampler.draw
+    draw = GradientEngine.draw
 
     def diverging(self, *arguments):
-        chains = draw(self, *arguments)
-        chains[0].statistics["diverging"] = np.ones(len(chains[0].points), bool)
-        return chains
+        for chains in draw(self, *arguments):
+            chains[0].statistics["diverging"] = np.ones(len(chains[0].points), bool)
+            yield chains
 
-    monkeypatch.setattr(convergence.Sampler, "draw", diverging)
+    monkeypatch.setattr(GradientEngine, "draw", diverging)
     with pytest.raises(surveytao.ConvergenceError, match="draws diverged"):
-        surveytao.fit(small_counts, out=tmp_path, draws=100)
+        surveytao.fit(small_counts, out=tmp_path, model="dcpo", draws=100)
     diagnostics = json.loads((tmp_path / "diagnostics.json").read_text())
     assert diagnostics["final_target_accept"] == 0.99
     assert diagnostics["discarded_draws"] >= 300

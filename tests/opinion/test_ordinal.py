@@ -14,6 +14,8 @@ from surveytao.config.opinion import CrossValidation, Opinion
 from surveytao.opinion.crossvalidation import Folds, assign_folds
 from surveytao.opinion.fitting import load_panel, prepare
 from surveytao.opinion.ordered import OrderedResponses
+from surveytao.opinion.ordinal.chains import GibbsTarget
+from surveytao.opinion.ordinal.counts import read_counts as read_answers
 from surveytao.opinion.shares import Shares
 from surveytao.tables.counts import read_counts
 
@@ -43,7 +45,7 @@ def test_intervals_cover_a_truth_drawn_from_the_plain_models_priors():
     fit = surveytao.fit(counts, anchor=ANCHOR)
     shares = coverage(fit, truth)
     assert 0.65 < covered(fit, truth["opinion"]) < 0.95
-    assert 0.65 < np.mean([shares["polarisation"], shares["delta"]]) < 0.95
+    assert 0.65 < np.mean([shares["polarisation"], shares["alpha"]]) < 0.95
 
 
 def test_it_recovers_opinion_and_a_real_leap(fit):
@@ -110,6 +112,17 @@ def test_folds_are_equal_and_hold_out_whole_units(hold_out):
     assert np.ptp(units.first().value_counts()) <= 1
 
 
+def fitted_data(built, is_held_out):
+    """Every array that a fold's sampler is given."""
+    without = built.predictor.without(is_held_out)
+    if isinstance(built.target, GibbsTarget):
+        design = built.target.layout.design(without["is_fitted"])
+        counts, observed = read_answers(built.target.layout, design)
+        return [*design.nesting, *design.questions, *design.gaps, *design[3:], *counts, *observed]
+    data = {v.name: v.get_value() for v in built.target.model.data_vars}
+    return list((data | without).values())
+
+
 @pytest.mark.parametrize("model", ["ordinal", "dcpo"])
 def test_a_fold_does_not_see_what_it_holds_out(small_counts, model):
     """Reversing the held-out answers changes the score, but not the density that is sampled."""
@@ -123,9 +136,8 @@ def test_a_fold_does_not_see_what_it_holds_out(small_counts, model):
         panel = load_panel(counts, settings)
         is_held_out = panel.shares.cells.eval(rule).to_numpy()
         built = prepare(panel, settings)
-        data = {v.name: v.get_value() for v in built.target.model.data_vars}
-        blanked.append(data | built.predictor.without(is_held_out))
-    assert all(np.array_equal(blanked[0][name], blanked[1][name]) for name in blanked[0])
+        blanked.append(fitted_data(built, is_held_out))
+    assert all(np.array_equal(*arrays) for arrays in zip(*blanked, strict=True))
 
     fold = Folds(built, panel.shares, settings.sampling, 2).predict(is_held_out, 1)
     truth = Shares(read_counts(small_counts)).table.merge(

@@ -1,5 +1,6 @@
 """Fit or cross-validate an opinion model on a table of counts, without a study."""
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,15 +8,18 @@ import pandas as pd
 
 from surveytao.config.opinion import Opinion
 from surveytao.cores import cores_to_use
-from surveytao.errors import InputError
+from surveytao.errors import ConvergenceError, InputError
 from surveytao.opinion.adequacy_plots import draw_adequacy
 from surveytao.opinion.fitting import load_panel, sample_opinion
 from surveytao.opinion.plots import draw_estimates, draw_traces
 from surveytao.opinion.results import Fit
+from surveytao.posterior.convergence import Interrupted
 from surveytao.tables.writing import staged
 
 if TYPE_CHECKING:
     from surveytao.opinion.scores import CrossValidated
+
+log = logging.getLogger(__name__)
 
 
 class DrawnFit(Fit):
@@ -44,15 +48,27 @@ def fit(
     Raises:
         InputError: The counts or a setting are wrong.
         ConvergenceError: The gate was not passed. With `out`, the posterior is kept there.
+        KeyboardInterrupt: After Ctrl-C. The draws so far are kept in `out`, and in its `posterior`.
     """
     choices, cores = Opinion.from_keywords(settings), cores_to_use(cores)
     panel = _load(counts, choices, out)
-    result = DrawnFit(sample_opinion(panel, choices, cores))
+    try:
+        result = DrawnFit(sample_opinion(panel, choices, cores))
+    except Interrupted as stop:
+        if out is not None:
+            keep_interrupted(stop, Path(out))
+        raise
     if out is None:
         result.require_convergence()
     else:
         result.write(out)
+    _warn(result)
     return result
+
+
+def _warn(result: Fit) -> None:
+    for warning in result.warnings():
+        log.warning("Warning: %s", warning)
 
 
 def crossvalidate(
@@ -91,9 +107,19 @@ def _load(counts: str | Path | pd.DataFrame, settings: Opinion, out: str | Path 
     return panel
 
 
+def keep_interrupted(stop: Interrupted, out: Path) -> None:
+    """Write the draws so far, as those of a fit that has not converged."""
+    log.warning("Interrupted. Keeping the draws so far; press Ctrl-C again to give them up.")
+    try:
+        DrawnFit(stop.posterior).write(out)
+    except ConvergenceError as explanation:
+        log.warning("%s", explanation)
+
+
 def publish(result: Fit, out: Path) -> None:
     """Write all but the figures. A fit that did not converge gets its traces, and raises."""
     (result if result.summary["converged"] else DrawnFit(result.posterior)).write(out)
+    _warn(result)
 
 
 def draw_figures(folder: Path, title: str, is_simulated: bool = False) -> None:

@@ -20,9 +20,9 @@ from scipy.special import expit
 
 from surveytao.arrays import Floats
 from surveytao.opinion.cumulative import CumulativeCounts
-from surveytao.opinion.model import Draws, OpinionModel, item_coords, labelled, position, zero_then
+from surveytao.opinion.model import Draws, OpinionModel, item_coords, labelled, position
 from surveytao.opinion.panel import Panel
-from surveytao.opinion.walks import Walks
+from surveytao.opinion.walks import Walks, zero_then
 from surveytao.sampling.beta_binomial import cumulative_beta_binomial
 from surveytao.sampling.target import Target
 

@@ -1,7 +1,6 @@
-"""Score a model on held-out data. All folds share one compiled model and one warm-up."""
+"""Score a model on held-out data."""
 
 import logging
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -20,15 +19,14 @@ from surveytao.opinion.model import OpinionModel, Predictor
 from surveytao.opinion.scores import CrossValidated
 from surveytao.opinion.shares import CELL, Shares
 from surveytao.progress import progress_bar
-from surveytao.sampling.density import Density
-from surveytao.sampling.sampler import Sampler
+from surveytao.sampling.engine import Engine
 
 log = logging.getLogger(__name__)
 
 # A score averages many predictions, so each needs far fewer draws than an estimate does.
 CHAINS, DRAWS, MAX_ROUNDS = 2, 200, 5
 MAX_RHAT, MAX_UNSETTLED, MAX_DIVERGENT = 1.05, 0.02, 0.02
-_SETTLING_DRAWS, _BATCH = 150, 100
+_BATCH = 100
 
 
 def assign_folds(cells: pd.DataFrame, scheme: CrossValidation, seed: int) -> Ints:
@@ -50,7 +48,7 @@ def _fold_seed(scheme: CrossValidation, settings: Sampling) -> int:
 
 
 class Folds:
-    """Warms up once, on all the data. That sets where the folds start, but not what they sample."""
+    """All folds share one compiled model."""
 
     def __init__(self, model: OpinionModel, shares: Shares, settings: Sampling, cores: int) -> None:
         if model.predictor is None:
@@ -59,10 +57,8 @@ class Folds:
             )
         self._predictor: Predictor = model.predictor
         self._shares, self._settings, self._cores = shares, settings, cores
-        self._expanding = threading.Lock()
-        self._sampler = Sampler(Density(model.target), CHAINS, settings.seed, cores)
-        self._sampler.warm_up()
-        self._sampler.draw(_SETTLING_DRAWS, settings.target_accept)
+        self._engine = model.target.start(CHAINS, settings.seed, cores)
+        self._engine.prepare_to_fork(settings.target_accept)
 
     def score(self, scheme: CrossValidation) -> CrossValidated:
         seed = _fold_seed(scheme, self._settings)
@@ -80,7 +76,7 @@ class Folds:
                     tables.append(table)
                     advance()
             except BaseException:
-                self._sampler.cancel()
+                self._engine.cancel()
                 raise
         return CrossValidated(
             pd.concat(tables).sort_index(), scheme.model_dump() | {"fold_seed": seed}
@@ -89,24 +85,23 @@ class Folds:
     def predict(self, is_held_out: Bools, fold: int) -> pd.DataFrame:
         table, seed = self._shares.table, [self._settings.seed, fold]
         is_test = is_held_out[table["cell"]]
-        density = self._sampler.density.with_data(self._predictor.without(is_held_out))
-        sampler, rng = self._sampler.fork(density, CHAINS, seed), np.random.default_rng([*seed, 0])
-        both, accept = np.empty((2, CHAINS, 0, is_test.sum())), self._settings.target_accept
+        engine = self._engine.fork(self._predictor.without(is_held_out), CHAINS, seed)
+        rng = np.random.default_rng([*seed, 0])
+        accept = self._settings.target_accept
+        both = np.empty((2, CHAINS, 0, is_test.sum()))  # expected and replicated
         for _ in range(MAX_ROUNDS):
-            chains = sampler.draw(max(DRAWS, both.shape[2]), accept, is_quiet=True)
-            if np.mean([chain.statistics["diverging"] for chain in chains]) > MAX_DIVERGENT:
+            batches = []
+            diverging = []
+            for chains in engine.draw(max(DRAWS, both.shape[2]), accept, is_quiet=True):
+                diverging += [chain.statistics["diverging"] for chain in chains]
+                more = [self._predict(engine, chain.points, is_test, rng) for chain in chains]
+                batches.append(np.stack(more, axis=1))
+            if np.concatenate(diverging).mean() > MAX_DIVERGENT:
                 accept = 1 - (1 - accept) / 3
                 continue
-            more = [self._predict(density, chain.points, is_test, rng) for chain in chains]
-            both = np.concatenate([both, np.stack(more, axis=1)], axis=2)
+            both = np.concatenate([both, *batches], axis=2)
             rhat = rank_diagnostics(np.ascontiguousarray(np.moveaxis(both[0], 2, 0))).rhat
-            log.debug(
-                "Fold %d: %d draws, %.0f gradients each, R-hat to %.3f",
-                fold,
-                both.shape[2],
-                chains[0].statistics["n_steps"].mean(),
-                np.nanmax(rhat),
-            )
+            log.debug("Fold %d: %d draws, R-hat to %.3f", fold, both.shape[2], np.nanmax(rhat))
             if np.mean(rhat > MAX_RHAT) <= MAX_UNSETTLED:
                 break
         else:
@@ -123,12 +118,11 @@ class Folds:
         )
 
     def _predict(
-        self, density: Density, points: Floats, is_test: Bools, rng: np.random.Generator
+        self, engine: Engine, points: Floats, is_test: Bools, rng: np.random.Generator
     ) -> Floats:
         batches = []
         for first in range(0, len(points), _BATCH):
-            with self._expanding:  # a PyTensor function keeps its inputs in itself
-                draws = density.expand(points[first : first + _BATCH])
+            draws = engine.expand(points[first : first + _BATCH])
             batches.append(np.array(self._predictor.predict(draws, rng))[..., is_test])
         return np.concatenate(batches, axis=1)
 

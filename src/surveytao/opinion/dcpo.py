@@ -22,10 +22,11 @@ from surveytao.arrays import Floats
 from surveytao.config.opinion import Anchor
 from surveytao.errors import InputError
 from surveytao.opinion.cumulative import CumulativeCounts
-from surveytao.opinion.model import Draws, OpinionModel, item_coords, labelled, position, zero_then
+from surveytao.opinion.model import Draws, OpinionModel, item_coords, labelled, position
 from surveytao.opinion.panel import CELL, Panel
 from surveytao.opinion.starts import LEAST_RISE, rough_fit, start_at
-from surveytao.opinion.walks import Staircases, Walks
+from surveytao.opinion.survey_scores import survey_group
+from surveytao.opinion.walks import Staircases, Walks, zero_then
 from surveytao.posterior.convergence import Report
 from surveytao.sampling.beta_binomial import cumulative_beta_binomial
 from surveytao.sampling.target import Target
@@ -36,7 +37,9 @@ _SCALARS = ("sd_theta_evolve", "sd_sigma_evolve", "sd_delta", "phi")
 
 def prepare(panel: Panel) -> OpinionModel:
     rows = cumulative_counts(panel.counts)
-    return OpinionModel(*build(rows, panel.sites, panel.anchor), _predictor(rows, panel))
+    curves = _Curves(rows, panel)
+    predictor = CumulativeCounts(panel.shares, rows, curves.expected)
+    return OpinionModel(*build(rows, panel.sites, panel.anchor), predictor, curves.extras)
 
 
 def cumulative_counts(counts: pd.DataFrame) -> pd.DataFrame:
@@ -193,20 +196,41 @@ def _reporter(cuts: pd.DataFrame, pairs: pd.DataFrame, walks: Walks) -> Report:
     return report
 
 
-def _predictor(rows: pd.DataFrame, panel: Panel) -> CumulativeCounts:
-    """Shares that DCPO leaves out are predicted too; above an item's last cut, as its last."""
-    table, cuts = panel.shares.table, _cuts(rows)
-    pairs = biased_pairs(rows.drop_duplicates(CELL), panel.anchor)
-    top = table["item"].map(cuts.groupby("item")["cut"].max())
-    site, pair = position(panel.sites[["country", "year"]], table), position(pairs, table)
-    cut = position(cuts, table.assign(cut=np.minimum(table["cut"], top)))
-    item = pd.Index(cuts["item"].unique()).get_indexer(table["item"])
+class _Curves:
+    """The model's equation, at each of the panel's shares."""
 
-    def expected(draws: Draws) -> Floats:
-        delta = np.pad(draws["delta"], [(0, 0), (1, 0)])[:, pair + 1]
-        delta -= np.where(pair < 0, draws["mean_raw_delta"][:, item], 0)
-        spread = np.hypot(draws["alpha"][:, item], 1.7 * np.exp(draws["log_sigma"])[:, site])
-        eta = expit((draws["theta"][:, site] - draws["beta"][:, cut] - delta) / spread)
-        return eta * (table["cut"] <= top).to_numpy()
+    def __init__(self, rows: pd.DataFrame, panel: Panel) -> None:
+        self._shares = panel.shares
+        table = panel.shares.table
+        cuts = _cuts(rows)
+        top = table["item"].map(cuts.groupby("item")["cut"].max())
+        self._has_cut = (table["cut"] <= top).to_numpy()
+        self._site = position(panel.sites[["country", "year"]], table)
+        self._pair = position(biased_pairs(rows.drop_duplicates(CELL), panel.anchor), table)
+        self._cut = position(cuts, table.assign(cut=np.minimum(table["cut"], top)))
+        self._item = pd.Index(cuts["item"].unique()).get_indexer(table["item"])
 
-    return CumulativeCounts(panel.shares, rows, expected)
+    def _place_and_spread(self, draws: Draws) -> tuple[Floats, Floats]:
+        delta = np.pad(draws["delta"], [(0, 0), (1, 0)])[:, self._pair + 1]
+        delta -= np.where(self._pair < 0, draws["mean_raw_delta"][:, self._item], 0)
+        sigma = np.exp(draws["log_sigma"])[:, self._site]
+        spread = np.hypot(draws["alpha"][:, self._item], 1.7 * sigma)
+        return draws["beta"][:, self._cut] + delta, spread
+
+    def expected(self, draws: Draws) -> Floats:
+        """Shares that DCPO leaves out are predicted too; above an item's last cut, as 0."""
+        place, spread = self._place_and_spread(draws)
+        return expit((draws["theta"][:, self._site] - place) / spread) * self._has_cut
+
+    def extras(self, draws: Draws, rng: np.random.Generator) -> dict[str, xr.Dataset]:
+        """The theta that each country-year-item shows: its cuts', weighted by their precision."""
+        table = self._shares.table
+        place, spread = self._place_and_spread(draws)
+        share = ((table["share"] * table["n"] + 0.5) / (table["n"] + 1)).to_numpy()
+        theta = place + spread * np.log(share / (1 - share))
+        weight = share * (1 - share)
+        first = np.flatnonzero(table["cut"] == 1)
+        theta = np.add.reduceat(theta * weight, first, axis=1) / np.add.reduceat(weight, first)
+        surveys = self._shares.counts.drop_duplicates("question").groupby("cell")["survey"]
+        cells = self._shares.cells.assign(survey=surveys.agg(", ".join))
+        return {"surveys": survey_group(cells, theta - ANCHOR_BETA)}

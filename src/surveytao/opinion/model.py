@@ -6,11 +6,10 @@ from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-import pytensor.tensor as pt
 
 from surveytao.arrays import Bools, Floats, Ints
-from surveytao.posterior.convergence import Report
-from surveytao.sampling.target import Target
+from surveytao.posterior.kept import Extras, Report
+from surveytao.sampling.engine import Sampled
 
 type Draws = Mapping[str, Floats]  # the model's deterministics, each with the draw first
 
@@ -19,7 +18,7 @@ class Predictor(Protocol):
     """What validation needs of a model. Cells and shares are the rows of the panel's `Shares`."""
 
     def without(self, is_held_out: Bools) -> dict[str, np.ndarray]:
-        """New values for the model's `pm.Data`, under which these cells tell it nothing."""
+        """New values for the model's data, under which these cells tell it nothing."""
 
     def predict(self, draws: Draws, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Each share's expected value and a replicate of it, a draw to a row."""
@@ -32,20 +31,16 @@ class Predictor(Protocol):
 class OpinionModel:
     """`report` gives `opinion` over `country_year`; `results.py` says what else it may hold."""
 
-    target: Target
+    target: Sampled
     report: Report
     predictor: Predictor | None = None
+    extras: Extras | None = None  # further groups of posterior.nc, besides the predictor's
 
 
 def position(table: pd.DataFrame, rows: pd.DataFrame) -> Ints:
     """Where each of `rows` stands in `table`, by the table's columns; -1 if nowhere."""
     keys = pd.MultiIndex.from_frame(rows[table.columns])
     return pd.MultiIndex.from_frame(table).get_indexer(keys)
-
-
-def zero_then(values: Any) -> Any:
-    """Index this by `position` + 1, and what is nowhere gets 0."""
-    return pt.concatenate([[0.0], values])
 
 
 def labelled(dim: str, table: pd.DataFrame, label: str) -> dict[str, Any]:

@@ -18,12 +18,12 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from surveytao.arrays import Floats, Ints
-from surveytao.opinion.model import OpinionModel, position, zero_then
+from surveytao.opinion.model import OpinionModel, position
 from surveytao.opinion.modgirt_panel import PatternedPanel
 from surveytao.opinion.modgirt_report import Reporter
 from surveytao.opinion.modgirt_start import Start, find_start
 from surveytao.opinion.ordered import OrderedResponses
-from surveytao.opinion.walks import Staircases, Walks
+from surveytao.opinion.walks import Staircases, Walks, zero_then
 from surveytao.sampling.target import Target
 
 PIN_SD, RADIUS_SD = 0.01, 0.1

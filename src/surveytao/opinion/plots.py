@@ -28,6 +28,7 @@ _DIMENSION_COLOURS = (
     theme.INK,
     "#8c6d31",
 )
+_SURVEYS = "#d55e00"
 _ROUND_STEPS = [1, 2, 2.5, 5, 10]
 
 
@@ -45,6 +46,14 @@ def draw_estimates(folder: Path, title: str, is_simulated: bool) -> None:
         caption = f" The {MAX_PANELS} most observed of {len(countries)}."
         estimates = estimates[estimates["country"].isin(countries.nlargest(MAX_PANELS).index)]
     _time_series(folder / "time_series", estimates, title, caption, is_simulated)
+    if (folder / "survey_scores.csv").exists():
+        # A figure apart, because it gives away the surveys, which may be withheld.
+        scores = read_result(folder / "survey_scores.csv")
+        scores = scores[scores["country"].isin(estimates["country"])]
+        _time_series(folder / "survey_scores", estimates, title, caption, is_simulated, scores)
+    else:
+        for stale in folder.glob("survey_scores.p??"):
+            stale.unlink()
     _latest_scores(folder / "latest_scores", estimates, title, caption, is_simulated)
 
 
@@ -77,10 +86,17 @@ def canvas(page: Figure, width: float, height: float) -> Axes:
     return axes
 
 
-def _scale(table: pd.DataFrame, gaps: int) -> tuple[pd.DataFrame, dict[float, str]]:
-    """Fit the intervals into 0-1 on the page, between round limits; and the ticks' places there."""
-    ends = table["q10"].min(), table["q90"].max()
-    low, *_, high = MaxNLocator(10, steps=_ROUND_STEPS).tick_values(*ends)
+def _limits(*columns: pd.Series) -> tuple[float, float]:
+    """Round figures that take in all these values."""
+    values = pd.concat(columns)
+    low, *_, high = MaxNLocator(10, steps=_ROUND_STEPS).tick_values(values.min(), values.max())
+    return low, high
+
+
+def _scale(
+    table: pd.DataFrame, gaps: int, low: float, high: float
+) -> tuple[pd.DataFrame, dict[float, str]]:
+    """Fit the intervals into 0-1 on the page; and the ticks' places there."""
     ticks = MaxNLocator(gaps, steps=_ROUND_STEPS, min_n_ticks=3).tick_values(low, high)
     placed = {name: (table[name] - low) / (high - low) for name in ("mean", "q10", "q90")}
     labels = {(tick - low) / (high - low): f"{round(tick, 12) + 0:,g}" for tick in ticks}
@@ -130,9 +146,18 @@ def short(name: object, letters: int) -> str:
 
 
 def _time_series(
-    stem: Path, estimates: pd.DataFrame, title: str, note: str, is_simulated: bool
+    stem: Path,
+    estimates: pd.DataFrame,
+    title: str,
+    note: str,
+    is_simulated: bool,
+    surveys: pd.DataFrame | None = None,
 ) -> None:
-    estimates, levels = _scale(estimates, 4)
+    shown = [estimates["q10"], estimates["q90"]]
+    if surveys is not None:
+        shown.append(surveys["score"])
+    low, high = _limits(*shown)
+    estimates, levels = _scale(estimates, 4, low, high)
     countries = estimates.groupby("country")
     columns = min(len(countries), 9, math.ceil(math.sqrt(1.4 * len(countries))))
     rows = math.ceil(len(countries) / columns)
@@ -141,7 +166,8 @@ def _time_series(
     width, height = 0.62 + columns * pitch_x, rows * (tall + 0.42) + 0.1
     first, last = estimates["year"].min() - 0.5, estimates["year"].max() + 0.5
     ticks = _year_ticks(first, last)
-    caption = f"Posterior mean and 80% band. Dots mark years with data.{note}"
+    dots = "mark years with data" if surveys is None else "are surveys' questions, on this scale"
+    caption = f"Posterior mean and 80% band. Dots {dots}.{note}"
 
     with theme.figure(stem, width, height, title, caption, is_simulated) as page:
         axes = canvas(page, width, height)
@@ -153,7 +179,7 @@ def _time_series(
             )
             placed = {name: bottom + tall * series[name] for name in ("mean", "q10", "q90")}
             x = left + wide * (series["year"] - first) / (last - first)
-            drawn.append(series.assign(x=x, **placed))
+            drawn.append(series.assign(x=x, bottom=bottom, **placed))
             panels.append(
                 [
                     (left, bottom),
@@ -184,6 +210,11 @@ def _time_series(
         axes.add_collection(PolyCollection(panels, color=theme.PANEL, zorder=1))
         axes.add_collection(LineCollection(grid, color=theme.RULE, linewidth=0.5, zorder=2))
         every = pd.concat(drawn)
+        if surveys is not None:
+            placed_surveys = surveys.merge(every[["country", "year", "x", "bottom"]])
+            y = placed_surveys["bottom"] + tall * (placed_surveys["score"] - low) / (high - low)
+            axes.scatter(placed_surveys["x"], y, 4, _SURVEYS, linewidth=0, alpha=0.7, zorder=3.5)
+            every["observed"] = False  # the surveys already mark those years
         for dimension, pair in _key(axes, estimates).items():
             _draw_series(axes, every[every["dimension"] == dimension], *pair)
 
@@ -202,7 +233,8 @@ def _draw_series(axes: Axes, rows: pd.DataFrame, ink: Any, band: Any) -> None:
 def _latest_scores(
     stem: Path, estimates: pd.DataFrame, title: str, note: str, is_simulated: bool
 ) -> None:
-    scores, ticks = _scale(estimates.drop_duplicates(["country", "dimension"], keep="last"), 6)
+    scores = estimates.drop_duplicates(["country", "dimension"], keep="last")
+    scores, ticks = _scale(scores, 6, *_limits(scores["q10"], scores["q90"]))
     dimensions = scores["dimension"].nunique()
     latest = scores.drop_duplicates("country").sort_values("mean", ascending=False)
     columns = math.ceil(len(latest) / 60)

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
-from surveytao.opinion.model import Draws, Predictor, labelled
+from surveytao.opinion.model import Draws, OpinionModel, labelled
 from surveytao.opinion.shares import CELL, Shares
-from surveytao.posterior.convergence import Extras
+from surveytao.posterior.kept import Extras
 
 
-def predictive_groups(predictor: Predictor, shares: Shares) -> Extras:
+def extra_groups(model: OpinionModel, shares: Shares) -> Extras:
+    predictor = model.predictor
+    assert predictor is not None
     table = shares.table
     by_cell = xr.Dataset(coords=labelled("question", shares.cells[CELL], "{country} {year} {item}"))
     observed = xr.Dataset(
@@ -29,6 +31,7 @@ def predictive_groups(predictor: Predictor, shares: Shares) -> Extras:
                 {"share": (dims, replicated), "expected": (dims, expected)}
             ),
             "observed_data": observed,
+            **(model.extras(draws, rng) if model.extras else {}),
         }
 
     return extras

@@ -16,12 +16,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xarray as xr
 
+from surveytao.config.opinion import Anchor
 from surveytao.config.sampling import Sampling
-from surveytao.errors import ConvergenceError
+from surveytao.errors import ConvergenceError, InputError, listing, suggest
 from surveytao.opinion.adequacy import Adequacy
+from surveytao.opinion.causes import cause
+from surveytao.opinion.ordinal.expected_shares import ExpectedShares
+from surveytao.opinion.survey_scores import departures, survey_scores
 from surveytao.posterior.diagnosis import diagnose_draws
 from surveytao.posterior.files import write_posterior
-from surveytao.posterior.gate import advice
+from surveytao.posterior.gate import advice, failing
+from surveytao.posterior.quantities import quantity_names
 from surveytao.posterior.summaries import summarise
 from surveytao.tables.result import GatedResult
 
@@ -40,7 +45,7 @@ class Fit(GatedResult):
         summary: The contents of diagnostics.json.
     """
 
-    _unprinted = "diagnostics", *_CHECKS[:2]
+    _unprinted = "diagnostics", "expected_shares", "survey_scores", *_CHECKS[:2]
 
     def __init__(self, posterior: xr.DataTree) -> None:
         self.posterior = posterior
@@ -48,7 +53,7 @@ class Fit(GatedResult):
             posterior[name].to_dataset() for name in ("posterior", "sample_stats")
         )
         made = statistics.attrs
-        settings = Sampling.model_validate_json(made["settings"])
+        self._settings = settings = Sampling.model_validate_json(made["settings"])
         self.diagnosis = diagnose_draws(self._draws, statistics, settings)
         self.summary: dict[str, Any] = {
             **self.diagnosis.summary,
@@ -64,25 +69,37 @@ class Fit(GatedResult):
         return super().__repr__() if self.summary["converged"] else "A fit that did not converge"
 
     def require_convergence(self, kept_in: Path | None = None) -> None:
-        if failures := self.diagnosis.verdict.failures:
-            raise ConvergenceError(
-                f"The fit did not converge in {self.summary['draws']} draws a chain, "
-                "so it has no estimates.\n"
-                + "".join(f"  - {failure}\n" for failure in failures)
-                + f"{advice(self.diagnosis.verdict)} You can also leave out sparse countries and "
-                "items (--min-years, --min-country-years), check that every item runs in the same "
-                "direction, or anchor on an item that more countries were asked."
-                + " Try fewer dimensions, or a pattern." * (self.summary["model"] == "modgirt")
-                + (
-                    f"\nThe posterior, diagnostics and trace plots are in {kept_in}."
-                    if kept_in
-                    else ""
-                )
-            )
+        verdict = self.diagnosis.verdict
+        if not verdict.failures:
+            return
+        lines = [
+            f"The fit did not converge in {self.summary['draws']} draws a chain, "
+            "so it has no estimates.",
+            *(f"  - {failure}" for failure in verdict.failures),
+        ]
+        ranks = self.diagnosis.tables["diagnostics"].set_index("parameter")
+        if len(slow := failing(ranks, self._settings)):
+            lines.append(cause(slow))
+        remedies = (
+            f"{advice(verdict)} You can also leave out what is named above (--exclude-items, "
+            "--exclude-countries) or what is sparse (--min-years, --min-country-years), or anchor "
+            "on an item that more countries were asked."
+        )
+        if self.summary["model"] == "modgirt":
+            remedies += " Try fewer dimensions, or a pattern."
+        lines.append(remedies)
+        if kept_in:
+            lines.append(f"The posterior, diagnostics and trace plots are in {kept_in}.")
+        raise ConvergenceError("\n".join(lines))
 
     def _summarise(self, name: str) -> pd.DataFrame:
+        """Quantities whose chains have not converged get no figures."""
         self.require_convergence()
-        return summarise(self._draws[name])
+        draws = self._draws[name]
+        table = summarise(draws)
+        if unsettled := self.summary["unsettled"]:
+            table.loc[pd.Index(quantity_names(name, draws)).isin(unsettled), _FIGURES] = np.nan
+        return table
 
     def _over(self, *dims: str) -> list[str]:
         variables = self._draws.data_vars.items()
@@ -97,7 +114,45 @@ class Fit(GatedResult):
         for name in self._over("country_year")[1:]:
             more = self._summarise(name)[_FIGURES].add_prefix(f"{name}_")
             table = table.join(more.rename(columns={f"{name}_mean": name}))
+        if "curves" in self.posterior.children:
+            anchor = Anchor.parse(self.summary["anchor"])
+            shares = self.expected_shares(anchor.item)
+            shares = shares[shares["cut"] == anchor.cut].reset_index(drop=True)
+            table["anchor_share"] = shares["mean"]
+            table = table.join(shares[["q10", "q90"]].add_prefix("anchor_share_"))
         return table
+
+    def expected_shares(self, item: str) -> pd.DataFrame:
+        """The share above each cut of an item that a survey without error would find.
+
+        There is a row for every country, year and cut, whether or not the country was `asked`.
+        Unlike opinion, a share includes the country's own way of answering that item.
+        """
+        if item not in self._curves.items:
+            raise InputError(f"There is no item {item!r}.{suggest(item, self._curves.items)}")
+        return self._curves.table(item, only_asked=False)
+
+    @cached_property
+    def _curves(self) -> ExpectedShares:
+        self.require_convergence()
+        if "curves" not in self.posterior.children:
+            raise InputError(
+                "Only a fit of ordinal, made after version 0.1.0, has expected shares."
+            )
+        return ExpectedShares(self.posterior["curves"].to_dataset())
+
+    def _beside_the_surveys(self) -> dict[str, pd.DataFrame]:
+        tables = {}
+        if "curves" in self.posterior.children:
+            each = (self._curves.table(item, only_asked=True) for item in self._curves.items)
+            shares = pd.concat(each).drop(columns="asked").round(4)
+            tables["expected_shares"] = shares.sort_values(
+                ["country", "item"], kind="stable", ignore_index=True
+            )
+        if "surveys" in self.posterior.children:
+            scores = survey_scores(self.posterior["surveys"].to_dataset(), self.estimates)
+            tables |= {"survey_scores": scores, "departures": departures(scores)}
+        return tables
 
     @cached_property
     def items(self) -> pd.DataFrame:
@@ -132,7 +187,7 @@ class Fit(GatedResult):
                 table = tables[str(name)] = self._summarise(str(name))
                 table.columns = table.columns.str.removeprefix(f"{values.dims[2]}_")
         checks = {name: getattr(self.adequacy, name) for name in _CHECKS if self.adequacy}
-        return tables | checks | self.diagnosis.tables
+        return tables | self._beside_the_surveys() | checks | self.diagnosis.tables
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
@@ -146,6 +201,23 @@ class Fit(GatedResult):
         """Predictive checks, item fit and LOO, for a model that predicts shares of responses."""
         self.require_convergence()
         return Adequacy(self.posterior) if "observed_data" in self.posterior.children else None
+
+    def warnings(self) -> list[str]:
+        """What a user of a converged fit's estimates should know."""
+        said = []
+        if unsettled := self.summary["unsettled"]:
+            said.append(
+                f"The estimates converged, but the data do not pin down {listing(unsettled, 8)}. "
+                "Their figures are left empty."
+            )
+        runs = self.tables.get("departures", pd.DataFrame())
+        if len(runs):
+            places = (f"{r.country} {r.first_year}-{r.last_year}" for r in runs.itertuples())
+            said.append(
+                f"Several surveys in a row lie to one side of the estimates in "
+                f"{listing(places, 5)}. See departures.csv and the figure survey_scores."
+            )
+        return said
 
     def _stored(self) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
         facts = self.summary

@@ -10,6 +10,11 @@ import pytensor.tensor as pt
 from surveytao.arrays import Bools, Floats, Ints
 
 
+def zero_then(values: Any) -> Any:
+    """Index this by `position` + 1, and what is nowhere gets 0."""
+    return pt.concatenate([[0.0], values])
+
+
 class Staircases:
     """A vector of runs, each a start followed by steps that add up. Create it inside a model."""
 
@@ -52,10 +57,6 @@ class Walks:
         """The walks at the sites, from Normal(mean, sd) in the first year of the whole data set."""
         first = pm.Normal(f"{name}_level", mean, self._first_sd(sd, step_sd), dims="walk")
         return self._stairs.climb(first, self._steps(name, step_sd))
-
-    def declare_centred(self, name: str, sd: Any, step_sd: Any) -> Any:
-        """Walks whose means over their sites are Normal(0, sd), whatever year each begins in."""
-        return self.declare_around(name, pm.Normal(f"{name}_level", 0, sd, dims="walk"), step_sd)
 
     def declare_around(self, name: str, level: Any, step_sd: Any) -> Any:
         """Walks whose means over their sites are `level`."""

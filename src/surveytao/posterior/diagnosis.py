@@ -1,6 +1,7 @@
 """Every diagnostic of every quantity in a posterior, with labels."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -131,7 +132,10 @@ def diagnose_draws(
     """Only R-hat, ESS and divergences decide the verdict. The classic tests are for reading."""
     ranks = rank_table(posterior)
     diverging = statistics["diverging"].to_numpy() if "diverging" in statistics else None
-    verdict = judge(ranks, diverging, gate)
+    unsettled = json.loads(statistics.attrs.get("unsettled", "[]"))
+    verdict = judge(ranks.drop(unsettled, errors="ignore"), diverging, gate)
+    if statistics.attrs.get("interrupted"):
+        verdict = replace(verdict, failures=["sampling was interrupted", *verdict.failures])
     with np.errstate(invalid="ignore"):
         batches = [_classic(draws, thin) for _, draws in quantities(posterior)]
     figures = {name: column.to_numpy() for name, column in ranks.items()}
@@ -153,6 +157,7 @@ def diagnose_draws(
         "divergences": verdict.divergences,
         **_tree_depth(statistics),
         "failures": verdict.failures,
+        "unsettled": unsettled,
         "chains": posterior.sizes["chain"],
         "draws": posterior.sizes["draw"],
         "quantities": int(varying.sum()),

@@ -11,6 +11,8 @@ from surveytao.config.sampling import Gate
 from surveytao.diagnostics.rank import rank_diagnostics
 from surveytao.posterior.quantities import is_constant, quantities
 
+_NEARLY = 1.02
+
 
 def rank_table(posterior: xr.Dataset) -> pd.DataFrame:
     """`rhat, ess_bulk, ess_tail, is_constant`, by quantity."""
@@ -60,6 +62,14 @@ def judge(ranks: pd.DataFrame, diverging: np.ndarray | None, gate: Gate) -> Verd
     )
 
 
+def failing(ranks: pd.DataFrame, gate: Gate) -> pd.DataFrame:
+    """The rows of a `rank_table` that fail the gate."""
+    passes = (ranks["rhat"] <= gate.max_rhat) & (
+        ranks[["ess_bulk", "ess_tail"]].min(axis=1, skipna=False) >= gate.min_ess
+    )
+    return ranks[~(passes | ranks["is_constant"])]
+
+
 def advice(verdict: Verdict) -> str:
     """What to try after a failure."""
     if verdict.is_divergent:
@@ -68,4 +78,6 @@ def advice(verdict: Verdict) -> str:
         )
     if verdict.max_rhat > 1.1:
         return "The chains disagree. Unless the run was very short, more draws may not help."
+    if verdict.max_rhat > _NEARLY:
+        return "The chains mix slowly, so it would take several times as many draws (--max-draws)."
     return "The chains nearly agree, so a higher max_draws (--max-draws) should be enough."

@@ -11,6 +11,12 @@ from surveytao.arrays import Floats
 _BATCH_VALUES = 2**22
 
 
+def quantity_names(name: str, variable: xr.DataArray) -> list[str]:
+    """Such as `alpha[trust4]`, for a variable whose first dimensions are chain and draw."""
+    labels = product(*(variable[dim].to_numpy().astype(str) for dim in variable.dims[2:]))
+    return [f"{name}[{', '.join(label)}]" if label else name for label in labels]
+
+
 def quantities(posterior: xr.Dataset) -> Iterator[tuple[list[str], Floats]]:
     """Yield names and draws shaped (quantity, chain, draw), in batches of bounded size."""
     step = max(1, _BATCH_VALUES // (posterior.sizes["chain"] * posterior.sizes["draw"]))
@@ -22,8 +28,7 @@ def quantities(posterior: xr.Dataset) -> Iterator[tuple[list[str], Floats]]:
         ):
             continue
         variable = variable.transpose("chain", "draw", ...)
-        labels = product(*(variable[dim].to_numpy().astype(str) for dim in variable.dims[2:]))
-        names = [f"{name}[{', '.join(label)}]" if label else str(name) for label in labels]
+        names = quantity_names(str(name), variable)
         draws = np.moveaxis(variable.to_numpy().reshape(*variable.shape[:2], -1), 2, 0)
         for first in range(0, len(names), step):
             yield (

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import pymc as pm
 
 from surveytao.arrays import Ints
+from surveytao.sampling.engine import Engine
 
 
 @dataclass(frozen=True)
@@ -22,3 +23,11 @@ class Target:
 
     model: pm.Model
     groups: Mapping[str, Ints] = field(default_factory=dict)
+
+    def start(self, chains: int, seed: int, cores: int) -> Engine:
+        # These import this module.
+        from surveytao.sampling.density import Density
+        from surveytao.sampling.gradient_engine import GradientEngine
+        from surveytao.sampling.sampler import Sampler
+
+        return GradientEngine(Sampler(Density(self), chains, seed, cores), chains)

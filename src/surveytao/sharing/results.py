@@ -26,7 +26,10 @@ _FIT = {
     *("estimates", "items", "item_bias", "parameters", "draws", "diagnostics", "opinion"),
     *("time_series", "latest_scores", "traces", "crossvalidation_folds"),
 }
-_FIT_RESTATING = {"predictions", "questions", "item_fit", "predictive_check", "item_curves"}
+_FIT_RESTATING = {
+    *("predictions", "questions", "item_fit", "predictive_check", "item_curves"),
+    *("survey_scores", "departures", "expected_shares"),
+}
 _MRP = {"shares", "parameters", "draws"}
 _SEM = {
     *("fit", "models", "r_squared", "reliability", "icc", "diagram", "means", "pairs"),

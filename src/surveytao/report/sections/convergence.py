@@ -7,7 +7,7 @@ from typing import Any
 from surveytao.config.sampling import Gate
 from surveytao.report.blocks import Facts, Figure, Heading, Section, Table, Text
 from surveytao.report.model import Model
-from surveytao.report.wording import counted
+from surveytao.report.wording import counted, joined
 
 _USUAL, _WORST = Gate(), 20
 _COLUMNS = ["parameter", "mean", "sd", "rhat", "ess_bulk", "ess_tail", "gelman_rubin", "geweke_z"]
@@ -62,6 +62,11 @@ def add_convergence(section: Section, model: Model) -> None:
         f"{geweke['failed_after_holm']:,}. Heidelberger and Welch's test finds "
         f"{heidel['not_stationary']:,} of {heidel['tests']:,} not stationary."
     )
+    if unsettled := facts.get("unsettled"):
+        text += (
+            f" That leaves aside {joined(unsettled, 8)}, which the data do not pin down, and which "
+            "have no figures."
+        )
     if restarts := facts.get("restarts"):
         text += f" The sampler made {counted(len(restarts), 'restart')}."
     section.add(

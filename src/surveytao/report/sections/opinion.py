@@ -18,7 +18,9 @@ _IN_FULL = 3  # models
 _SCORE = "a score from 0 to 1, not a share of people"
 _MEANINGS = {
     "dcpo": f"Solt's DCPO model gives {_SCORE}. At 0.5, half the public would {{anchor}}.",
-    "ordinal": "The ordinal model's score is the share of the public that would {anchor}.",
+    "ordinal": "The ordinal model's score is the share of the public that would {anchor}, if that "
+    "question read the same in every country. It draws on all the questions, so a country's own "
+    "answers to that one can be higher or lower.",
     "claassen": f"Claassen's model 6 gives {_SCORE}.",
     "claassen5": f"Claassen's model 5 gives {_SCORE}.",
     "dgirt": "The dgirt model's score is the share of the {population} that would {anchor}.",
@@ -28,8 +30,8 @@ _MEANINGS = {
 _CAVEATS = {
     "dcpo": "DCPO counts a respondent once for each step of an item's scale, so its intervals can "
     "be too narrow. Compare scores only within one fit.",
-    "ordinal": "A change that only one sample shows is partly read as that sample's error, so a "
-    "sudden change is spread over the years around it.",
+    "ordinal": "A change that only one sample shows is mostly read as that sample's error. One "
+    "that several samples agree on is read as real.",
     "dgirt": "Items are taken to mean the same in every unit and year, so a change of wording "
     "reads as a change of opinion.",
     "modgirt": "Dimensions are patterns among countries and years, and need not be those among "

@@ -25,6 +25,11 @@ from surveytao.report.wording import counted, fixed, joined, named, span
 _KEYS = ["dimension", "country"]
 _FIGURES = ["mean", "q10", "q90"]
 _SURE, _GLIMPSED = 0.975, 5
+_YEARS = "Dots mark years with data."
+_SURVEYS = (
+    "Each dot is a survey's question, put on the score's scale. A line that leaves several dots "
+    "in a row may have missed a change."
+)
 
 
 def add_scores(section: Section, model: Model, is_brief: bool) -> None:
@@ -43,7 +48,9 @@ def add_scores(section: Section, model: Model, is_brief: bool) -> None:
     section.glimpse = _glimpse(model, latest.drop_duplicates("country"))
     spare = ["dimension"] * (len(model.dimensions) == 1)
     ranks = latest.assign(rank=latest.groupby("dimension").cumcount() + 1)
-    ranks = ranks[["dimension", "rank", "country", "year", "mean", "sd", "q10", "q90"]]
+    ranks = ranks.filter(
+        ["dimension", "rank", "country", "year", "mean", "sd", "q10", "q90", "anchor_share"]
+    )
     section.add(
         Heading("latest", f"Latest {model.quantity}s"),
         *map(Text, extremes),
@@ -55,8 +62,16 @@ def add_scores(section: Section, model: Model, is_brief: bool) -> None:
             model.folder / "latest_scores",
         ),
         Table("latest", f"Latest {model.quantity}s, ranked", ranks.drop(columns=spare), most=0),
+        _beside_the_anchor(latest),
     )
     if model.estimates.duplicated(_KEYS).any():  # some country has two years
+        every_survey = model.table("survey_scores")
+        surveys = (
+            every_survey[~model.is_withheld(every_survey)] if len(every_survey) else every_survey
+        )
+        shows_all_surveys = 0 < len(surveys) == len(every_survey)
+        if is_brief and not shows_all_surveys:
+            surveys = surveys.iloc[:0]
         section.add(
             Heading("trends", "Over time"),
             *map(Text, trends),
@@ -64,9 +79,9 @@ def add_scores(section: Section, model: Model, is_brief: bool) -> None:
             Figure(
                 "time_series",
                 "Every country's series",
-                f"Posterior means and 80% bands. Dots mark years with data.{some}",
-                None if is_brief else _small_multiples(model),
-                model.folder / "time_series",
+                f"Posterior means and 80% bands. {_SURVEYS if len(surveys) else _YEARS}{some}",
+                None if is_brief else _small_multiples(model, surveys),
+                model.folder / ("survey_scores" if shows_all_surveys else "time_series"),
                 is_folded=is_brief or latest["country"].nunique() > 30,
             ),
             Table(
@@ -142,6 +157,21 @@ def _trends(model: Model, changes: pd.DataFrame) -> str:
     )
 
 
+def _beside_the_anchor(latest: pd.DataFrame) -> Table | None:
+    if "anchor_share" not in latest:
+        return None
+    table = latest[["country", "year", "mean", "anchor_share"]].rename(columns={"mean": "score"})
+    return Table(
+        "anchor_shares",
+        "Each score beside the share that a survey would find",
+        table,
+        "The anchor share is what that country is expected to answer to the anchor's question. It "
+        "differs from the score where the question reads differently there.",
+        is_folded=True,
+        most=500,
+    )
+
+
 def _ranking(model: Model, latest: pd.DataFrame) -> Chart:
     x, panels = Axis.around(latest[["q10", "q90"]].to_numpy()), []
     for colour, (number, name) in zip(COLOURS, model.dimensions.items(), strict=False):
@@ -172,18 +202,24 @@ def _rows(model: Model, latest: pd.DataFrame) -> list[tuple[str, str]]:
     ]
 
 
-def _small_multiples(model: Model) -> Chart:
+def _small_multiples(model: Model, surveys: pd.DataFrame) -> Chart:
     table = model.drawn
-    x, y = Axis.years(table["year"], 3), Axis.around(table[["q10", "q90"]].to_numpy(), 3)
+    x = Axis.years(table["year"], 3)
+    y = Axis.around(np.r_[table["q10"], table["q90"], surveys.get("score", [])], 3)
     if len(y.ticks) > 4:
         y = replace(y, ticks=dict(list(y.ticks.items())[::2]))
     colours = dict(zip(model.dimensions, COLOURS, strict=False))
     panels: dict[str, Panel] = {}
     for (country, dimension), own in table.groupby(["country", "dimension"]):
         is_seen, colour = own["observed"].to_numpy(), colours[dimension]
-        seen = dots(own["year"].to_numpy()[is_seen], own["mean"].to_numpy()[is_seen])
+        if len(surveys):
+            asked = surveys[surveys["country"] == country]
+            seen = Mark("dots", dots(asked["year"], asked["score"]), COLOURS[1], 2.5, 0.7)
+        else:
+            line = dots(own["year"].to_numpy()[is_seen], own["mean"].to_numpy()[is_seen])
+            seen = Mark("dots", line, colour, 3)
         panel = panels.setdefault(str(country), Panel(x, y, [], str(country)))
-        panel.marks += [*series(own, colour), Mark("dots", seen, colour, 3)]
+        panel.marks += [*series(own, colour), seen]
     key = {name: colours[number] for number, name in model.dimensions.items() if name}
     return Chart(list(panels.values()), "small", key)
 

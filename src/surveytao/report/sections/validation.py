@@ -9,7 +9,7 @@ from surveytao.report.charts import Chart
 from surveytao.report.model import Model
 from surveytao.report.results import read_json
 from surveytao.report.sections.panels import internal_validation
-from surveytao.report.wording import fixed
+from surveytao.report.wording import fixed, joined, named, span
 
 LEAST_R, LEAST_COVERAGE = 0.5, 0.7
 _WORST = 20
@@ -20,6 +20,8 @@ def add_validation(section: Section, model: Model) -> None:
     start = len(section.blocks)
     if len(model.shares):
         _add_internal(section, model)
+    if "departures" in model.facts.get("tables", []):
+        _add_departures(section, model)
     if "in_sample" in model.facts:
         _add_predictions(section, model)
     elif model.settings.crossvalidate:
@@ -33,7 +35,7 @@ def add_validation(section: Section, model: Model) -> None:
 def _add_internal(section: Section, model: Model) -> None:
     panels, correlations, points = internal_validation(model)
     if model.is_withheld(model.cells).any():
-        text = "Shares from surveys that withhold their counts are left out of this part."
+        text = "Shares that are withheld, or rest on fewer than five people, are left out here."
         section.add(Text(text, "aside"))
     if not panels:
         return
@@ -51,6 +53,27 @@ def _add_internal(section: Section, model: Model) -> None:
         Figure("internal_validation", "Scores beside the responses", caption, Chart(panels)),
         Table("internal_validation", "Correlations", correlations, most=0),
         Table("internal_validation_points", "Points of the panels", points, most=0),
+    )
+
+
+def _add_departures(section: Section, model: Model) -> None:
+    runs = model.table("departures")
+    if runs.empty:
+        text = "Nowhere do several surveys in a row lie well to one side of the estimates."
+        section.check(True, "Runs of residuals", text, "validation")
+        return
+    places = [f"{named(r.country)} {span(r.first_year, r.last_year)}" for r in runs.itertuples()]
+    text = f"Several surveys in a row lie to one side of the estimates in {joined(places, 5)}."
+    section.check(False, "Runs of residuals", text, "validation")
+    withheld = model.cells["country"][model.is_withheld(model.cells)]
+    section.add(
+        Table(
+            "departures",
+            "Where the estimates leave their surveys",
+            runs[~runs["country"].isin(withheld)],
+            "Either opinion changed there and the model has missed it, or those surveys share a "
+            "fault. Both figures are means over the run, on the score's scale.",
+        )
     )
 
 
