@@ -22,8 +22,8 @@ _JITTER = 0.3
 _WARM_UP_DRAWS = 60
 # Sweeps to a draw. Few data leave the longest ridges, and make the cheapest sweeps.
 _FEWEST_SWEEPS = 4
-_MOST_SWEEPS = 20
-_QUESTIONS_SWEPT_FOR_A_DRAW = 6_000
+_MOST_SWEEPS = 10
+_QUESTIONS_SWEPT_FOR_A_DRAW = 4_000
 _DRAWS_AT_ONCE = 50
 
 

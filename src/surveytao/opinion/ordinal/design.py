@@ -56,6 +56,7 @@ class Design(NamedTuple):
     pair_country: Ints
     pair_item: Ints
     pair_offset: Floats
+    pair_sites: Ints  # a row for each pair: the sites of its first question and of its last
     wave_item: Ints
     rise_item: Ints
     heap_pair: Ints

@@ -159,6 +159,7 @@ class Layout:
             pair_country=pair_country,
             pair_item=pair_item,
             pair_offset=centres.offset,
+            pair_sites=pd.Series(site).groupby(pair).agg(["min", "max"]).to_numpy(),
             wave_item=wave_item,
             rise_item=spread_out(item_gaps)[0],
             heap_pair=heap_pair,
@@ -275,5 +276,7 @@ def spread_out(sizes: Ints) -> tuple[Ints, Ints]:
 
 def writable[T: tuple](arrays: T) -> T:
     """Fresh copies, since numba compiles anew for the read-only arrays that pandas can give."""
-    copies = (writable(part) if isinstance(part, tuple) else np.array(part) for part in arrays)
+    copies = (
+        writable(part) if isinstance(part, tuple) else np.array(part, order="C") for part in arrays
+    )
     return type(arrays)(*copies)

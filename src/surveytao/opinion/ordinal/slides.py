@@ -90,6 +90,42 @@ def _slide(rng: Generator, line: Floats, terms: int, level: float, sd_level: flo
     return move
 
 
+@inner
+def _begin_run(
+    line: Floats, design: Design, walk: Floats, k: int, first: int, end: int, scale: float
+) -> int:
+    """Begin a line with the steps into and out of country k's sites from `first` until `end`."""
+    terms = 0
+    if first > design.nesting.first_site[k]:
+        centre = walk[first - 1] - walk[first]
+        terms = _add(line, terms, centre, scale, WILD_STEP, design.step_limit[first])
+    if end < design.nesting.first_site[k + 1]:
+        centre = walk[end] - walk[end - 1]
+        terms = _add(line, terms, centre, scale, WILD_STEP, design.step_limit[end])
+    return terms
+
+
+@inner
+def _slide_run(
+    rng: Generator,
+    line: Floats,
+    terms: int,
+    design: Design,
+    state: State,
+    k: int,
+    first: int,
+    end: int,
+) -> float:
+    """Move those sites' opinion. Returns by how much, which the other terms must then give up."""
+    walk = state.location.effects.walk
+    middle = design.nesting.middle_site[k]
+    sd_level = state.sd[Sd.LEVEL] if first <= middle < end else math.inf
+    move = _slide(rng, line, terms, walk[middle], sd_level)
+    for site in range(first, end):
+        walk[site] += move
+    return move
+
+
 @compiled
 def slide_runs(rng: Generator, design: Design, state: State, by_errors: bool) -> None:
     """Raise a run of years, and lower its samples' shocks or else its questions' errors.
@@ -113,15 +149,7 @@ def slide_runs(rng: Generator, design: Design, state: State, by_errors: bool) ->
             questions = range(
                 nesting.first_question[samples.start], nesting.first_question[samples.stop]
             )
-            terms = 0
-            if first > nesting.first_site[k]:
-                centre = walk[first - 1] - walk[first]
-                limit = design.step_limit[first]
-                terms = _add(line, terms, centre, step_scale[k], WILD_STEP, limit)
-            if end < end_of_country:
-                centre = walk[end] - walk[end - 1]
-                limit = design.step_limit[end]
-                terms = _add(line, terms, centre, step_scale[k], WILD_STEP, limit)
+            terms = _begin_run(line, design, walk, k, first, end, step_scale[k])
             if by_errors:
                 for j in questions:
                     if is_fitted[j]:
@@ -130,19 +158,61 @@ def slide_runs(rng: Generator, design: Design, state: State, by_errors: bool) ->
                 for s in samples:
                     terms = _add(line, terms, shock[s], shock_scale[s], WILD_SHOCK, 0.0)
 
-            middle = nesting.middle_site[k]
-            sd_level = state.sd[Sd.LEVEL] if first <= middle < end else math.inf
-            move = _slide(rng, line, terms, walk[middle], sd_level)
+            move = _slide_run(rng, line, terms, design, state, k, first, end)
             if move == 0:
                 continue
-            for site in range(first, end):
-                walk[site] += move
             if by_errors:
                 for j in questions:
                     error[j] -= move
             else:
                 for s in samples:
                     shock[s] -= move
+
+
+@compiled
+def slide_eras(rng: Generator, design: Design, state: State) -> None:
+    """Raise all of a country's years, or those before or after some year.
+
+    An item that was asked only in those years gives it up from its bias, and any other from its
+    errors. This passes between "this item is biased here" and "that one is", and between "opinion
+    leapt" and "the new item is biased".
+    """
+    if not design.is_identified[Sd.BIAS]:
+        return
+    nesting = design.nesting
+    walk, _, bias = state.location.effects
+    slope = state.location.slope[design.pair_item]
+    step_scale = step_scales(state)
+    error, error_scale = _errors_in_units_of_theta(design, state)
+    is_inside = np.empty(len(bias), np.bool_)
+    line = np.empty((_MOST_TERMS, 4))
+    for k in range(len(step_scale)):
+        start = nesting.first_site[k]
+        stop = nesting.first_site[k + 1]
+        pairs = range(nesting.first_pair[k], nesting.first_pair[k + 1])
+        cut = start + int((stop - start) * rng.random())
+        for first, end in ((start, stop), (start, cut + 1), (cut, stop)):
+            questions = range(
+                nesting.first_question[nesting.first_sample[first]],
+                nesting.first_question[nesting.first_sample[end]],
+            )
+            terms = _begin_run(line, design, walk, k, first, end, step_scale[k])
+            for p in pairs:
+                is_inside[p] = first <= design.pair_sites[p, 0] and design.pair_sites[p, 1] < end
+                if is_inside[p]:
+                    scale = state.sd[Sd.BIAS] / slope[p]
+                    terms = _add(line, terms, bias[p] / slope[p], scale, WILD_BIAS, 0.0)
+            for j in questions:
+                if design.questions.is_fitted[j] and not is_inside[nesting.pair[j]]:
+                    terms = _add(line, terms, error[j], error_scale[j], WILD_ERROR, 0.0)
+
+            move = _slide_run(rng, line, terms, design, state, k, first, end)
+            for p in pairs:
+                if is_inside[p]:
+                    bias[p] -= slope[p] * move
+            for j in questions:
+                if not is_inside[nesting.pair[j]]:
+                    error[j] -= move
 
 
 @compiled

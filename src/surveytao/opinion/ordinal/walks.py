@@ -11,7 +11,7 @@ from surveytao.opinion.ordinal.priors import (
     WILD_STEP,
     Sd,
 )
-from surveytao.opinion.ordinal.slides import slide_pairs, slide_runs, slide_samples
+from surveytao.opinion.ordinal.slides import slide_eras, slide_pairs, slide_runs, slide_samples
 from surveytao.opinion.ordinal.smoother import LinearModel, draw_effects
 from surveytao.opinion.ordinal.state import State
 from surveytao.opinion.ordinal.steps import compiled, draw_tail, update_sd
@@ -91,6 +91,7 @@ def update_walks(rng: Generator, design: Design, state: State, by_errors: bool) 
         slide_pairs(rng, design, state)
     else:
         slide_samples(rng, design, state)
+        slide_eras(rng, design, state)
     _draw_tails(rng, design, state)
 
     update_sd(rng, state.sd, Sd.LEVEL, location.effects.walk[design.nesting.middle_site])
