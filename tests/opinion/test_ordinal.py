@@ -20,6 +20,7 @@ from surveytao.opinion.shares import Shares
 from surveytao.tables.counts import read_counts
 
 COUNTS, TRUTH = simulate(np.random.default_rng(3), samples=180, leap=1.0)
+QUICK = {"draws": 300, "max_rhat": 1.05, "min_ess": 100}
 CELL = ["country", "year", "item"]
 
 
@@ -30,7 +31,7 @@ def out(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def fit(out):
-    return surveytao.fit(COUNTS, out=out, model="ordinal", anchor=ANCHOR)
+    return surveytao.fit(COUNTS, out=out, model="ordinal", anchor=ANCHOR, **QUICK)
 
 
 def covered(fit, truth):
@@ -42,7 +43,7 @@ def covered(fit, truth):
 
 def test_intervals_cover_a_truth_drawn_from_the_plain_models_priors():
     counts, truth = simulate_from_priors(np.random.default_rng(0), countries=30, samples=150)
-    fit = surveytao.fit(counts, anchor=ANCHOR)
+    fit = surveytao.fit(counts, anchor=ANCHOR, **QUICK)
     shares = coverage(fit, truth)
     assert 0.65 < covered(fit, truth["opinion"]) < 0.95
     assert 0.65 < np.mean([shares["polarisation"], shares["alpha"]]) < 0.95

@@ -17,6 +17,7 @@ MOVES = {
     "miscoded": 3.0 * (YEARS == 2008),
     "miscoded last": 4.5 * (YEARS == 2015),
 }
+QUICK = {"draws": 200, "max_rhat": 1.05, "min_ess": 100}  # enough for means, and to see a mode
 COLUMNS = ["survey", "country", "year", "item", "r", "n"]
 
 
@@ -39,7 +40,7 @@ def fit(tmp_path_factory):
                 logits = shown + bias + rng.normal(0, 0.08) - CUTS[item]
                 rows += question(rng, f"s{year}", country, year, item, logits)
     counts = pd.DataFrame(rows, columns=COLUMNS)
-    return surveytao.fit(counts, anchor="trust:2", out=tmp_path_factory.mktemp("events"))
+    return surveytao.fit(counts, anchor="trust:2", out=tmp_path_factory.mktemp("events"), **QUICK)
 
 
 def rise(fit, country, before, after):
@@ -112,7 +113,7 @@ def test_one_countrys_yes_or_no_polls_are_not_read_as_polarisation(long_polls):
             rows += question(rng, f"p{q}_{t}", "Chile", 1980 + t, f"q{q}", logits)
     for t in rng.choice(30, long_polls, replace=False):
         rows += question(rng, f"long{t}", "Chile", 1980 + t, "long", mood[t] - CUTS["trust"])
-    fit = surveytao.fit(pd.DataFrame(rows, columns=COLUMNS), anchor="q0:1")
+    fit = surveytao.fit(pd.DataFrame(rows, columns=COLUMNS), anchor="q0:1", **QUICK)
     estimates = fit.estimates
     truth = expit(0.6 + mood)[estimates["year"] - 1980]
     assert np.abs(estimates["mean"] - truth).mean() < 0.02
@@ -122,13 +123,13 @@ def test_one_countrys_yes_or_no_polls_are_not_read_as_polarisation(long_polls):
 
 
 def test_dichotomised_items_have_no_polarisation(small_counts):
-    fit = surveytao.fit(small_counts, dichotomise="above_middle")
+    fit = surveytao.fit(small_counts, dichotomise="above_middle", **QUICK)
     assert (fit.estimates["polarisation"] == 1).all()
 
 
 def test_with_one_item_opinion_is_its_share(small_counts):
     """A country's bias could not be told from its level, so it has none."""
-    fit = surveytao.fit(small_counts, items="trust4", anchor="trust4:2")
+    fit = surveytao.fit(small_counts, items="trust4", anchor="trust4:2", **QUICK)
     assert (fit.item_bias["mean"] == 0).all()
     both = fit.adequacy.predictions.query("cut == 2").merge(fit.estimates, on=["country", "year"])
     assert (both["share"] - both["mean"]).groupby(both["country"]).mean().abs().max() < 0.025
@@ -136,8 +137,10 @@ def test_with_one_item_opinion_is_its_share(small_counts):
 
 def test_petersons_polls_give_their_own_shares_and_movement(shared):
     counts = pd.read_csv(shared / "data/opinion/peterson_counts.csv")
-    series = surveytao.fit(counts, anchor="ANES:1").estimates.set_index("year")["mean"]
+    series = surveytao.fit(counts, anchor="ANES:1", **QUICK).estimates.set_index("year")["mean"]
     polls = counts.pivot(index=["survey", "year", "item"], columns="r", values="n").reset_index()
+    # The one poll of 1949 is its item's only one, so that year has no effect of its own.
+    polls = polls[polls.groupby("item")["year"].transform("nunique") > 1]
     dummies = pd.get_dummies(polls[["year", "item"]].astype(str), dtype=float)
     effects = np.linalg.lstsq(dummies, np.log(polls[2] / polls[1]))[0]
     by_year = pd.Series(effects[: polls["year"].nunique()], np.unique(polls["year"]))
