@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from surveytao import InputError, correlate, regress, sensitivity
-from tests.opinion.uses.simulated_fits import simulate_draws, with_gaps, write_fit
+from tests.opinion.uses.simulated_fits import simulate_draws, simulate_panel, with_gaps, write_fit
 
 
 def by_pandas(table, a, b):
@@ -90,3 +90,20 @@ def test_sensitivity_needs_two_fits(cli, exact, noisy):
     assert (
         cli("sensitivity", exact, noisy).stdout.splitlines()[2].startswith("noisy,dcpo,drop,,140")
     )
+
+
+def test_a_correlation_allows_for_an_error_that_all_countries_share(tmp_path):
+    """Countries are measured exactly but for a yearly term, which more of them cannot pin down."""
+    rng = np.random.default_rng(3)
+    rows = simulate_panel({f"C{k}": "" for k in range(40)}, years=30)
+    year = rows["year"].to_numpy() - 2000
+    known = rng.normal(0, 0.5, len(rows)) + rng.normal(0, 1, 30)[year]
+    opinions = known + rng.normal(0, 0.7, (130, 30))[:, year]
+    fit = write_fit(tmp_path / "fit", rows, opinions[30:].astype(np.float32))
+    truths = {f"x{k}": truth for k, truth in enumerate(opinions[:30])}
+    seen = {name: truth + rng.normal(0, 1, len(rows)) for name, truth in truths.items()}
+    found = correlate(fit, rows[["country", "year"]].assign(**seen), indicators=list(seen)).table
+    overall = found[found["scope"] == "overall"]
+    true = np.array([np.corrcoef(truths[name], seen[name])[0, 1] for name in seen])
+    assert ((overall["q025"] < true) & (true < overall["q975"])).mean() >= 0.85
+    assert overall["sd"].mean() == pytest.approx((overall["mean"] - true).std(), rel=0.4)
