@@ -187,6 +187,26 @@ def test_a_job_of_an_earlier_run_writes_nothing(study, write):
     assert size_of("friends") == 6
 
 
+def test_ctrl_c_keeps_a_fits_draws_and_leaves_it_to_be_done(study, write, monkeypatch):
+    from surveytao.posterior.convergence import Interrupted
+
+    def interrupt(*_):
+        raise Interrupted("the draws")
+
+    kept = {}
+    monkeypatch.setattr("surveytao.study.jobs.opinion.Fit.run", interrupt)
+    monkeypatch.setattr(
+        "surveytao.opinion.api.keep_interrupted",
+        lambda stop, folder: kept.update({folder.as_posix(): stop.posterior}),
+    )
+    write("counts.csv", "")
+    write("config/config.yaml", "opinion: {main: {model: dcpo, data: counts.csv}}")
+    with pytest.raises(KeyboardInterrupt):
+        run_jobs()
+    assert kept == {"results/opinion/main/unconverged": "the draws"}
+    assert Plan().first_stale().name == "fit/main"
+
+
 def test_an_archive_names_a_result_that_was_made_from_other_files(study, write, monkeypatch):
     monkeypatch.setattr("surveytao.study.archiving.run_workflow", lambda *_: run_jobs())
     write("results/network/again/triad_census.csv", "edited")

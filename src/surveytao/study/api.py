@@ -20,7 +20,7 @@ from surveytao.study.manifest import published_records
 STDERR = 2
 # As in our profiles, for a study that has its own.
 _ALWAYS = "--nolock", "--rerun-triggers=mtime"
-_CANCELLING_SECONDS = 20
+_ENDING_SECONDS = 120
 _CORES = re.compile(r"(--cores=?|-c)\w*")
 
 
@@ -100,9 +100,9 @@ def run_workflow(
         try:
             snakemake.wait()
         except KeyboardInterrupt:
-            # It has had the interrupt too, and may have jobs on a cluster to cancel.
+            # It has had the interrupt too, and may have draws to keep or jobs to cancel.
             with suppress(subprocess.TimeoutExpired):
-                snakemake.wait(_CANCELLING_SECONDS)
+                snakemake.wait(_ENDING_SECONDS)
             raise
         finally:
             snakemake.kill()

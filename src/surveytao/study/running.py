@@ -11,6 +11,7 @@ from pathlib import Path
 from surveytao.digests import file_stamp
 from surveytao.errors import InputError, SurveytaoError, listing
 from surveytao.study import layout, locks
+from surveytao.study.jobs.opinion import Fit
 from surveytao.study.jobs.protocol import Job, KeptJob
 from surveytao.study.manifest import Record, published_records
 from surveytao.study.plan import Plan
@@ -44,8 +45,13 @@ def run_job(job: Job, cores: int = 1, *, is_forced: bool = False, run: str | Non
     if not isinstance(job, KeptJob):
         _spare_edits(job)
     journal = _Journal(job, before, run)
-    with watching(journal.note):
-        job.run(cores)
+    try:
+        with watching(journal.note):
+            job.run(cores)
+    except KeyboardInterrupt as stop:
+        if isinstance(job, Fit):
+            _keep_draws(job, stop)
+        raise
     journal.require_same_state()
 
     wrote = checksums.of_all(sorted({*journal.written, *job.keeps()}), cores)
@@ -64,6 +70,18 @@ def _require_fits(job: Job) -> None:
             raise InputError(
                 f"The settings or data of {need.name} changed during the run. Run it again."
             )
+
+
+def _keep_draws(job: Fit, stop: KeyboardInterrupt) -> None:
+    """They are no job's results, so the next run fits again, and removes them if it converges.
+
+    This is not part of `Fit`, whose code would then include that of the figures.
+    """
+    from surveytao.opinion.api import keep_interrupted
+    from surveytao.posterior.convergence import Interrupted
+
+    if isinstance(stop, Interrupted):
+        keep_interrupted(stop, layout.OPINION / job.entry / "unconverged")
 
 
 class _Journal:
