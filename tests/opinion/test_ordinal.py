@@ -49,15 +49,23 @@ def test_intervals_cover_a_truth_drawn_from_the_plain_models_priors():
     assert 0.65 < np.mean([shares["polarisation"], shares["alpha"]]) < 0.95
 
 
-def test_it_recovers_opinion_and_a_real_leap(fit):
+def test_it_recovers_opinion(fit):
     both = fit.estimates.merge(TRUTH)
     assert both["mean"].corr(both["truth"]) > 0.9
     assert 0.65 < covered(fit, both["truth"].to_numpy()) < 0.95
-    moved = both[both["country"].isin([f"unit{k}" for k in range(4)])]
-    means = (
-        logit(moved[["mean", "truth"]]).groupby([moved["year"] >= 1956, moved["country"]]).mean()
-    )
-    found, true = (means.loc[True] - means.loc[False]).mean()
+
+
+def test_it_recovers_a_leap_that_a_third_of_the_countries_share(fit):
+    """Over three data sets, since in any one the surveys themselves miss it by about a fifth."""
+    results = [fit.estimates.merge(TRUTH)]
+    for seed in 4, 5:
+        counts, truth = simulate(np.random.default_rng(seed), samples=180, leap=1.0)
+        brief = {"chains": 2, "draws": 100, "max_rhat": 2, "min_ess": 1}
+        results.append(surveytao.fit(counts, anchor=ANCHOR, **brief).estimates.merge(truth))
+    moved = pd.concat(results, ignore_index=True)
+    moved = moved[moved["country"].isin([f"unit{k}" for k in range(4)])]
+    means = logit(moved[["mean", "truth"]]).groupby(moved["year"] >= 1956).mean()
+    found, true = means.loc[True] - means.loc[False]
     assert found == pytest.approx(true, rel=0.3)
 
 

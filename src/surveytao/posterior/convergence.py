@@ -81,7 +81,7 @@ class _Run:
         explain: Callable[[pd.DataFrame], str] | None,
     ) -> None:
         self._began = time.process_time()
-        log.info("Compiling the model (slow only the first time)")
+        log.info("Loading the model (its first fit on a machine compiles it, in about a minute)")
         self._engine = target.start(settings.chains, settings.seed, cores)
         self._report = report
         self._settings = settings
