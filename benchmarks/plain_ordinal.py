@@ -2,7 +2,7 @@
 
 Every effect is non-centred, and no heavy tail is written as a mixture of variances. From the
 package it takes only the constants of the priors, which terms the design identifies, and the
-weights of the cuts.
+constants that are fixed from the counts, such as the weights of the cuts.
 """
 
 import numpy as np
@@ -22,6 +22,11 @@ def numbered(table, *keys):
 def heavy_tailed(name, wild, size):
     parts = [pm.Normal.dist(0, 1), pm.Cauchy.dist(0, 1)]
     return pm.Mixture(name, np.array([1 - wild, wild]), parts, shape=int(size))
+
+
+def floor(usual, information, n):
+    rare = (priors.LEAST_RARE_ERROR / information / n).clip(max=priors.MOST_FLOOR)
+    return np.maximum(usual / n, rare)
 
 
 def plain_ordinal(panel):
@@ -100,7 +105,7 @@ def plain_ordinal(panel):
         rise_error = sd["gap_error"] * pt.exp(
             priors.SD_LOG_ITEM_ERROR * normal("rise_error", rise.max() + 1)
         )
-        least = priors.LEAST_GAP_ERROR * responses[q[j]] / n[j]
+        least = floor(priors.LEAST_GAP_ERROR * responses[q[j]], centres.share[heap], n[j])
         gap_error = shape_noise[sample[j]] * pt.sqrt(rise_error[rise] ** 2 + least)
         gap_error *= heavy_tailed("gap_error", priors.WILD_GAP_ERROR, len(j))
         gap = pt.exp(log_rise[rise] + heaps[heap] - log_spread[j] + gap_error)
@@ -121,7 +126,8 @@ def plain_ordinal(panel):
         waves = sd["wave"] * heavy_tailed("wave", priors.WILD_WAVE, wave.max() + 1)[wave]
         waves *= wave >= 0
         item_error = sd["error"] * pt.exp(priors.SD_LOG_ITEM_ERROR * normal("item_error", items))
-        error = noise[sample] * pt.sqrt(item_error[q] ** 2 + priors.LEAST_ERROR * 4 / n)
+        least = floor(priors.LEAST_ERROR * 4, centres.information[pair], n)
+        error = noise[sample] * pt.sqrt(item_error[q] ** 2 + least)
         error *= heavy_tailed("error", priors.WILD_ERROR, len(q))
         centre = slope[q] * (theta[site] + shock[sample]) + intercept[q] / spread[k]
         centre += bias[pair] + waves + centres.offset[pair] + error

@@ -36,7 +36,7 @@ def cause(slow: pd.DataFrame) -> str:
     if len(places) > _WIDESPREAD:
         why = "The data say little of the scale itself: few countries may share items."
     elif places:
-        why = "Surveys there may contradict each other, or share few items."
+        why = "Surveys there may contradict each other, share few items or have shares near 0 or 1."
     else:
         why = "The data say little of those, or contradict each other."
     return f"The chains do not yet agree on {named}. {why}"

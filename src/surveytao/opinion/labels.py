@@ -28,7 +28,7 @@ def with_iso_codes(counts: pd.DataFrame) -> pd.DataFrame:
         return counts.assign(iso3="")
     if unknown := [label for label in labels if label not in known]:
         log.warning(
-            "These are not known countries, and are fitted as units of their own: %s.",
+            "These are not known countries, and count as units of their own: %s.",
             listing(unknown),
         )
     commonest = {iso3: label for label, iso3 in reversed(known.items())}

@@ -8,7 +8,14 @@ import pandas as pd
 from surveytao.arrays import Bools, Floats, Ints
 from surveytao.opinion.model import position
 from surveytao.opinion.ordinal.design import NO_WAVE, Design, Gaps, Nesting, Questions
-from surveytao.opinion.ordinal.priors import LEAST_ERROR, LEAST_GAP_ERROR, SD_OUTER_STEP, Sd
+from surveytao.opinion.ordinal.priors import (
+    LEAST_ERROR,
+    LEAST_GAP_ERROR,
+    LEAST_RARE_ERROR,
+    MOST_FLOOR,
+    SD_OUTER_STEP,
+    Sd,
+)
 from surveytao.opinion.shares import Shares
 
 SAMPLE = ["country", "year", "survey"]
@@ -26,6 +33,8 @@ class Centres(NamedTuple):
     weight_below: Floats  # by heap: the weight of the cuts below that gap
     offset: Floats  # by pair: its centre less the item's, at its own mean gaps
     item_weight_below: Floats  # by rise: the same weights for all countries together
+    information: Floats  # by pair: what one respondent tells of its centre
+    share: Floats  # by heap: that of the response in that gap
 
 
 class Layout:
@@ -79,6 +88,8 @@ class Layout:
         pair = position(self.pairs, self.questions)
         weight_below = np.empty(first_heap[-1])
         offset = np.empty(len(self.pairs))
+        information = np.empty(len(self.pairs))
+        share = np.empty(first_heap[-1])
         item_weight_below = []
         for item in self.items:
             own = self.rows(item)[0]
@@ -92,14 +103,18 @@ class Layout:
             pairs, own_pair = np.unique(pair[own], return_inverse=True)
             in_country = np.tile(_LITTLE * usual, (len(pairs), 1))
             np.add.at(in_country, own_pair, shares)
-            weights = _weights_below(in_country / in_country.sum(axis=1, keepdims=True))
-            weight_below[first_heap[pairs, None] + np.arange(weights.shape[1])] = weights
+            in_country /= in_country.sum(axis=1, keepdims=True)
+            weights = _weights_below(in_country)
+            heaps = first_heap[pairs, None] + np.arange(weights.shape[1])
+            weight_below[heaps] = weights
+            share[heaps] = in_country[:, 1:-1]
+            information[pairs] = _information(in_country).sum(axis=1)
 
             gaps = np.zeros(weights.shape)
             np.add.at(gaps, own_pair, fitted * -np.diff(observed_logits(counts), axis=1))
             gaps /= np.maximum(np.bincount(own_pair, fitted[:, 0]), 1)[:, None]
             offset[pairs] = ((weights - item_weight_below[-1]) * gaps).sum(axis=1)
-        return Centres(weight_below, offset, np.concatenate(item_weight_below))
+        return Centres(weight_below, offset, np.concatenate(item_weight_below), information, share)
 
     def design(self, is_fitted: Bools) -> Design:
         table = self.questions
@@ -129,15 +144,21 @@ class Layout:
         gap_question, place = spread_out(item_gaps[item])
         heap_pair, heap_place = spread_out(item_gaps[pair_item])
         rise = first_rise[item[gap_question]] + place
-        # The sampling variance of a logit is about 4 / n, and of a log gap 1 / its count.
         heap = starts(item_gaps[pair_item])[pair[gap_question]] + place
         centres = self.centres(is_fitted)
+        # A centre's sampling variance is 1 / (n information), which is 4 / n at an even split. A
+        # log gap's is about 1 / its count.
+        least_variance = _floor(LEAST_ERROR * 4, centres.information[pair], size)
+        responses = item_gaps[item[gap_question]] + 2
+        least_gap_variance = _floor(
+            LEAST_GAP_ERROR * responses, centres.share[heap], size[gap_question]
+        )
         gaps = Gaps(
             question=gap_question,
             rise=rise,
             heap=heap,
             weight_below=centres.weight_below[heap],
-            least_variance=(LEAST_GAP_ERROR * (item_gaps[item] + 2) / size)[gap_question],
+            least_variance=least_gap_variance,
         )
         questions = Questions(
             country=country,
@@ -146,7 +167,7 @@ class Layout:
             item=item,
             wave=wave,
             is_fitted=is_fitted,
-            least_variance=LEAST_ERROR * 4 / size,
+            least_variance=least_variance,
             first_gap=self._first_gap,
         )
         design = Design(
@@ -216,15 +237,24 @@ def observed_logits(counts: Floats) -> Floats:
     return np.log(above[:, 1:] / (above[:, :1] - above[:, 1:]))
 
 
-def _weights_below(p: Floats) -> Floats:
-    """For shares p of the responses, the weight in the centre of the cuts below each gap.
+def _information(p: Floats) -> Floats:
+    """For shares p of the responses, what each cut tells of a logistic location, per respondent.
 
-    A cut weighs what it tells of a logistic location. With F the share above it, and p and p'
-    those of the responses beside it, that is F (1 - F) (p + p').
+    With F the share above it, and p and p' those beside it, that is F (1 - F) (p + p').
     """
     above = 1 - np.cumsum(p, axis=-1)[..., :-1]
-    information = above * (1 - above) * (p[..., :-1] + p[..., 1:])
+    return above * (1 - above) * (p[..., :-1] + p[..., 1:])
+
+
+def _weights_below(p: Floats) -> Floats:
+    """The weight in the centre of the cuts below each gap."""
+    information = _information(p)
     return np.cumsum(information, axis=-1)[..., :-1] / information.sum(axis=-1, keepdims=True)
+
+
+def _floor(usual: Floats | Ints | float, information: Floats, size: Floats) -> Floats:
+    """The least variance of an error."""
+    return np.maximum(usual / size, np.minimum(LEAST_RARE_ERROR / (information * size), MOST_FLOOR))
 
 
 def _span(questions: pd.DataFrame) -> pd.DataFrame:

@@ -84,5 +84,7 @@ SD_LOG_ITEM_ERROR = 0.5  # of an item's or a gap's error, about `sd_error` or `s
 
 # An error has at least this share of its sampling variance, as in clustered samples. Without that
 # floor, chains would crawl on data with no other error.
-LEAST_ERROR = 0.25
-LEAST_GAP_ERROR = 0.5
+LEAST_ERROR = 0.25  # of the variance at an even split
+LEAST_GAP_ERROR = 0.5  # of that with all responses equally common
+LEAST_RARE_ERROR = 0.1  # of that at the country's own shares, which is more where they are extreme
+MOST_FLOOR = 0.25  # a variance

@@ -19,8 +19,8 @@ _SCORE = "a score from 0 to 1, not a share of people"
 _MEANINGS = {
     "dcpo": f"Solt's DCPO model gives {_SCORE}. At 0.5, half the public would {{anchor}}.",
     "ordinal": "The ordinal model's score is the share of the public that would {anchor}, if that "
-    "question read the same in every country. It draws on all the questions, so a country's own "
-    "answers to that one can be higher or lower.",
+    "question read the same in every country and all publics were equally divided. It draws on "
+    "all the questions, so a country's own answers to that one can be higher or lower.",
     "claassen": f"Claassen's model 6 gives {_SCORE}.",
     "claassen5": f"Claassen's model 5 gives {_SCORE}.",
     "dgirt": "The dgirt model's score is the share of the {population} that would {anchor}.",
